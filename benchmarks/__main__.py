@@ -1,0 +1,59 @@
+"""Prints each part as a Markdown table."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+
+from benchmarks import builds, fixed_costs, shares, slowdown
+
+PARTS = ("slowdown", "calls", "shares", "configure")
+
+
+def _print_table(title: str, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    click.echo(f"\n{title}\n\n| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
+    for row in rows:
+        click.echo(f"| {' | '.join(row)} |")
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--workload", multiple=True, type=click.Choice(list(builds.WORKLOADS)))
+@click.option("--compiler", multiple=True, type=click.Choice(list(builds.COMPILERS)))
+@click.option("--rounds", default=21, type=click.IntRange(1), show_default=True)
+@click.option("--peers/--no-peers", default=True, help="Whether `slowdown` runs the other tools.")
+def main(
+    parts: tuple[str, ...],
+    workload: tuple[str, ...],
+    compiler: tuple[str, ...],
+    rounds: int,
+    peers: bool,
+) -> None:
+    """Measure PARTS, or all of them."""
+    workloads, compilers = list(workload or builds.WORKLOADS), list(compiler or builds.COMPILERS)
+    tables = {
+        "slowdown": (
+            "CPU time against the plain build",
+            slowdown.HEADING,
+            slowdown.rows(workloads, compilers, rounds, peers),
+        ),
+        "calls": (
+            "One timed call",
+            fixed_costs.CALL_HEADING,
+            fixed_costs.call_rows(compilers, rounds),
+        ),
+        "shares": (
+            "Worst gap to perf, in points",
+            shares.HEADING,
+            shares.rows(workloads, compilers),
+        ),
+        "configure": (
+            "A first configure",
+            fixed_costs.CONFIGURE_HEADING,
+            fixed_costs.configure_rows(compilers, rounds),
+        ),
+    }
+    for part in parts or PARTS:
+        _print_table(*tables[part])
+
+
+main(prog_name="benchmarks/run")

@@ -1,0 +1,99 @@
+"""Builds a workload in each of the ways that are compared, and runs it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.sources import CACHE, upstream
+
+WORKLOADS_FOLDER = Path(__file__).parent / "workloads"
+# Each workload, and the source package that it needs.
+WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": None}
+COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
+INSTRUMENT = (sys.executable, "-m", "instrument")
+
+_FLAVOURS = {
+    "plain": "",
+    "ours": "",
+    "gprof": "-pg",
+    "xray": "-fxray-instrument -fxray-instruction-threshold=1",
+}
+
+
+def call(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def configure_options(workload: str, compiler: str, flavour: str) -> list[str]:
+    package = WORKLOADS.get(workload)
+    options = {
+        "CMAKE_C_COMPILER": COMPILERS[compiler][0],
+        "CMAKE_CXX_COMPILER": COMPILERS[compiler][1],
+        "CMAKE_C_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
+        "CMAKE_CXX_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
+        "ENABLE_PROFILING": "ON" if flavour == "ours" else "OFF",
+        "UPSTREAM": upstream(package) if package else "",
+    }
+    source = str(WORKLOADS_FOLDER / workload)
+    return ["-S", source, "-GNinja", *(f"-D{name}={value}" for name, value in options.items())]
+
+
+def build(workload: str, compiler: str, flavour: str) -> Path:
+    folder = CACHE / "benchmarks" / f"{workload}-{compiler}-{flavour}"
+    call(*INSTRUMENT, "cmake", "-B", folder, *configure_options(workload, compiler, flavour))
+    call("cmake", "--build", folder)
+    return folder / "workload"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One way to run a workload. Whatever it writes goes to the working folder."""
+
+    flavour: str
+    launcher: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+PLAIN = Tool("plain")
+OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "adaptive"})
+EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "exact"})
+GPROF = Tool("gprof")
+UFTRACE = Tool("gprof", ("uftrace", "record", "--no-libcall", "--no-event"))
+XRAY = Tool(
+    "xray",
+    environment={"XRAY_OPTIONS": "patch_premain=true xray_mode=xray-basic xray_logfile_base=xray-"},
+)
+PERF = Tool("plain", ("perf", "record", "-q", "-N", "-e", "cpu-clock"))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cpu_seconds: float  # user and system, the tool's own processes included
+    output: str
+    folder: Path
+
+
+@contextmanager
+def run(tool: Tool, program: Path, arguments: Sequence[str] = ()) -> Iterator[Outcome]:
+    folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
+    try:
+        with (folder / "output").open("w+") as output:
+            command = [*tool.launcher, str(program), *arguments]
+            environment = {**os.environ, **tool.environment}
+            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output)
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise SystemExit(f"{' '.join(command)} ended with status {process.returncode}")
+        yield Outcome(usage.ru_utime + usage.ru_stime, (folder / "output").read_text(), folder)
+    finally:
+        shutil.rmtree(folder)

@@ -1,0 +1,60 @@
+"""Real projects, from Debian's source packages, cached outside the repository. Tests use it too."""
+
+import fcntl
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from instrument.locations import cache_folder
+
+CACHE = cache_folder() / "development"
+
+
+def _write_source_lists(parts: Path) -> None:
+    """The machine's own package sources, as sources of source code."""
+    apt = Path("/etc/apt")
+    for path in (apt / "sources.list", *(apt / "sources.list.d").glob("*")):
+        text = path.read_text() if path.is_file() else ""
+        if path.suffix == ".sources" and path.stem in ("debian", "ubuntu"):
+            (parts / path.name).write_text(re.sub(r"(?m)^Types:.*$", "Types: deb-src", text))
+        elif path.name == "sources.list":
+            (parts / path.name).write_text(re.sub(r"(?m)^deb\s", "deb-src ", text))
+
+
+def _download(package: str, folder: Path) -> None:
+    state = CACHE / "apt"
+    for name in ("parts", "lists/partial"):
+        (state / name).mkdir(parents=True, exist_ok=True)
+    _write_source_lists(state / "parts")
+    settings = {
+        "Dir::Etc::SourceParts": state / "parts",
+        "Dir::Etc::SourceList": "/dev/null",
+        "Dir::State::Lists": state / "lists",
+        "Dir::Cache": state,
+        "APT::Sandbox::User": "root",
+    }
+    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run(
+        [*apt, "source", "--tar-only", "--download-only", package], check=True, cwd=folder
+    )
+
+
+def upstream(package: str) -> Path:
+    """The unpacked upstream tarball, without Debian's patches."""
+    folder = CACHE / "sources" / package
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "sources.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+                scratch = Path(name)
+                _download(package, scratch)
+                tarball = min(scratch.glob("*.orig.tar.*"))
+                (scratch / "tree").mkdir()
+                subprocess.run(
+                    ["tar", "xf", tarball, "--strip-components=1"], check=True, cwd=scratch / "tree"
+                )
+                (scratch / "tree").rename(folder)
+    return folder

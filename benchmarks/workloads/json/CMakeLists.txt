@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(json_workload CXX)
+find_package(nlohmann_json REQUIRED)
+add_executable(workload main.cpp)
+target_link_libraries(workload PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(leveldb_workload C CXX)
+foreach(part IN ITEMS BUILD_TESTS BUILD_BENCHMARKS INSTALL)
+  set(LEVELDB_${part} OFF CACHE BOOL "")
+endforeach()
+add_subdirectory("${UPSTREAM}" leveldb EXCLUDE_FROM_ALL)
+add_executable(workload main.cpp)
+target_link_libraries(workload PRIVATE leveldb)

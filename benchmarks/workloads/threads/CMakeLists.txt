@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(threads_workload CXX)
+find_package(Threads REQUIRED)
+add_executable(workload main.cpp heap.cpp)
+target_link_libraries(workload PRIVATE Threads::Threads)

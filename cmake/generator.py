@@ -1,0 +1,18 @@
+"""Starts the generator of the package that this file came with. Any Python may be trying it."""
+
+import os
+import sys
+
+UNSUITABLE_PYTHON = 3  # python.cmake then tries the next one
+
+if __name__ == "__main__":
+    above = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    is_installed = os.path.exists(os.path.join(above, "__init__.py"))
+    root = os.path.dirname(above) if is_installed else above
+    if root not in sys.path:
+        sys.path.insert(0, root)
+    try:
+        from instrument.generate.stages import main
+    except (ImportError, SyntaxError, TypeError):
+        sys.exit(UNSUITABLE_PYTHON)
+    sys.exit(main(sys.argv[1], sys.argv[2]))

@@ -1,0 +1,44 @@
+# Included when the switch is on: prepares now, then plans and applies once every target exists.
+
+if(CMAKE_VERSION VERSION_LESS 3.22)
+  message(
+    FATAL_ERROR
+    " instrument: profiling needs CMake 3.22 or later, and this is ${CMAKE_VERSION};"
+    " `pip install cmake` gives a newer one."
+  )
+endif()
+cmake_policy(VERSION 3.22)
+
+include("${CMAKE_CURRENT_LIST_DIR}/describe.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/python.cmake")
+
+function(_instrument_plan_and_apply)
+  # The project's own deferred calls may add targets. The bound is for those that also wait.
+  cmake_language(DEFER GET_CALL_IDS pending)
+  get_property(waits GLOBAL PROPERTY _INSTRUMENT_WAITS)
+  string(LENGTH "${waits}" wait_count)
+  if(pending AND wait_count LESS 100)
+    set_property(GLOBAL APPEND_STRING PROPERTY _INSTRUMENT_WAITS ".")
+    cmake_language(DEFER CALL _instrument_plan_and_apply)
+    return()
+  endif()
+  _instrument_describe_build(description)
+  _instrument_run_generator(plan "${description}")
+  include("${CMAKE_BINARY_DIR}/instrument/apply.cmake")
+endfunction()
+
+# Tells the shim why nothing was injected, or with no reason that all is well.
+function(_instrument_write_receipt reason)
+  if(DEFINED ENV{_INSTRUMENT_RECEIPT})
+    file(WRITE "$ENV{_INSTRUMENT_RECEIPT}" "${reason}")
+  elseif(NOT reason STREQUAL "")
+    message(WARNING " instrument: profiling is on, but ${reason}.")
+  endif()
+endfunction()
+
+set_property(GLOBAL PROPERTY _INSTRUMENT_INJECTING ON)
+_instrument_describe_settings(_instrument_description)
+_instrument_run_generator(prepare "${_instrument_description}")
+unset(_instrument_description)
+include("${CMAKE_BINARY_DIR}/instrument/prepare.cmake")
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _instrument_plan_and_apply)

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from instrument import runs
+from instrument.cli.options import PATH, say
+from instrument.views.text import plural
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=PATH)
+def command(paths: tuple[Path, ...]) -> None:
+    """Delete recorded runs, and nothing else.
+
+    PATHS are build trees or folders of runs. Without any, it cleans where `report` would look.
+    """
+    found = runs.recorded_runs(paths)
+    for run in found:
+        runs.delete(run)
+    places = ", ".join(dict.fromkeys(str(run.folder.parent) for run in found))
+    say(f"deleted {plural(len(found), 'run')}" + (f" from {places}" if found else ""))

@@ -1,0 +1,44 @@
+import platform
+import re
+
+import click
+
+from instrument.host import output_of, shim_command, shim_environment
+from instrument.modules import Diagnosis, all_modules
+from instrument.symbols.tools import find_demangler, find_line_readers
+from instrument.views.text import align
+
+OLDEST_CMAKE = (3, 22)
+
+
+def _cmake() -> Diagnosis:
+    version = output_of(*shim_command(), "--version", environment=shim_environment())
+    match = re.search(r"(\d+)\.(\d+)\S*", version)
+    if match and (int(match[1]), int(match[2])) >= OLDEST_CMAKE:
+        return Diagnosis("cmake", True, match[0])
+    found = match[0] if match else "none"
+    return Diagnosis("cmake", False, f"needs 3.22 or later, found {found}; try `pip install cmake`")
+
+
+def _tool(subject: str, path: str | None) -> Diagnosis:
+    return Diagnosis(subject, path is not None, path or "needs binutils or LLVM")
+
+
+@click.command()
+def command() -> int:
+    """Show which modules can work here, and what each missing one needs.
+
+    The exit status is 1 if CMake is missing or no module can work.
+    """
+    cmake = _cmake()
+    modules = [diagnosis for module in all_modules() for diagnosis in module.diagnose()]
+    lines = [
+        Diagnosis("python", True, platform.python_version()),
+        cmake,
+        _tool("demangling", find_demangler()),
+        _tool("line numbers", next(iter(find_line_readers()), None)),
+        *modules,
+    ]
+    rows = [("ok" if line.works else "missing", line.subject, line.detail) for line in lines]
+    click.echo("\n".join(row.rstrip() for row in align(rows, left=[0, 1, 2])))
+    return 0 if cmake.works and any(module.works for module in modules) else 1

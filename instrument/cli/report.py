@@ -1,0 +1,89 @@
+import shutil
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from instrument import runs
+from instrument.cli.options import PATH, list_options, say, selection_from, view_options
+from instrument.errors import InstrumentError
+from instrument.profile.model import Profile
+from instrument.readers.load import load
+from instrument.readers.records import SUFFIX, parse_recording
+from instrument.views import VIEWS, Layout
+from instrument.views.text import align, printable
+
+
+def write_report(profile: Profile, view: str | None, output: Path | None, top: int | None) -> None:
+    extension = output.suffix.lower().lstrip(".") if output else ""
+    view = view or (extension if extension in VIEWS else "overview")
+    width = shutil.get_terminal_size().columns if not output and sys.stdout.isatty() else None
+    data = VIEWS[view](profile, Layout(width, top)).encode(errors="backslashreplace")
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(data)
+    else:
+        click.echo(data, nl=False)
+    for warning in profile.warnings:
+        say(f"warning: {warning}" + ("" if warning.endswith("?") else "."))
+
+
+def _run_cells(run: runs.Run) -> tuple[str, ...]:
+    try:
+        first = parse_recording(run.files[0])
+        program, label = first.property("program"), first.property("label")
+    except InstrumentError:
+        program, label = "(unreadable)", ""
+    started = datetime.fromtimestamp(run.started).isoformat(" ", "seconds")
+    return tuple(map(printable, (started, str(len(run.files)), program, label, str(run.folder))))
+
+
+def _list_runs(paths: Sequence[Path]) -> None:
+    found = runs.recorded_runs([path.parent if path.is_file() else path for path in paths])
+    if not found:
+        say("no runs are recorded there")
+        return
+    rows = [("started", "processes", "program", "label", "folder"), *map(_run_cells, found)]
+    click.echo("\n".join(line.rstrip() for line in align(rows, left=[0, 2, 3, 4])))
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=PATH)
+@view_options
+@list_options
+@click.option("--list", "listing", is_flag=True, help="List the recorded runs, oldest first.")
+@click.option("--all", "every_run", is_flag=True, help="Merge all runs, not just the latest.")
+@click.option(
+    "--symbols",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Look under DIR for binaries and debug files. May be repeated.",
+)
+def command(
+    paths: tuple[Path, ...],
+    view: str | None,
+    output: Path | None,
+    top: int | None,
+    allow: tuple[str, ...],
+    block: tuple[str, ...],
+    listing: bool,
+    every_run: bool,
+    symbols: tuple[Path, ...],
+) -> None:
+    """Show where the time went.
+
+    A build tree, or no path, gives its latest run. Profiles, other folders and JSON reports are
+    merged whole.
+    """
+    if listing:
+        _list_runs(paths)
+        return
+    if output and output.suffix == SUFFIX:
+        raise InstrumentError(
+            f"-o {output} would pass a report off as a recording; choose another name"
+        )
+    selection = selection_from(allow, block)
+    write_report(load(runs.choose_inputs(paths, every_run), selection, symbols), view, output, top)

@@ -1,0 +1,96 @@
+"""The Plan: every decision about a build, with its reason. Templates only spell it out."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class TargetChange:
+    """What is done to one target. Options are keyed by language; "" is for any."""
+
+    compile_options: dict[str, list[str]] = field(default_factory=dict)
+    link_options: dict[str, list[str]] = field(default_factory=dict)
+    source_options: dict[str, list[str]] = field(default_factory=dict)  # keyed by path
+    properties: dict[str, str] = field(default_factory=dict)  # replaced outright
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, other: "TargetChange") -> None:
+        for mine, theirs in (
+            (self.compile_options, other.compile_options),
+            (self.link_options, other.link_options),
+            (self.source_options, other.source_options),
+        ):
+            for key, options in theirs.items():
+                mine[key] = mine.get(key, []) + options
+        self.properties.update(other.properties)
+        self.notes += other.notes
+
+
+@dataclass(frozen=True)
+class RuntimePart:
+    """A module's folder of sources, which is copied into the build tree and compiled there."""
+
+    folder: Path
+    # Compiled each by itself. They reach core through the table in instrument_core.h.
+    sources: tuple[str, ...] = ()
+    # Compiled as one unit with core, for code that shares its hot paths. `start` names a
+    # `bool (void)` function in it, which runs as each image loads.
+    unit: str | None = None
+    start: str | None = None
+
+
+@dataclass(frozen=True)
+class GeneratedFile:
+    path: str  # under <build>/instrument
+    template: Path
+    values: dict[str, str] = field(default_factory=dict)
+    executable: bool = False
+
+
+@dataclass
+class Contribution:
+    """What one module adds to the plan."""
+
+    runtime: RuntimePart | None = None
+    injected: dict[str, TargetChange] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # target, and why
+    # For targets that it does not profile but that take in code which it does.
+    carrier_changes: dict[str, TargetChange] = field(default_factory=dict)
+    files: list[GeneratedFile] = field(default_factory=list)
+    # New dependencies, search paths or exported symbols, in words.
+    footprint: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ModulePlan:
+    name: str
+    used: bool
+    reason: str = ""
+    footprint: list[str] = field(default_factory=list)
+
+
+@dataclass
+class TargetPlan:
+    name: str
+    type: str
+    sources: list[str]
+    modules: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # module, and why
+    has_runtime: bool = False
+    change: TargetChange = field(default_factory=TargetChange)
+
+
+@dataclass
+class Plan:
+    source_dir: str
+    binary_dir: str
+    settings: dict[str, str]
+    modules: list[ModulePlan] = field(default_factory=list)
+    targets: list[TargetPlan] = field(default_factory=list)
+    runtime_parts: list[RuntimePart] = field(default_factory=list)
+    runtime_command: list[str] = field(default_factory=list)
+    files: list[GeneratedFile] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    summary: str = ""
+    failure: str = ""  # why nothing was injected, unless the user accepted that

@@ -1,0 +1,136 @@
+"""Build + Settings -> Plan."""
+
+from collections.abc import Sequence
+
+from instrument import settings as options
+from instrument.errors import InstrumentError, unknown
+from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
+from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
+from instrument.generate.platform import build_obstacle
+from instrument.generate.runtime import CORE, runtime_command
+from instrument.generate.symbols import keep_symbols
+from instrument.modules import Module, declared_settings
+from instrument.selection import Chooser
+from instrument.settings import Settings
+
+
+def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Module]:
+    names = settings[options.MODULES]
+    known = [module.name for module in modules]
+    for name in names:
+        if name not in (*known, "auto"):
+            raise InstrumentError(
+                f"in {options.MODULES.cmake}, {unknown('module', name, [*known, 'auto'])}"
+            )
+    return [module for module in modules if module.name in names or "auto" in names]
+
+
+def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Plan:
+    declared = declared_settings(modules)
+    plan = Plan(
+        str(build.source_dir),
+        str(build.binary_dir),
+        {
+            s.cmake: settings.values.get(s.cmake) or s.default
+            for s in declared
+            if s.cmake and s.in_cache
+        },
+        warnings=settings.check(declared) + _clash_warnings(build, settings),
+    )
+    if obstacle := build_obstacle(build):
+        if settings[options.UNSUPPORTED] != "skip":
+            raise InstrumentError(f"{obstacle}, or pass -D{options.UNSUPPORTED.cmake}=skip")
+        plan.summary = f"building without profiling, because {obstacle.partition(';')[0]}"
+        return plan
+
+    targets = [t for t in build.targets if t.type in LINKED_TYPES + EMBEDDED_TYPES]
+    plan.targets = [TargetPlan(t.name, t.type, list(t.sources)) for t in targets]
+    chooser = Chooser(settings.selection.of_kind("target"))
+    chosen = [target for target in targets if chooser.chooses("target", [target.name])]
+    plan.warnings += chooser.warnings(chooser.unmatched())
+
+    requested = requested_modules(settings, modules)
+    for module in modules:
+        obstacle = module.obstacle(build) if module in requested else "it was not asked for"
+        if obstacle and module.name in settings[options.MODULES]:
+            raise InstrumentError(
+                f"the module '{module.name}' cannot work here, because {obstacle}; "
+                f"take it out of {options.MODULES.cmake}"
+            )
+        if obstacle:
+            plan.modules.append(ModulePlan(module.name, used=False, reason=obstacle))
+        else:
+            _add_module(plan, module.name, module.plan(build, chosen, settings))
+    _add_runtime(plan, build, targets)
+    _conclude(plan, build, chosen)
+    return plan
+
+
+def _clash_warnings(build: Build, settings: Settings) -> list[str]:
+    if not build.owns_switch or settings.values.get(options.ENABLE.cmake or ""):
+        return []
+    return [
+        "this project has an ENABLE_PROFILING of its own, which your value also sets; "
+        "for instrument alone, pass -DINSTRUMENT_ENABLE=ON -DENABLE_PROFILING=OFF"
+    ]
+
+
+def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
+    used = bool(contribution.injected)
+    reason = "" if used else "no target is left for it"
+    plan.modules.append(ModulePlan(name, used, reason, contribution.footprint))
+    plan.warnings += contribution.warnings
+    for target in plan.targets:
+        if target.name in contribution.injected:
+            target.modules.append(name)
+            target.change.add(contribution.injected[target.name])
+            continue
+        target.skipped[name] = contribution.skipped.get(
+            target.name, "the target lists leave it out"
+        )
+        if target.name in contribution.carrier_changes:
+            target.change.add(contribution.carrier_changes[target.name])
+    if used:
+        plan.files += contribution.files
+        plan.runtime_parts += [contribution.runtime] if contribution.runtime else []
+
+
+def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
+    """Each image that can hold profiled code gets its own copy, and so does each archive."""
+    carriers = build.embedding(target.name for target in plan.targets if target.modules)
+    for target, planned in zip(targets, plan.targets, strict=True):
+        if target.type == "OBJECT_LIBRARY" or not (planned.modules or target.name in carriers):
+            continue
+        planned.has_runtime = True
+        if target.type in LINKED_TYPES:
+            planned.change.add(keep_symbols(target))
+    if any(target.modules for target in plan.targets):
+        plan.runtime_parts.insert(0, CORE)
+        plan.runtime_command = runtime_command(build, plan.runtime_parts)
+
+
+def _is_optimised(build: Build, target: Target) -> bool:
+    flags = (f for language in build.compilers_of(target) for f in target.compile_flags(language))
+    return any("-O" in flag and "-O0" not in flag for flag in flags)
+
+
+def _conclude(plan: Plan, build: Build, chosen: list[Target]) -> None:
+    count = sum(bool(target.modules) for target in plan.targets)
+    if count:
+        modules = ", ".join(module.name for module in plan.modules if module.used)
+        plan.summary = f"profiling is ON ({modules}) in {count} of {len(plan.targets)} targets"
+        if not any(_is_optimised(build, target) for target in chosen):
+            plan.summary += ", unoptimised as configured (see CMAKE_BUILD_TYPE)"
+    elif not plan.targets:
+        plan.failure = "the project builds no program or library; enable its tests or examples"
+    elif not chosen:
+        plan.failure = (
+            "the lists leave out every target; change INSTRUMENT_ALLOW or INSTRUMENT_BLOCK"
+        )
+    else:
+        first = next(target for target in plan.targets if target.name == chosen[0].name)
+        reasons = [*first.skipped.values(), *(module.reason for module in plan.modules)]
+        plan.failure = (
+            f"no target can be profiled ('{first.name}': {reasons[0]}); "
+            "`instrument explain` gives the reason for each"
+        )

@@ -1,0 +1,107 @@
+"""Plan -> files in <build>/instrument. Unchanged files are left alone, so nothing rebuilds."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from instrument import __version__
+from instrument import settings as options
+from instrument.generate.plan import Plan
+from instrument.generate.runtime import OBJECT
+from instrument.locations import PLAN
+from instrument.selection import format_patterns
+from instrument.settings import Setting, Settings
+
+TEMPLATES = Path(__file__).parent / "templates"
+PLAN_VERSION = 1
+
+
+def _cmake_string(value: object) -> str:
+    """A quoted argument. Generator expressions in it still work; variable references do not."""
+    return '"' + str(value).translate({ord(c): "\\" + c for c in '\\"$'}) + '"'
+
+
+def _for_language(option: str, condition: str, language: str) -> str:
+    if not language:
+        return option
+    literal = option.translate({ord(">"): "$<ANGLE-R>", ord(","): "$<COMMA>"})
+    return f"$<$<{condition}:{language}>:{literal}>"
+
+
+def _c_string(value: str) -> str:
+    plain = (chr(byte).isalnum() and byte < 128 for byte in os.fsencode(value))
+    pairs = zip(os.fsencode(value), plain, strict=True)
+    return (
+        '"' + "".join(chr(byte) if is_plain else f"\\{byte:03o}" for byte, is_plain in pairs) + '"'
+    )
+
+
+def _render(template: Path, /, **values: Any) -> bytes:
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        comment_start_string="{##",  # `${#` and `$#` are shell
+    )
+    environment.filters.update(
+        cmake=_cmake_string, for_language=_for_language, c=_c_string, shell=shlex.quote
+    )
+    return os.fsencode(environment.from_string(template.read_text("utf-8")).render(values))
+
+
+def write_if_changed(path: Path, content: bytes, executable: bool = False) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    if executable:
+        path.chmod(0o755)
+
+
+def write_cmake(path: Path, template: str, **values: Any) -> None:
+    write_if_changed(path, _render(TEMPLATES / template, **values))
+
+
+def write_preparation(
+    folder: Path, declared: Sequence[Setting[Any]], variables: Mapping[str, str]
+) -> None:
+    cached = [setting for setting in declared if setting.cmake and setting.in_cache]
+    write_cmake(folder / "prepare.cmake", "prepare.cmake.j2", settings=cached, variables=variables)
+
+
+def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]]:
+    """Copied, so that the build tree goes on working if the package moves."""
+    for part in plan.runtime_parts:
+        for source in sorted(part.folder.iterdir()):
+            if source.suffix in (".c", ".h", ".S", ".ld"):
+                yield f"{part.folder.name}/{source.name}", source.read_bytes()
+    mode = settings[options.DEFAULT_MODE].replace("on", "adaptive")
+    modules = [module.name for module in plan.modules if module.used]
+    unit = _render(
+        TEMPLATES / "runtime.c.j2",
+        parts=[part for part in plan.runtime_parts if part.unit],
+        default_mode=mode,
+        allow=format_patterns(settings.selection.allow),
+        block=format_patterns(settings.selection.block),
+        note=json.dumps({"version": __version__, "modules": modules, "default_mode": mode}),
+    )
+    yield "runtime.c", unit
+
+
+def write_plan(folder: Path, plan: Plan, settings: Settings) -> None:
+    sources = dict(_runtime_files(plan, settings)) if plan.runtime_command else {}
+    for name, content in sources.items():
+        write_if_changed(folder / "runtime" / name, content)
+    for file in plan.files:
+        write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
+    write_cmake(folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources, object=OBJECT)
+
+    stored = {"schema": "instrument.plan", "schema_version": PLAN_VERSION, **asdict(plan)}
+    del stored["runtime_parts"], stored["files"]
+    write_if_changed(folder / PLAN.name, json.dumps(stored, indent=1).encode())

@@ -1,0 +1,36 @@
+"""How the runtime is built: one object file, by the project's own compiler."""
+
+from instrument.generate.build import Build
+from instrument.generate.plan import RuntimePart
+from instrument.generate.platform import compiler_obstacle
+from instrument.locations import RUNTIME_MODULES
+
+CORE = RuntimePart(RUNTIME_MODULES / "core", unit="core.c")
+OBJECT = "instrument_runtime.o"
+
+_FLAGS = (
+    *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-I."),
+    # It runs inside the program's calls, so it may use no vector register and no library.
+    *("-ffreestanding", "-mgeneral-regs-only", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
+    *("-fno-strict-aliasing", "-fasynchronous-unwind-tables", "-fcf-protection"),
+    # An object, not an archive: an archive's hooks would lose to libc's empty ones.
+    *("-r", "-nostdlib", "-Wl,-T,core/resident.ld", "-Wl,--build-id=none"),
+)
+_CLANG_FLAGS = ("-fno-addrsig", "-Qunused-arguments")
+_PLATFORM_OPTIONS = ("--sysroot=", "--target=", "--gcc-toolchain=", "-fuse-ld=lld")
+
+
+def runtime_command(build: Build, parts: list[RuntimePart]) -> list[str]:
+    """To be run in <build>/instrument/runtime, so that no path reaches the object."""
+    language, compiler = next(
+        item for item in sorted(build.compilers.items()) if not compiler_obstacle(item[1])
+    )
+    top = build.directories[0]
+    project_flags = top.flags(language) + top.flags("EXE_LINKER")
+    command = [*compiler.command, *(f for f in project_flags if f.startswith(_PLATFORM_OPTIONS))]
+    command += _FLAGS + (_CLANG_FLAGS if compiler.id == "Clang" else ())
+    sources = [f"{part.folder.name}/{source}" for part in parts for source in part.sources]
+    for source in ("runtime.c", *sources):
+        # Named outright, because a C++ driver would take .c files as C++.
+        command += ["-x", "assembler-with-cpp" if source.endswith(".S") else "c", source]
+    return [*command, "-o", OBJECT]

@@ -1,0 +1,45 @@
+"""Reads back the plan that a configure left in a build tree."""
+
+import json
+import os
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.generate.plan import ModulePlan, Plan, TargetChange, TargetPlan
+from instrument.locations import GENERATED, PLAN, is_build_tree
+
+
+def load_plan(build_tree: Path) -> Plan:
+    if not is_build_tree(build_tree):
+        raise InstrumentError(
+            f"{build_tree} is not a build tree; name the folder given to cmake -B"
+        )
+    again = "run `instrument cmake -DENABLE_PROFILING=ON` on it"
+    if not (build_tree / PLAN).is_file():
+        raise InstrumentError(f"{build_tree} is configured with profiling off; {again}")
+    try:
+        stored = json.loads((build_tree / PLAN).read_bytes())
+        del stored["schema"], stored["schema_version"]
+        stored["modules"] = [ModulePlan(**module) for module in stored["modules"]]
+        stored["targets"] = [
+            TargetPlan(**{**target, "change": TargetChange(**target["change"])})
+            for target in stored["targets"]
+        ]
+        return Plan(**stored)
+    except (ValueError, KeyError, TypeError):
+        raise InstrumentError(
+            f"{build_tree / PLAN} is damaged or from another release; {again}"
+        ) from None
+
+
+def target_files(build_tree: Path) -> dict[str, Path]:
+    """Each target's file. Of several configurations, the one that was built last."""
+    found: dict[str, list[Path]] = {}
+    for listing in sorted((build_tree / GENERATED).glob("files-*.txt")):
+        for line in os.fsdecode(listing.read_bytes()).splitlines():
+            name, _, path = line.partition(" ")
+            found.setdefault(name, []).append(Path(path))
+    return {
+        name: max(paths, key=lambda path: path.stat().st_mtime if path.exists() else 0)
+        for name, paths in found.items()
+    }

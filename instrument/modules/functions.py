@@ -1,0 +1,173 @@
+"""C and C++ function hooks, placed by the compiler after inlining."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+
+from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
+from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
+from instrument.generate.platform import language_obstacle
+from instrument.locations import GENERATED, RUNTIME_MODULES, short_hash
+from instrument.modules.interface import Diagnosis, Module
+from instrument.selection import Chooser, Pattern, Selection, path_spellings
+from instrument.settings import Settings
+
+FOLDER = RUNTIME_MODULES / "functions"
+
+# For the report's lines, and for the sampler's walk. Neither changes the code.
+_DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
+# Not -pg, which is an error beside -fomit-frame-pointer.
+_GCC_HOOKS = ["-p", "-mfentry", "-minstrument-return=call"]
+# With LTO the code is made by the link, where -p would bring in gprof's start-up code.
+_GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
+_GCC_EMPTY_HOOKS = "-Wa,--defsym,__instrument_object_library=1"
+# Alignment keeps each sled replaceable in one store, even at -Os.
+_CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
+_NO_HOOKS = {"GNU": "-fno-profile", "Clang": "-fno-xray-instrument"}
+# These run Clang's parser with the compiler's flags, and it rejects GCC's hook flags.
+_LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
+
+
+def _wrapper_folder(compiler: Compiler) -> str:
+    return f"assembler-{short_hash(compiler.assembler)[:8]}"
+
+
+def _files_under(folder: str) -> Iterator[str]:
+    for above, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (os.path.join(above, name) for name in names)
+
+
+def _choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]]:
+    """The sources to leave without hooks, and warnings about the lists."""
+    if not lists:
+        return set(), []
+    chooser = Chooser(lists)
+    sources = {s for target in build.targets for s in target.sources if language_of(s) in LANGUAGES}
+    left_out = {s for s in sorted(sources) if not chooser.chooses("file", path_spellings(s))}
+
+    def names_a_file(pattern: Pattern) -> bool:
+        return any(pattern.matches(path_spellings(p)) for p in _files_under(str(build.source_dir)))
+
+    # Such a pattern is about headers, which are chosen when reporting.
+    for_headers = {
+        pattern
+        for pattern in chooser.unmatched()
+        if pattern.glob.startswith("/") or names_a_file(pattern)
+    }
+    if any(p in lists.allow and not p.negated and not language_of(p.glob) for p in for_headers):
+        left_out = set()  # any source may hold that header's functions
+    return left_out, chooser.warnings(p for p in chooser.unmatched() if p not in for_headers)
+
+
+@dataclass(frozen=True)
+class _TargetPlanner:
+    build: Build
+    target: Target
+
+    @cached_property
+    def obstacles(self) -> dict[str, str | None]:
+        compilers = self.build.compilers_of(self.target)
+        return {name: language_obstacle(self.build, self.target, name) for name in compilers}
+
+    @cached_property
+    def compilers(self) -> dict[str, Compiler]:
+        """Those that can add hooks."""
+        every = self.build.compilers_of(self.target)
+        return {name: every[name] for name, obstacle in self.obstacles.items() if not obstacle}
+
+    def reason_to_skip(self, left_out: set[str]) -> str | None:
+        compiled = [source for source in self.target.sources if language_of(source)]
+        ours = [source for source in compiled if language_of(source) in LANGUAGES]
+        languages = {language_of(source) or "" for source in ours} or set(self.obstacles)
+        obstacles = [self.obstacles.get(language) for language in sorted(languages)]
+        if all(obstacles):
+            return obstacles[0]
+        if compiled and not ours:
+            return "it has no C or C++ source"
+        if ours and left_out.issuperset(ours):
+            return "the file lists leave out all its sources"
+        return None
+
+    def _wrapper_option(self, compiler: Compiler) -> str:
+        return f"-B{self.build.binary_dir / GENERATED / _wrapper_folder(compiler)}/"
+
+    def link_change(self) -> TargetChange:
+        return TargetChange(
+            link_options={
+                language: [*_GCC_LINK_HOOKS, self._wrapper_option(compiler)]
+                for language, compiler in self.compilers.items()
+                if compiler.id == "GNU" and self.target.type in LINKED_TYPES
+            }
+        )
+
+    def change(self, left_out: set[str]) -> TargetChange:
+        change = self.link_change()
+        compilers = self.compilers
+        for language, compiler in compilers.items():
+            if compiler.id == "Clang":
+                change.compile_options[language] = _CLANG_HOOKS + _DESCRIPTION
+                continue
+            options = [*_GCC_HOOKS, self._wrapper_option(compiler), *_DESCRIPTION]
+            options += [_GCC_EMPTY_HOOKS] if self.target.type == "OBJECT_LIBRARY" else []
+            change.compile_options[language] = options
+            for linter in (f"{language}_{name}" for name in _LINTERS):
+                if linter in self.target.properties:
+                    change.properties[linter] = ""
+                    change.notes.append(f"{linter} is off, because it rejects GCC's hook flags")
+        skipped = set()
+        for source in self.target.sources:
+            language = language_of(source)
+            if language in compilers and source in left_out:
+                change.source_options[source] = [_NO_HOOKS[compilers[language].id]]
+            elif language and language not in compilers:
+                skipped.add(language)
+        for language in sorted(skipped):
+            reason = self.obstacles.get(language) or "hooks exist for C and C++ only"
+            change.notes.append(f"its {language} sources are only sampled: {reason}")
+        return change
+
+
+class Functions(Module):
+    name = "functions"
+    frame_kinds = MappingProxyType({"function": "function"})
+
+    def obstacle(self, build: Build) -> str | None:
+        return None if build.compilers else "the project enables neither C nor C++"
+
+    def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
+        part = RuntimePart(FOLDER, ("x86_64.S",), unit="functions.c", start="functions_start")
+        left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
+        result = Contribution(part, warnings=warnings)
+        for target in targets:
+            planner = _TargetPlanner(build, target)
+            if reason := planner.reason_to_skip(left_out):
+                result.skipped[target.name] = reason
+            else:
+                result.injected[target.name] = planner.change(left_out)
+        carriers = build.embedding(result.injected).difference(result.injected)
+        for target in build.targets:
+            if target.name in carriers:
+                result.carrier_changes[target.name] = _TargetPlanner(build, target).link_change()
+        compilers = {c for directory in build.directories for c in directory.compilers.values()}
+        wrappers = {_wrapper_folder(c): c.assembler for c in compilers if c.id == "GNU"}
+        result.files = [
+            GeneratedFile(f"{folder}/as", FOLDER / "as.in", {"assembler": assembler}, True)
+            for folder, assembler in sorted(wrappers.items())
+        ]
+        return result
+
+    def diagnose(self) -> list[Diagnosis]:
+        from instrument.host import find_compilers
+
+        found = find_compilers()
+        usable = [str(compiler) for compiler, obstacle in found if not obstacle]
+        if usable:
+            return [Diagnosis(self.name, True, "with " + ", ".join(dict.fromkeys(usable)))]
+        needed = found[0][1] if found else None
+        return [Diagnosis(self.name, False, needed or "found no compiler; install GCC or Clang")]
+
+
+MODULE = Functions()

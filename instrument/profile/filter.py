@@ -1,0 +1,45 @@
+"""Applies allow and block lists to a profile."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from instrument.profile.merge import add_tree
+from instrument.profile.model import WAITING, Frame, Node, Profile
+from instrument.profile.names import spellings
+from instrument.selection import Chooser, Selection, path_spellings
+
+
+def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> bool:
+    if frame.kind not in pattern_kinds:
+        return frame == WAITING or not chooser.selection.allow
+    files = [frame.file, *path_spellings(frame.path or frame.file)] if frame.file else []
+    # Every list sees every frame, so that none is wrongly said to match nothing.
+    targets = [chooser.chooses("target", [name]) for name in frame.targets]
+    verdicts = [
+        chooser.chooses(pattern_kinds[frame.kind], [*spellings(frame.name), frame.linkage_name]),
+        chooser.chooses("file", files),
+        any(targets) if targets else chooser.chooses("target", []),
+    ]
+    return all(verdicts)
+
+
+def apply_lists(profile: Profile, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> Profile:
+    """`pattern_kinds` gives the kind of pattern that selects each kind of frame."""
+    if not chooser.selection:
+        return profile
+    frames = {
+        frame_id: frame
+        for frame_id, frame in profile.frames.items()
+        if _is_chosen(frame, chooser, pattern_kinds)
+    }
+    threads = []
+    for thread in profile.threads:
+        root = Node()
+        add_tree(root, thread.root, frames.__contains__)
+        if waiting := root.children.pop(WAITING.id, None):
+            root.self_time += waiting.self_time  # whoever waited is not shown
+        calls = {frame_id: count for frame_id, count in thread.calls.items() if frame_id in frames}
+        threads.append(replace(thread, root=root, calls=calls))
+    if not any(node.frame == WAITING.id for t in threads for _, node in t.root.descendants()):
+        frames.pop(WAITING.id, None)
+    return replace(profile, frames=frames, threads=threads, selection=Selection())

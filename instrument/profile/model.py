@@ -1,0 +1,106 @@
+"""The model. Trees can be deep, so nothing that walks one recurses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from instrument.locations import short_hash
+from instrument.selection import Selection
+
+MEASURED, MERGED, SAMPLED = "measured", "merged", "sampled"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A function, or whatever else a module times."""
+
+    name: str
+    kind: str
+    module: str = ""
+    file: str | None = None  # relative to the project's source folder, if it is inside
+    line: int | None = None
+    linkage_name: str = ""
+    unit: str = "s"
+    clock: str = "wall"
+    timing: str = MEASURED
+    path: str | None = None  # `file` in full
+    targets: tuple[str, ...] = ()  # those it may have been compiled for
+
+    @cached_property
+    def id(self) -> str:
+        """Holds across rebuilds: no address or line goes into it."""
+        linkage_name = self.linkage_name or self.name
+        return short_hash(self.kind, self.module, self.file, linkage_name, self.unit)
+
+
+WAITING = Frame("[waiting]", "waiting")
+
+
+@dataclass(eq=False)
+class Node:
+    """A call path. Its total is not stored: it is the sum of the self times beneath."""
+
+    frame: str = ""  # an id; empty for a root
+    calls: int | None = 0  # None where calls are not known by caller
+    self_time: float = 0.0
+    samples: int = 0
+    children: dict[str, Node] = field(default_factory=dict, repr=False)
+
+    def child(self, frame: str) -> Node:
+        if frame not in self.children:
+            self.children[frame] = Node(frame)
+        return self.children[frame]
+
+    def add(self, other: Node) -> None:
+        """Adds the other's own figures, without its children."""
+        self.calls = None if self.calls is None or other.calls is None else self.calls + other.calls
+        self.self_time += other.self_time
+        self.samples += other.samples
+
+    def descendants(self) -> Iterator[tuple[Node, Node]]:
+        """Each (parent, node) beneath this one, depth first."""
+        pending = [(self, child) for child in reversed(self.children.values())]
+        while pending:
+            parent, node = pending.pop()
+            yield parent, node
+            pending += ((node, child) for child in reversed(node.children.values()))
+
+
+@dataclass
+class Thread:
+    name: str
+    program: str = ""
+    pid: int = 0
+    tid: int = 0
+    members: int = 1  # more if it stands for several threads that ran in turn
+    root: Node = field(default_factory=Node)
+    calls: dict[str, int] = field(default_factory=dict)  # exact, by frame id
+
+
+@dataclass
+class Profile:
+    frames: dict[str, Frame] = field(default_factory=dict)
+    threads: list[Thread] = field(default_factory=list)
+    complete: bool = True
+    warnings: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    details: dict[str, list[Any]] = field(default_factory=dict)  # by module
+    # Lists that were given when it was built or run, and are not applied yet.
+    selection: Selection = field(default_factory=Selection)
+
+    def add_frame(self, frame: Frame) -> str:
+        """A frame counts as measured only if it was measured everywhere."""
+        known = self.frames.get(frame.id)
+        if known is None or _PRECEDENCE.index(frame.timing) > _PRECEDENCE.index(known.timing):
+            self.frames[frame.id] = frame
+        return frame.id
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+_PRECEDENCE = (MEASURED, MERGED, SAMPLED)

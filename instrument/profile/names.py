@@ -1,0 +1,62 @@
+"""The shorter ways to write a demangled name."""
+
+import re
+
+_CLONE = re.compile(r"( \[clone [^]]*\])+$|(\.(part|cold|isra|constprop|lto_priv|llvm)(\.\d+)?)+$")
+_ABI_TAG = re.compile(r"\[abi:\w+\]")
+# Brackets that are part of a name, and do not nest.
+_LITERAL = re.compile(r"\(anonymous namespace\)|operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
+_QUALIFIERS = re.compile(r"( const| volatile| &&?)+$")
+
+
+def _blank_nested(name: str) -> str:
+    """The name, at the same length, with NULs for what is inside brackets."""
+    plain = _LITERAL.sub(lambda match: "_" * len(match[0]), name)
+    result = []
+    depth = 0
+    for character in plain:
+        depth -= character in ")>}" and depth > 0
+        result.append("\0" if depth else character)
+        depth += character in "(<{"
+    return "".join(result)
+
+
+def _split_clone(name: str) -> tuple[str, str]:
+    match = _CLONE.search(name)
+    return (name[: match.start()], match[0]) if match else (name, "")
+
+
+def _qualified(name: str) -> str:
+    """Without the return type and the parameters."""
+    name = _QUALIFIERS.sub("", _ABI_TAG.sub("", name))
+    outline = _blank_nested(name)
+    if not outline.endswith(")"):
+        return name
+    end = outline.rindex("(")
+    keyword = outline.find("operator ")
+    start = outline.rfind(" ", 0, keyword if keyword >= 0 else end - 1) + 1
+    if outline[start:].startswith("<"):  # as in `operator<< <int>`
+        start = outline.rfind(" ", 0, start - 1) + 1
+    return name[start:end]
+
+
+def _without_template_arguments(name: str, stand_in: str) -> str:
+    outline = _blank_nested(name)
+    for match in reversed(list(re.finditer("<\0*>", outline))):
+        name = name[: match.start()] + stand_in + name[match.end() :]
+    return name
+
+
+def spellings(name: str) -> list[str]:
+    """What a `function:` pattern may match, from `void ns::f<int>(int)` down to `ns::f`."""
+    uncloned, _ = _split_clone(name)
+    qualified = _qualified(uncloned)
+    return list(
+        dict.fromkeys([name, uncloned, qualified, _without_template_arguments(qualified, "")])
+    )
+
+
+def short_name(name: str) -> str:
+    """For a narrow column: no return type, template arguments or parameters."""
+    uncloned, clone = _split_clone(name)
+    return _without_template_arguments(_qualified(uncloned), "<...>") + clone

@@ -1,0 +1,27 @@
+"""What a reader is."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.profile.model import Profile
+
+HEAD_SIZE = 4096
+
+
+@dataclass
+class Reading:
+    """What the readers of one report share."""
+
+    symbol_folders: Sequence[Path] = ()
+    # A reader puts here what it cannot read, and goes on with the other files.
+    failures: dict[Path, InstrumentError] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    recognises: Callable[[bytes], bool]  # given the first HEAD_SIZE bytes
+    # Given all its files at once, so that it can share work between them.
+    read: Callable[[Sequence[Path], Reading], Iterable[Profile]]

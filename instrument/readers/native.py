@@ -1,0 +1,119 @@
+"""The reader of the runtime's own profile files: one Profile for each process."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from instrument import settings
+from instrument.errors import InstrumentError
+from instrument.modules import all_modules
+from instrument.profile.model import WAITING, Frame, Profile, Thread
+from instrument.readers.interface import Reader, Reading
+from instrument.readers.native_frames import FrameNamer
+from instrument.readers.native_tree import build_thread
+from instrument.readers.records import MAGIC, Doubt, RawThread, Recording, State, parse_recording
+from instrument.runs import is_alive
+from instrument.selection import Selection, parse_patterns
+
+_DOUBTS = {
+    Doubt.RECORDS_LOST: "lost records, for want of disk space or memory",
+    Doubt.PATHS_FOLDED: "had too many call paths; the rest are under [further paths], with exact counts",
+    Doubt.NO_SAMPLER: "could not be sampled, so the time of untimed code is in its timed caller",
+    Doubt.NO_PATCHING: "was not allowed to change its code, so it ran slower; counts are exact",
+    Doubt.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts",
+}
+
+
+def _note_doubts(profile: Profile, recording: Recording) -> None:
+    program = recording.property("program") or "a process"
+    header = recording.header
+    if header.state == State.RUNNING:
+        running = is_alive(recording.property("process"))
+        fate = "is still running" if running else "was killed or crashed"
+        profile.warn(f"{program} {fate}; the profile holds what it had done by then")
+        profile.complete = False
+    for doubt, warning in _DOUBTS.items():
+        if header.doubts & doubt:
+            profile.warn(f"{program} {warning}")
+    profile.complete &= not header.doubts & Doubt.RECORDS_LOST
+    try:
+        settings.MODE.read(
+            settings.MODE.environment, {"INSTRUMENT_MODE": recording.property("mode")}
+        )
+    except InstrumentError as error:
+        profile.warn(f"{program} ran in its default mode: {error}")
+
+
+def _recorded_lists(profile: Profile, recording: Recording) -> Selection:
+    selection = Selection()
+    for stage in ("build", "run"):
+        try:
+            allow, block = (
+                recording.properties.get(f"{stage}.{name}", []) for name in ("allow", "block")
+            )
+            selection = selection.then(Selection(parse_patterns(*allow), parse_patterns(*block)))
+        except InstrumentError as error:
+            profile.warn(f"the lists in the program's environment are ignored: {error}")
+    return selection
+
+
+def _unattributed_calls(
+    profile: Profile, recording: Recording, frames: Mapping[int, Frame]
+) -> Thread:
+    """Calls that no thread's tree could take."""
+    thread = build_thread(recording, recording.threads.get(0, RawThread()), frames)
+    thread.name = "[any thread]"
+    if thread.calls:
+        profile.warn(
+            f"{thread.program} has threads that began unseen and ran counted code before any hook; "
+            "if two did so at once, some calls are missing (INSTRUMENT_MODE=exact avoids that)"
+        )
+    for number, facts in recording.frames.items():
+        if facts.shared_calls:
+            frame_id = frames[number].id
+            thread.calls[frame_id] = thread.calls.get(frame_id, 0) + facts.shared_calls
+    return thread
+
+
+def _profile_of(recording: Recording, namer: FrameNamer) -> Profile:
+    profile = Profile(
+        warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
+    )
+    _note_doubts(profile, recording)
+    profile.selection = _recorded_lists(profile, recording)
+    frames = {number: namer.frame(recording, raw) for number, raw in recording.frames.items()}
+    threads = [build_thread(recording, raw, frames) for n, raw in recording.threads.items() if n]
+    threads.append(_unattributed_calls(profile, recording, frames))
+    profile.threads = [thread for thread in threads if thread.calls or thread.root.children]
+
+    used = {frame_id for thread in threads for frame_id in thread.calls}
+    used.update(node.frame for thread in threads for _, node in thread.root.descendants())
+    for frame in (*frames.values(), WAITING):
+        if frame.id in used:
+            profile.add_frame(frame)
+    modules = {module.name: module for module in all_modules()}
+    for name, data in recording.module_records:
+        if name in modules:
+            profile.details.setdefault(name, []).append(modules[name].read_record(data))
+        else:
+            profile.warn(f"records of the module '{name}' are skipped, because it is not installed")
+    return profile
+
+
+def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
+    recordings = []
+    for path in paths:
+        try:
+            recordings.append(parse_recording(path))
+        except InstrumentError as error:
+            reading.failures[path] = error
+    namer = FrameNamer(recordings, reading.symbol_folders)
+    # A stale binary among good ones is a warning. Alone, it is an error.
+    refusals = {r.path: refusal for r in recordings if (refusal := namer.refusal(r))}
+    if len(refusals) == len(recordings):
+        reading.failures |= refusals
+        return
+    for recording in recordings:
+        yield _profile_of(recording, namer)
+
+
+NATIVE = Reader("profile", lambda head: MAGIC.startswith(head[: len(MAGIC)]), _read)

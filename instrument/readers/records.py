@@ -1,0 +1,205 @@
+"""Parses the runtime's profile file, as docs/profile-format.md specifies it."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
+from pathlib import Path
+from typing import NamedTuple
+
+from instrument.errors import InstrumentError
+
+MAGIC = b"INSTPROF"
+SUFFIX = ".iprof"
+VERSION = 1
+
+_HEADER = struct.Struct("<8sIIQIIIIQQQ")
+_RECORD = struct.Struct("<II")
+_OBJECT = struct.Struct("<II32s")
+_FRAME = struct.Struct("<IIQIIQ")
+_THREAD = struct.Struct("<IIQ16s")
+_BLOCK = struct.Struct("<II")
+_NODE = struct.Struct("<IIQQQ24x")
+_SAMPLE = struct.Struct("<IIQ")
+_COUNTER = struct.Struct("<Q")
+_LENGTH = struct.Struct("<I")
+
+
+class State(IntEnum):
+    RUNNING = 0
+    EXITED = 1
+    REPLACED = 2
+
+
+class Doubt(IntFlag):
+    RECORDS_LOST = 1
+    PATHS_FOLDED = 2
+    NO_SAMPLER = 4
+    NO_PATCHING = 8
+    NO_HOOKS = 16
+
+
+class _Type(IntEnum):
+    PROPERTY = 2
+    OBJECT = 3
+    FRAME = 4
+    THREAD = 5
+    NODES = 6
+    SAMPLES = 7
+    COUNTERS = 8
+    MODULE = 9
+
+
+class Header(NamedTuple):
+    magic: bytes
+    version: int
+    header_size: int
+    file_size: int
+    state: int
+    doubts: int
+    mode: int
+    pid: int
+    started_ns: int
+    tick_ns_q32: int
+    sample_period: int
+
+
+class RawObject(NamedTuple):
+    path: str
+    build_id: str
+
+
+class RawFrame(NamedTuple):
+    object: int
+    address: int
+    flags: int
+    counter: int
+    shared_calls: int
+    kind: str
+    name: str
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.flags & 1)
+
+    @property
+    def is_demoted(self) -> bool:
+        return bool(self.flags & 2)
+
+
+class RawNode(NamedTuple):
+    parent: int
+    frame: int
+    calls: int
+    ticks: int
+    waiting: int
+
+
+@dataclass
+class RawThread:
+    tid: int = 0
+    members: int = 0
+    name: str = ""
+    nodes: dict[int, RawNode] = field(default_factory=dict)
+    samples: list[tuple[int, int, int]] = field(default_factory=list)  # timed, leaf, count
+    counters: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass
+class Recording:
+    path: Path
+    header: Header
+    properties: dict[str, list[str]] = field(default_factory=dict)
+    objects: dict[int, RawObject] = field(default_factory=dict)
+    frames: dict[int, RawFrame] = field(default_factory=dict)
+    threads: dict[int, RawThread] = field(default_factory=dict)  # 0: threads with no state
+    module_records: list[tuple[str, bytes]] = field(default_factory=list)
+
+    def property(self, key: str) -> str:
+        return self.properties.get(key, [""])[0]
+
+
+def parse_header(path: Path, data: bytes, size: int) -> Header:
+    if len(data) >= len(MAGIC) + _LENGTH.size:
+        (version,) = _LENGTH.unpack_from(data, len(MAGIC))
+        if version > VERSION:
+            raise InstrumentError(
+                f"{path} has format version {version}, newer than the {VERSION} that this "
+                "release reads; upgrade cmake-instrument"
+            )
+    header = Header(*_HEADER.unpack_from(data)) if len(data) >= _HEADER.size else None
+    if header is None or size < header.file_size:
+        expected = f" of {header.file_size}" if header else ""
+        raise InstrumentError(
+            f"{path} is truncated at {size}{expected} bytes; copy it again, or run the program again"
+        )
+    return header
+
+
+def _strings(data: bytes, count: int) -> list[str]:
+    return [os.fsdecode(part) for part in (data + bytes(count)).split(b"\0", count)[:count]]
+
+
+def _records(data: bytes, header: Header) -> Iterator[tuple[int, bytes]]:
+    offset = header.header_size
+    while offset < header.file_size:
+        kind, size = _RECORD.unpack_from(data, offset)
+        if size < _RECORD.size or size % _RECORD.size or offset + size > header.file_size:
+            raise ValueError(f"a record at byte {offset} has an impossible size")
+        yield kind, data[offset + _RECORD.size : offset + size]
+        offset += size
+
+
+def _add_block(recording: Recording, kind: int, payload: bytes) -> None:
+    thread_id, first = _BLOCK.unpack_from(payload)
+    thread = recording.threads.setdefault(thread_id, RawThread())
+    entries = payload[_BLOCK.size :]
+    if kind == _Type.NODES:
+        nodes = enumerate(map(RawNode._make, _NODE.iter_unpack(entries)), first)
+        thread.nodes.update((index, node) for index, node in nodes if node.frame)
+    elif kind == _Type.SAMPLES:
+        thread.samples += (sample for sample in _SAMPLE.iter_unpack(entries) if sample[2])
+    else:
+        counts = enumerate(_COUNTER.iter_unpack(entries), first)
+        thread.counters.update((index, count) for index, (count,) in counts if count)
+
+
+def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
+    if kind == _Type.PROPERTY:
+        key, value = _strings(payload, 2)
+        recording.properties.setdefault(key, []).append(value)
+    elif kind == _Type.OBJECT:
+        number, size, build_id = _OBJECT.unpack_from(payload)
+        path = _strings(payload[_OBJECT.size :], 1)[0].removesuffix(" (deleted)")
+        recording.objects[number] = RawObject(path.replace("\\012", "\n"), build_id[:size].hex())
+    elif kind == _Type.FRAME:
+        number, *facts = _FRAME.unpack_from(payload)
+        recording.frames[number] = RawFrame._make([*facts, *_strings(payload[_FRAME.size :], 2)])
+    elif kind == _Type.THREAD:
+        number, tid, members, name = _THREAD.unpack_from(payload)
+        thread = recording.threads.setdefault(number, RawThread())
+        thread.tid, thread.members, thread.name = tid, members, _strings(name, 1)[0]
+    elif kind in (_Type.NODES, _Type.SAMPLES, _Type.COUNTERS):
+        _add_block(recording, kind, payload)
+    elif kind == _Type.MODULE:
+        module, _, data = payload[_LENGTH.size :].partition(b"\0")
+        recording.module_records.append(
+            (os.fsdecode(module), data[: _LENGTH.unpack_from(payload)[0]])
+        )
+
+
+def parse_recording(path: Path) -> Recording:
+    data = path.read_bytes()
+    recording = Recording(path, parse_header(path, data, len(data)))
+    try:
+        if recording.header.version < 1 or recording.header.header_size < _HEADER.size:
+            raise ValueError("its header is impossible")
+        for kind, payload in _records(data, recording.header):
+            _add_record(recording, kind, payload)
+    except (ValueError, struct.error) as error:
+        cause = error if isinstance(error, ValueError) else "a record is too short"
+        raise InstrumentError(
+            f"{path} is damaged ({cause}); copy it again, or run the program again"
+        ) from None
+    return recording

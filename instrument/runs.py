@@ -1,0 +1,159 @@
+"""Finds recorded runs. A run is a folder of profiles: see runtime_modules/core/runs.c."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from instrument import locations
+from instrument.errors import InstrumentError
+from instrument.readers.records import MAGIC, SUFFIX, parse_header
+from instrument.settings import OUTPUT
+
+_BOOT_ID_DIGITS = 8
+_START_TIME_FIELD = 19  # counted from the one after the process's name
+_HEADER_READ = 256
+
+
+def process_key(pid: int) -> str | None:
+    """BOOT-START-PID, as the runtime writes it. None unless the process is alive."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:_BOOT_ID_DIGITS]
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    has_ended = fields[0] == b"Z" and len(os.listdir(f"/proc/{pid}/task")) == 1
+    return None if has_ended else f"{boot}-{int(fields[_START_TIME_FIELD])}-{pid}"
+
+
+def is_alive(key: str) -> bool:
+    pid = key.rpartition("-")[2]
+    return pid.isascii() and pid.isdigit() and process_key(int(pid)) == key
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    files: tuple[Path, ...]
+    started: float  # seconds since 1970
+
+
+def _started(file: Path) -> float:
+    """From the header, which a copy preserves. A broken file must still be found and named."""
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(_HEADER_READ)
+        if head.startswith(MAGIC):
+            return parse_header(file, head, file.stat().st_size).started_ns / 1e9
+    except (InstrumentError, OSError):
+        pass
+    return file.stat().st_mtime if file.exists() else 0.0
+
+
+def runs_in(folders: Iterable[Path]) -> list[Run]:
+    """Oldest first. Each of `folders` holds runs, or is one."""
+    by_run: dict[Path, list[Path]] = {}
+    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+        for file in sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*/*{SUFFIX}")]):
+            by_run.setdefault(file.parent, []).append(file)
+    runs = (
+        Run(folder, tuple(files), min(map(_started, files))) for folder, files in by_run.items()
+    )
+    return sorted(runs, key=lambda run: run.started)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(entry) for entry in entries if entry.is_dir() and entry.name != ".git"]
+    except OSError:
+        return []
+
+
+def _is_configured_from(tree: Path, source: Path) -> bool:
+    try:
+        cache = os.fsdecode((tree / "CMakeCache.txt").read_bytes())
+    except OSError:
+        return False
+    match = re.search(r"^CMAKE_HOME_DIRECTORY:INTERNAL=(.*)$", cache, re.MULTILINE)
+    return match is not None and Path(match[1]).resolve() == source
+
+
+def _nearby_build_trees(here: Path) -> Iterator[Path]:
+    """Around `here`, in it (as build/ or out/build/release), beside it, or made by `profile`."""
+    yield from (folder for folder in (here, *here.parents) if locations.is_build_tree(folder))
+    level = [here]
+    for depth in range(3):
+        level = [child for folder in level for child in _subfolders(folder)]
+        yield from (folder for folder in level if locations.is_build_tree(folder))
+        level = [f for f in level if depth or re.search("build|out", f.name, re.IGNORECASE)]
+        level = [folder for folder in level if not locations.is_build_tree(folder)]
+    yield from (tree for tree in _subfolders(here.parent) if _is_configured_from(tree, here))
+    yield locations.default_build_tree(here)
+
+
+def default_folders() -> list[Path]:
+    """Where a program that was just run from here has most likely written."""
+    if named := OUTPUT.read(OUTPUT.environment, os.environ):
+        return [Path(named)]
+    trees = _nearby_build_trees(Path.cwd().resolve())
+    return [*(tree / locations.PROFILES for tree in trees), locations.state_folder()]
+
+
+def require_existing(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise InstrumentError(
+                f"{path} does not exist; name a profile, a folder of profiles or a build tree"
+            )
+
+
+def recorded_runs(paths: Sequence[Path]) -> list[Run]:
+    """The runs in build trees and folders, or with no path those in the default places."""
+    require_existing(paths)
+    folders = [p / locations.PROFILES if locations.is_build_tree(p) else p for p in paths]
+    return runs_in(folders if paths else default_folders())
+
+
+def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
+    runs = recorded_runs([build_tree] if build_tree else [])
+    if not runs and build_tree and not (build_tree / locations.PLAN).exists():
+        raise InstrumentError(
+            f"no profile in {build_tree}, which is configured with profiling off; "
+            "configure it with `instrument cmake -DENABLE_PROFILING=ON`, build, and run"
+        )
+    if not runs and build_tree:
+        raise InstrumentError(
+            f"no profile in {build_tree} yet; run one of its programs, with INSTRUMENT_OUTPUT "
+            "unset and INSTRUMENT_MODE not off"
+        )
+    if not runs:
+        raise InstrumentError(
+            "found no profile near this folder; run a program that was built with "
+            "-DENABLE_PROFILING=ON, or name its build tree"
+        )
+    # Runs from other places belong to other projects.
+    place = runs[-1].folder.parent
+    chosen = [run for run in runs if run.folder.parent == place] if every_run else runs[-1:]
+    return [run.folder for run in chosen]
+
+
+def choose_inputs(paths: Sequence[Path], every_run: bool = False) -> list[Path]:
+    """A build tree, or no path, stands for its latest run. Other paths stand for themselves."""
+    require_existing(paths)
+    if not paths:
+        return _chosen_runs(None, every_run)
+    return [
+        chosen
+        for path in paths
+        for chosen in (_chosen_runs(path, every_run) if locations.is_build_tree(path) else [path])
+    ]
+
+
+def delete(run: Run) -> None:
+    """Deletes the run's profiles, and its folder if that was all."""
+    for file in run.files:
+        file.unlink(missing_ok=True)
+    if re.fullmatch(r"[0-9a-f]*-\d+-\d+", run.folder.name) and not any(run.folder.iterdir()):
+        run.folder.rmdir()

@@ -1,0 +1,106 @@
+"""Notes, symbols and debug links of an ELF file."""
+
+import json
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+_NOTE_OWNER = "instrument"  # runtime_modules/core/note.c
+_FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
+_LOCAL = 0
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    build_id: str
+    has_symbols: bool
+    has_lines: bool
+    debug_link: str | None
+    stubs: tuple[range, ...]  # the procedure linkage tables
+    runtime: dict[str, Any] | None  # what our note says, if it has one
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as stream:
+        yield ELFFile(stream)
+
+
+def read_binary(path: Path) -> Binary | None:
+    """None if there is no readable ELF file at `path`."""
+    try:
+        if not path.is_file():
+            return None
+        with _opened(path) as elf:
+            return _describe(path, elf)
+    except (OSError, ELFError, ValueError):
+        return None
+
+
+def _describe(path: Path, elf: Any) -> Binary:
+    sections = {section.name: section for section in elf.iter_sections()}
+    build_id, runtime = "", None
+    for name in (".note.gnu.build-id", ".note.instrument"):
+        is_note = name in sections and sections[name]["sh_type"] == "SHT_NOTE"
+        for note in sections[name].iter_notes() if is_note else ():
+            if note["n_type"] == "NT_GNU_BUILD_ID":
+                build_id = note["n_desc"]
+            elif note["n_name"] == _NOTE_OWNER:
+                runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
+    link = sections.get(".gnu_debuglink")
+    return Binary(
+        path,
+        build_id,
+        has_symbols=".symtab" in sections,
+        has_lines=".debug_line" in sections or ".zdebug_line" in sections,
+        debug_link=link.data().partition(b"\0")[0].decode(errors="replace") if link else None,
+        stubs=tuple(
+            range(section["sh_addr"], section["sh_addr"] + section["sh_size"])
+            for name, section in sections.items()
+            if name.startswith((".plt", ".iplt"))
+        ),
+        runtime=runtime,
+    )
+
+
+def _function_symbols(elf: Any) -> Iterator[tuple[int, int, bool, bytes]]:
+    """(address, size, is local, name). The table is unpacked whole: pyelftools is slow by entry."""
+    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
+    if table is None or table["sh_type"] == "SHT_NOBITS":
+        return
+    names = elf.get_section(table["sh_link"]).data()
+    order = "<" if elf.little_endian else ">"
+    if elf.elfclass == 64:
+        entries = struct.iter_unpack(order + "IBxHQQ", table.data())
+    else:
+        unpacked = struct.iter_unpack(order + "IIIBxH", table.data())
+        entries = ((name, info, index, at, size) for name, at, size, info, index in unpacked)
+    for name, info, section, address, size in entries:
+        if info & 0xF in _FUNCTION_TYPES and section:
+            yield address, size, info >> 4 == _LOCAL, names[name : names.index(0, name)]
+
+
+def function_names(path: Path, addresses: set[int]) -> dict[int, str]:
+    """The linkage name of the function around each address, where the file has one."""
+    with _opened(path) as elf:
+        symbols = list(_function_symbols(elf))
+    # Of aliases, the one that a programmer would write sorts last: `malloc`, not `__libc_malloc`.
+    symbols.sort(
+        key=lambda s: (s[0], s[1] > 0, not s[2], not s[3].startswith(b"__"), -len(s[3]), s[3])
+    )
+    starts = [symbol[0] for symbol in symbols]
+    names = {}
+    for address in addresses:
+        if index := bisect_right(starts, address):
+            start, size, _, name = symbols[index - 1]
+            if address < start + max(size, 1):
+                names[address] = name.partition(b"@")[0].decode(errors="replace")
+    return names

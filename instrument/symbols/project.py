@@ -1,0 +1,64 @@
+"""What a binary's build tree knows about it: its source folder, and its targets."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.generate.build import EMBEDDED_TYPES
+from instrument.generate.plan import Plan, TargetPlan
+from instrument.generate.stored import load_plan, target_files
+from instrument.locations import build_tree_above
+
+
+@dataclass
+class Origin:
+    target: str
+    plan: Plan | None = None
+    _owners: dict[str, list[TargetPlan]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for target in self.plan.targets if self.plan else ():
+            for source in target.sources:
+                self._owners.setdefault(source, []).append(target)
+
+    def relative(self, path: str) -> str:
+        """So that a frame is the same wherever the project is checked out or built."""
+        if self.plan:
+            for folder in sorted(
+                (self.plan.source_dir, self.plan.binary_dir), key=len, reverse=True
+            ):
+                if path.startswith(folder + os.sep):
+                    return path[len(folder) + 1 :]
+        return path
+
+    def targets_of(self, path: str | None, has_hooks: bool) -> tuple[str, ...]:
+        owners = self._owners.get(path or "", [])
+        if not self.plan or any(owner.name == self.target for owner in owners):
+            return (self.target,)
+        if not owners and has_hooks and not self._is_profiled():
+            # A header's function, whose hooks can only have come from a library.
+            owners = [target for target in self.plan.targets if target.modules]
+        return tuple(o.name for o in owners if o.type in EMBEDDED_TYPES) or (self.target,)
+
+    def _is_profiled(self) -> bool:
+        targets = self.plan.targets if self.plan else []
+        return any(target.name == self.target and target.modules for target in targets)
+
+
+@cache
+def _read_tree(tree: Path) -> tuple[Plan | None, dict[Path, str]]:
+    try:
+        return load_plan(tree), {path.resolve(): name for name, path in target_files(tree).items()}
+    except (InstrumentError, OSError):
+        return None, {}
+
+
+def origin_of(binary: Path, build_tree: Path | None) -> Origin:
+    """`build_tree` is tried for a binary that lies outside any, as an installed one does."""
+    guess = re.sub(r"^lib(.+?)\.so(\.\d+)*$|^(.+)\.so$", r"\1\3", binary.name)
+    tree = build_tree_above(binary.parent) or build_tree
+    plan, names = _read_tree(tree) if tree else (None, {})
+    return Origin(names.get(binary.resolve(), guess), plan)

@@ -1,0 +1,71 @@
+"""Figures and columns for a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from instrument.profile.model import Frame
+from instrument.profile.names import short_name
+
+_SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+_NARROWEST_NAME = 32
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int | None = None  # None: names are never shortened
+    top: int | None = None  # None: the view's own choice
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def amount(value: float, unit: str) -> str:
+    if unit != "s":
+        return f"{value:,.0f} {unit}"
+    for scale, name in _SECONDS:
+        if value >= scale:
+            return f"{value / scale:.{2 if value < 100 * scale else 0}f} {name}"
+    return "0"
+
+
+def share(value: float, whole: float) -> str:
+    return f"{value / whole:.1%}" if whole else "-"
+
+
+def count(calls: int | None) -> str:
+    return "-" if calls is None else f"{calls:,}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def describe(frame: Frame, room: int | None) -> str:
+    """The name and the place, shortened step by step until they fit."""
+    line = f":{frame.line}" if frame.line else ""
+    place = f"{frame.file}{line}" if frame.file else frame.module
+    if room is None:
+        return printable(f"{frame.name}  {place}".rstrip())
+    room = max(room, _NARROWEST_NAME)
+    brief_place = place.rpartition("/")[2]
+    place = brief_place if place.startswith(("/", ".")) else place
+    name = short_name(frame.name)
+    for text in (f"{frame.name}  {place}", f"{name}  {place}", f"{name}  {brief_place}"):
+        if len(text.rstrip()) <= room:
+            return printable(text.rstrip())
+    keep = max(room - len(brief_place) - 5, _NARROWEST_NAME // 2)
+    return printable(f"{'...' + name[-keep:] if len(name) > keep + 3 else name}  {brief_place}")
+
+
+def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
+    """Pads columns: to the right, except for those in `left`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if index in left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
+    ]

@@ -1,0 +1,52 @@
+"""The call tree over all threads, largest total first."""
+
+from collections.abc import Iterator
+
+from instrument.profile.merge import merged_tree
+from instrument.profile.model import Node, Profile
+from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
+from instrument.views.text import Layout, align, amount, count, describe, plural, share
+
+
+def _branches(
+    root: Node, totals: dict[Node, float], shown: set[Node]
+) -> Iterator[tuple[int, Node]]:
+    pending = [(-1, root)]
+    while pending:
+        depth, node = pending.pop()
+        if node is not root:
+            yield depth, node
+        children = (child for child in node.children.values() if child in shown)
+        pending += ((depth + 1, child) for child in sorted(children, key=totals.__getitem__))
+
+
+def tree_lines(profile: Profile, root: Node, whole: dict[str, float], layout: Layout) -> list[str]:
+    totals = node_totals(profile, root)
+
+    def share_of(node: Node) -> float:
+        return totals[node] / (whole[profile.frames[node.frame].unit] or 1)
+
+    # The sort is stable and parents come first, so the largest nodes form a tree.
+    largest = sorted(totals, key=share_of, reverse=True)
+    branches = list(_branches(root, totals, set(largest[: layout.top or None])))
+    cells = [("total", "%", "self", "calls", "timing")]
+    for _, node in branches:
+        frame = profile.frames[node.frame]
+        total = amount(totals[node], frame.unit), share(totals[node], whole[frame.unit])
+        cells.append((*total, amount(node.self_time, frame.unit), count(node.calls), frame.timing))
+    heading, *figures = align(cells, left=[4])
+    lines = [f"{heading}  call tree"]
+    for figure, (depth, node) in zip(figures, branches, strict=True):
+        start = f"{figure}  {'  ' * depth}"
+        room = layout.width - len(start) if layout.width else None
+        lines.append(start + describe(profile.frames[node.frame], room))
+    if len(branches) < len(totals):
+        lines.append(f"... and {plural(len(totals) - len(branches), 'smaller path')}")
+    return lines
+
+
+def tree_view(profile: Profile, layout: Layout) -> str:
+    root = merged_tree(profile)
+    return (
+        "\n".join(tree_lines(profile, root, whole_by_unit(flat_rows(profile, root)), layout)) + "\n"
+    )

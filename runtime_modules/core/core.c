@@ -1,0 +1,23 @@
+/* The core module. Each file uses only those above it. */
+#include "core.h"
+
+/* clang-format off */
+#include "text.c"
+#include "memory.c"
+#include "gates.c"
+#include "clock.c"
+#include "file.c"
+#include "runs.c"
+#include "folder.c"
+#include "maps.c"
+#include "objects.c"
+#include "frames.c"
+#include "tree.c"
+#include "stack.c"
+#include "counters.c"
+#include "threads.c"
+#include "resident.c"
+#include "table.c"
+#include "process.c"
+#include "note.c"
+/* clang-format on */

@@ -1,0 +1,88 @@
+/* The environment, and the runtime's one line on standard error. */
+#include "core.h"
+
+enum { COMPLAINT_CAPACITY = 512 };
+
+/* The value, or null if the variable is unset or empty. */
+static const char *find_setting(char **environment, const char *name) {
+    size_t length = length_of(name);
+    for (char **entry = environment; entry && *entry; entry++) {
+        if (starts_with(*entry, name) && (*entry)[length] == '=') {
+            return (*entry)[length + 1] ? *entry + length + 1 : NULL;
+        }
+    }
+    return NULL;
+}
+
+static const char *setting(const char *name) {
+    return PROCESS->environment ? find_setting(*PROCESS->environment, name) : NULL;
+}
+
+static const char *skip_spaces(const char *cursor) {
+    while (*cursor == ' ' || *cursor == '\t' || *cursor == '\r') {
+        cursor++;
+    }
+    return cursor;
+}
+
+/* Compares with a lower-case word, whatever the letter case and the spaces around. */
+static bool is_word(const char *value, const char *word) {
+    for (value = skip_spaces(value); *word; value++, word++) {
+        bool upper = *value >= 'A' && *value <= 'Z';
+        if ((upper ? *value - 'A' + 'a' : *value) != *word) {
+            return false;
+        }
+    }
+    return !*skip_spaces(value);
+}
+
+static bool is_off(const char *value) {
+    return !value || is_word(value, "") || is_word(value, "0") || is_word(value, "false") ||
+           is_word(value, "off") || is_word(value, "no");
+}
+
+static const char *describe_error(long result) {
+    switch (-result) {
+    case EACCES:
+    case EPERM:
+        return "permission denied";
+    case EROFS:
+        return "read-only file system";
+    case ENOSPC:
+    case EDQUOT:
+        return "no space left";
+    case EFBIG:
+        return "file size limit reached";
+    case ENOENT:
+        return "no such file or folder";
+    case ENOTDIR:
+    case EEXIST:
+        return "not a folder";
+    case ENAMETOOLONG:
+        return "path too long";
+    case EMFILE:
+    case ENFILE:
+        return "too many open files";
+    default:
+        return "refused by the system";
+    }
+}
+
+/* Prints "instrument: FACT SUBJECT (CAUSE); FIX", at most once in a process and its forks. */
+static void complain(const char *fact, const char *subject, const char *cause, const char *fix) {
+    if (PROCESS && __atomic_exchange_n(&PROCESS->complained, true, __ATOMIC_RELAXED)) {
+        return;
+    }
+    char buffer[COMPLAINT_CAPACITY];
+    Text line = TEXT_IN(buffer);
+    text_add(&line, "instrument: ");
+    text_add(&line, fact);
+    text_add(&line, subject);
+    text_add(&line, " (");
+    text_add(&line, cause);
+    text_add(&line, "); ");
+    text_add(&line, fix);
+    buffer[line.length] = '\n'; /* in place of the terminator, so it always fits */
+    const int standard_error = 2;
+    SYSCALL(write, standard_error, buffer, line.length + 1);
+}

@@ -1,0 +1,41 @@
+/* How a runtime module reaches core. Provisional: see docs/architecture.md.
+ *
+ * The table only grows at its end. Check `version` before using an entry that came later. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define INSTRUMENT_CORE_VERSION 1
+
+typedef struct Frame InstrumentFrame;
+
+typedef struct {
+    uint32_t version;
+
+    /* Reads an environment gate: unset, empty, 0, false, off and no are off; all else is on. */
+    int (*gate)(const char *name);
+
+    /* Defines a frame for the life of the process. The strings are copied. May return null. */
+    InstrumentFrame *(*define_frame)(const char *kind, const char *name);
+
+    /* Opens a frame in the calling thread's tree. `anchor` is the address of a local variable
+     * that lives until the matching leave(): if an exception or a longjmp passes it, core closes
+     * the frame itself. */
+    void (*enter)(InstrumentFrame *frame, const void *anchor);
+    void (*leave)(InstrumentFrame *frame);
+
+    /* Stores a copy of `data` in the profile, for the module's Python side to read. */
+    void (*append_record)(const char *module, const void *data, size_t size);
+} InstrumentCore;
+
+/* The table, or null when this process records nothing. */
+__attribute__((visibility("hidden"))) const InstrumentCore *instrument_core(void);
+
+#ifdef __cplusplus
+}
+#endif

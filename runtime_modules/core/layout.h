@@ -1,0 +1,35 @@
+/* Sizes and offsets that assembly shares with C. core.h asserts each against its structure. */
+#pragma once
+
+#define IMAGE_HOME 0
+
+#define BADGE_OWNER 0
+#define BADGE_THREAD 8
+
+#define THREAD_BUSY 0
+#define THREAD_TOP 8
+#define THREAD_LAST_SLOT 16
+#define THREAD_CHARGED_AT 24
+#define THREAD_LONG_INTERVAL 32
+#define THREAD_COUNTDOWN 40
+#define THREAD_SHORTCUTS 64
+#define THREAD_TALLIES (THREAD_SHORTCUTS + SHORTCUT_COUNT * SHORTCUT_SIZE)
+
+#define ACTIVATION_ANCHOR 0
+#define ACTIVATION_NODE 8
+#define ACTIVATION_SIZE 32
+
+#define NODE_CALLS 8
+#define NODE_TICKS 16
+
+#define SHORTCUT_SITE 0
+#define SHORTCUT_CALLER 8
+#define SHORTCUT_PARENT 16
+#define SHORTCUT_NODE 24
+#define SHORTCUT_SIZE 32
+#define SHORTCUT_COUNT 2048
+
+#define TALLY_SITE 0
+#define TALLY_COUNTER 8
+#define TALLY_SIZE 16
+#define TALLY_COUNT 1024

@@ -1,0 +1,78 @@
+/* Reads /proc/self/maps. Unlike the dynamic loader's list, it is safe to read in a signal handler. */
+#include "core.h"
+
+typedef struct {
+    Range range;
+    bool executable;
+    uint64_t offset;
+    uint64_t inode;
+    const char *path; /* valid until the next line is read */
+} Mapping;
+
+typedef struct {
+    long fd;
+    char *buffer;
+    size_t capacity;
+    size_t start;
+    size_t end;
+} Maps;
+
+/* Small reads let a search stop early: the kernel formats only what is asked for. */
+enum { MAPS_READ_SIZE = 1024 };
+
+static bool maps_open(Maps *maps, char *buffer, size_t capacity) {
+    /* "self" is the first thread, whose list is empty once it has ended. */
+    long fd = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        fd = SYSCALL(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    }
+    *maps = (Maps){fd, buffer, capacity, 0, 0};
+    return fd >= 0;
+}
+
+static void maps_close(Maps *maps) {
+    SYSCALL(close, maps->fd);
+}
+
+static const char *maps_next_line(Maps *maps) {
+    for (;;) {
+        for (size_t i = maps->start; i < maps->end; i++) {
+            if (maps->buffer[i] == '\n') {
+                const char *line = maps->buffer + maps->start;
+                maps->buffer[i] = 0;
+                maps->start = i + 1;
+                return line;
+            }
+        }
+        maps->end -= maps->start;
+        for (size_t i = 0; i < maps->end; i++) {
+            maps->buffer[i] = maps->buffer[maps->start + i];
+        }
+        maps->start = 0;
+        size_t room = maps->capacity - maps->end;
+        long size = SYSCALL(read, maps->fd, maps->buffer + maps->end, room < MAPS_READ_SIZE ? room : MAPS_READ_SIZE);
+        if (size <= 0) {
+            return NULL;
+        }
+        maps->end += (size_t)size;
+    }
+}
+
+/* A line is "START-END rwxp OFFSET DEVICE INODE PATH". */
+static bool maps_next(Maps *maps, Mapping *mapping) {
+    const char *cursor = maps_next_line(maps);
+    if (!cursor) {
+        return false;
+    }
+    mapping->range.start = parse_number(&cursor, 16);
+    cursor++;
+    mapping->range.end = parse_number(&cursor, 16);
+    cursor = skip_fields(cursor, 1);
+    mapping->executable = cursor[2] == 'x';
+    cursor = skip_fields(cursor, 1);
+    mapping->offset = parse_number(&cursor, 16);
+    cursor = skip_fields(cursor, 2);
+    mapping->inode = parse_number(&cursor, 10);
+    mapping->path = skip_fields(cursor, 1);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* An ELF note that says a binary has the runtime, and which. It survives stripping. */
+#include "core.h"
+
+#define NOTE_OWNER "instrument"
+#define NOTE_FIELD_SIZE(string) ((sizeof(string) + 3) / 4 * 4)
+
+enum { NOTE_TYPE_RUNTIME = 0x49500001 };
+
+__attribute__((used, section(".note.instrument"), aligned(4))) static const struct {
+    Elf64_Nhdr header;
+    char owner[NOTE_FIELD_SIZE(NOTE_OWNER)];
+    char json[NOTE_FIELD_SIZE(INSTRUMENT_NOTE)];
+} runtime_note = {
+    {sizeof(NOTE_OWNER), sizeof(INSTRUMENT_NOTE), NOTE_TYPE_RUNTIME},
+    NOTE_OWNER,
+    INSTRUMENT_NOTE,
+};

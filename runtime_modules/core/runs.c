@@ -1,0 +1,197 @@
+/* Runs: which one a process belongs to, and dropping old ones.
+ *
+ * A run is a folder named after the key of the process that leads it. Descendants find it by
+ * looking at their ancestors, so the program's environment stays as it was. */
+#include "core.h"
+
+enum {
+    KEPT_RUNS = 50,
+    ANCESTOR_LIMIT = 64,
+    BOOT_ID_DIGITS = 8,
+    STAT_CAPACITY = 512,
+    FIELDS_FROM_PARENT_TO_START = 18,
+    LISTING_CAPACITY = 4096,
+};
+
+typedef struct {
+    char key[KEY_CAPACITY]; /* BOOT-START-PID, which no other process ever has */
+    uint64_t parent;
+    bool is_ctest;
+} Identity;
+
+typedef struct {
+    uint64_t inode;
+    int64_t offset;
+    unsigned short size;
+    unsigned char type;
+    char name[];
+} FolderEntry;
+
+typedef struct {
+    long fd;
+    long filled;
+    long offset;
+    _Alignas(FolderEntry) char buffer[LISTING_CAPACITY];
+} Listing;
+
+static bool read_small_file(const char *path, char *buffer, size_t capacity) {
+    long size = -1;
+    long fd = SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        size = SYSCALL(read, fd, buffer, capacity - 1);
+        SYSCALL(close, fd);
+    }
+    buffer[size > 0 ? size : 0] = 0;
+    return size > 0;
+}
+
+static void read_boot_id(char boot[BOOT_ID_DIGITS + 1]) {
+    read_small_file("/proc/sys/kernel/random/boot_id", boot, BOOT_ID_DIGITS + 1);
+}
+
+/* False if there is no such process; its key then has no start time. */
+static bool identify(uint64_t pid, const char *boot, Identity *identity) {
+    char line[STAT_CAPACITY];
+    Text path = TEXT_IN(identity->key);
+    text_add(&path, "/proc/");
+    text_add_number(&path, pid);
+    text_add(&path, "/stat");
+    bool exists = read_small_file(path.data, line, sizeof(line));
+
+    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
+    identity->is_ctest = starts_with(skip_fields(line, 1), "(ctest) ");
+    const char *cursor = skip_fields(after_last(line, ')'), 2);
+    const char *start = skip_fields(cursor, FIELDS_FROM_PARENT_TO_START);
+    identity->parent = parse_number(&cursor, 10);
+
+    Text key = TEXT_IN(identity->key);
+    text_add(&key, boot);
+    text_add_char(&key, '-');
+    text_add_number(&key, parse_number(&start, 10));
+    text_add_char(&key, '-');
+    text_add_number(&key, pid);
+    return exists;
+}
+
+/* Lets a reader tell a running process from a killed one. Needs the lock. */
+static void record_process_key(void) {
+    char boot[BOOT_ID_DIGITS + 1];
+    Identity self;
+    read_boot_id(boot);
+    identify((uint64_t)PROCESS->pid, boot, &self);
+    record_append(RECORD_PROPERTY, "process", sizeof("process"), self.key, length_of(self.key) + 1);
+}
+
+/* The leader is the outermost ancestor that is ctest or already has a run; else this process. */
+static void choose_run(long folder) {
+    Text run = TEXT_IN(PROCESS->run);
+    if (setting("INSTRUMENT_RUN")) {
+        text_add_name(&run, setting("INSTRUMENT_RUN"));
+        return;
+    }
+    char boot[BOOT_ID_DIGITS + 1];
+    Identity ancestor;
+    read_boot_id(boot);
+    identify((uint64_t)PROCESS->pid, boot, &ancestor);
+    text_add(&run, ancestor.key);
+    for (int i = 0; i < ANCESTOR_LIMIT && ancestor.parent; i++) {
+        if (!identify(ancestor.parent, boot, &ancestor)) {
+            break;
+        }
+        if (ancestor.is_ctest || SYSCALL(faccessat, folder, ancestor.key, F_OK) == 0) {
+            text_cut(&run, 0);
+            text_add(&run, ancestor.key);
+        }
+    }
+}
+
+static void listing_open(Listing *listing, long parent, const char *name) {
+    listing->fd = SYSCALL(openat, parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    listing->filled = listing->offset = 0;
+}
+
+/* The next name, or null at the end, where it closes the folder. */
+static const char *listing_next(Listing *listing) {
+    if (listing->offset >= listing->filled) {
+        listing->offset = 0;
+        listing->filled = SYSCALL(getdents64, listing->fd, listing->buffer, sizeof(listing->buffer));
+        if (listing->filled <= 0) {
+            SYSCALL(close, listing->fd);
+            return NULL;
+        }
+    }
+    const FolderEntry *entry = (const FolderEntry *)(listing->buffer + listing->offset);
+    listing->offset += entry->size;
+    return entry->name;
+}
+
+static bool is_run_key(const char *name) {
+    parse_number(&name, 16);
+    for (int i = 0; i < 2; i++) {
+        if (*name++ != '-') {
+            return false;
+        }
+        parse_number(&name, 10);
+    }
+    return !*name;
+}
+
+static bool leader_lives(const char *run) {
+    char boot[BOOT_ID_DIGITS + 1];
+    Identity leader;
+    const char *pid = after_last(run, '-');
+    read_boot_id(boot);
+    return identify(parse_number(&pid, 10), boot, &leader) && same_string(leader.key, run);
+}
+
+/* Finds the run that was last added to longest ago, among those added to after `since`. */
+static uint64_t find_oldest_run(long folder, uint64_t since, Text *oldest) {
+    uint64_t oldest_time = UINT64_MAX;
+    Listing listing;
+    listing_open(&listing, folder, ".");
+    for (const char *name; (name = listing_next(&listing));) {
+        struct stat status;
+        if (!is_run_key(name) || SYSCALL(newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW)) {
+            continue;
+        }
+        uint64_t time = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+        if (time > since && time < oldest_time) {
+            oldest_time = time;
+            text_cut(oldest, 0);
+            text_add(oldest, name);
+        }
+    }
+    return oldest_time;
+}
+
+/* Only profiles are deleted: a folder that holds anything else stays. */
+static bool delete_run(long folder, const char *run) {
+    Listing listing;
+    listing_open(&listing, folder, run);
+    for (const char *name; (name = listing_next(&listing));) {
+        if (ends_with(name, FORMAT_SUFFIX)) {
+            SYSCALL(unlinkat, listing.fd, name, 0);
+        }
+    }
+    return SYSCALL(unlinkat, folder, run, AT_REMOVEDIR) == 0;
+}
+
+static void drop_old_runs(long folder) {
+    int count = 0;
+    Listing listing;
+    listing_open(&listing, folder, ".");
+    for (const char *name; (name = listing_next(&listing));) {
+        count += is_run_key(name);
+    }
+    for (uint64_t since = 0; count > KEPT_RUNS; count--) {
+        char name[KEY_CAPACITY];
+        Text oldest = TEXT_IN(name);
+        uint64_t time = find_oldest_run(folder, since, &oldest);
+        if (!oldest.length) {
+            return;
+        }
+        if (leader_lives(name) || !delete_run(folder, name)) {
+            since = time; /* it stays, on top of the runs that are kept */
+        }
+    }
+}

@@ -1,0 +1,104 @@
+/* A thread's timed calls in progress, and the time that passes between events.
+ *
+ * Every event charges the time since the last one to the innermost timed frame. Totals are sums
+ * over the tree, so they need no exit to be seen and survive a kill. */
+#include "core.h"
+
+enum {
+    /* After this long it is worth a system call to ask how much of the time was spent waiting. */
+    LONG_INTERVAL_NS = 50 * 1000,
+    /* The two clocks disagree by less than a fixed part plus a share of the interval. */
+    WAITING_NOISE_NS = 5 * 1000,
+    WAITING_NOISE_SHARE = 128,
+    /* Keeps a probed call from matching in the exit hook's fast path. */
+    ANCHOR_PROBED = 1,
+};
+
+static uintptr_t anchor_of(const Activation *activation) {
+    return activation->anchor & ~(uintptr_t)ANCHOR_PROBED;
+}
+
+static bool stack_grow(Thread *thread) {
+    size_t old_size = thread->bottom ? (size_t)(thread->last_slot + 1 - thread->bottom) * sizeof(Activation) : 0;
+    size_t size = old_size ? 2 * old_size : PAGE_BYTES;
+    Activation *larger = map_private(size);
+    if (!larger) {
+        return false;
+    }
+    Activation *old = thread->bottom;
+    memcpy(larger, old, old_size);
+    SignalMask mask = lock();
+    thread->top = old ? larger + (thread->top - old) : larger;
+    thread->bottom = larger;
+    thread->last_slot = larger + size / sizeof(Activation) - 1;
+    unlock(mask);
+    if (old) {
+        SYSCALL(munmap, old, old_size);
+    }
+    return true;
+}
+
+/* Null if memory ran out: the call is then counted but not timed. */
+static Activation *stack_push(Thread *thread, Node *node, uintptr_t anchor) {
+    if (thread->top == thread->last_slot && !stack_grow(thread)) {
+        return NULL;
+    }
+    Activation *activation = thread->top + 1;
+    activation->anchor = anchor;
+    activation->node = node;
+    PUBLISH(thread->top, activation);
+    return activation;
+}
+
+/* Ticks spent off the processor since this was last asked. */
+static uint64_t read_waiting(Thread *thread, uint64_t now) {
+    uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t busy = (int64_t)ticks_from_ns(cpu_ns - thread->cpu_ns);
+    int64_t passed = (int64_t)(now - thread->cpu_read_at);
+    bool comparable = cpu_ns >= thread->cpu_ns; /* the child of a vfork has a clock of its own */
+    thread->cpu_ns = cpu_ns;
+    thread->cpu_read_at = now;
+    return comparable && passed > busy ? (uint64_t)(passed - busy) : 0;
+}
+
+/* Starts the clocks for a thread that begins to use this state. */
+static void stack_reset(Thread *thread) {
+    thread->top = thread->bottom;
+    thread->long_interval = ticks_from_ns(LONG_INTERVAL_NS);
+    thread->charged_at = ticks_now();
+    read_waiting(thread, thread->charged_at);
+}
+
+static void stack_charge(Thread *thread, Node *node, uint64_t now) {
+    uint64_t interval = now > thread->charged_at ? now - thread->charged_at : 0;
+    thread->charged_at = now;
+    node->ticks += interval;
+    if (interval >= thread->long_interval) {
+        clock_refine(now);
+        uint64_t waiting = read_waiting(thread, now);
+        if (waiting > ticks_from_ns(WAITING_NOISE_NS) + interval / WAITING_NOISE_SHARE) {
+            node->waiting += waiting < interval ? waiting : interval;
+        }
+    }
+}
+
+static bool on_signal_stack(void) {
+    stack_t current = {.ss_flags = 0};
+    SYSCALL(sigaltstack, 0, &current);
+    return current.ss_flags & SS_ONSTACK;
+}
+
+/* Marks the thread busy. False in a signal handler that broke into the runtime. A mark left by
+ * a handler that never returned (it called longjmp) lies below the caller, and is taken over. */
+static bool thread_claim(Thread *thread, uintptr_t stack_pointer) {
+    if (thread->busy && (stack_pointer < thread->busy || on_signal_stack())) {
+        return false;
+    }
+    thread->busy = stack_pointer;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return true;
+}
+
+static void thread_release(Thread *thread) {
+    PUBLISH(thread->busy, 0);
+}

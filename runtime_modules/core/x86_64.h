@@ -1,0 +1,73 @@
+/* What core needs from the processor: system calls, a clock and a per-thread register. */
+#pragma once
+
+#include <asm/prctl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { PAGE_BYTES = 4096 };
+
+/* Returns the kernel's own result, so errno is never touched. */
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+static inline uint64_t ticks_now(void) {
+    return __builtin_ia32_rdtsc();
+}
+
+/* Tells live threads apart. A dead thread's value is soon used again. */
+static inline uintptr_t thread_pointer(void) {
+    uintptr_t pointer;
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+/* A thread reaches its own block through the GS base, which holds the distance from the home
+ * block to it. So a thread whose base is still zero lands in the home block and cannot fault.
+ * The home block lies below 2 GiB, where an instruction can hold its address. */
+enum { HOME_MAP_FLAGS = MAP_32BIT };
+
+static inline uintptr_t own_block_word(const void *home_address) {
+    uintptr_t word;
+    __asm__ volatile("mov %%gs:(%1), %0" : "=r"(word) : "r"(home_address) : "memory");
+    return word;
+}
+
+static inline uintptr_t own_block_distance(void) {
+    uintptr_t distance = 0;
+    system_call(SYS_arch_prctl, ARCH_GET_GS, (long)&distance, 0, 0, 0, 0);
+    return distance;
+}
+
+static inline bool set_own_block_distance(uintptr_t distance) {
+    return system_call(SYS_arch_prctl, ARCH_SET_GS, (long)distance, 0, 0, 0, 0) == 0;
+}
+
+/* One instruction, so a signal handler cannot come between the load and the store. */
+static inline void increment_own(uint64_t *counter) {
+    __asm__ volatile("incq %0" : "+m"(*counter));
+}
+
+/* Compilers call these two by name. Local copies keep the runtime out of the program's PLT. */
+__attribute__((used)) static void *memcpy(void *to, const void *from, __SIZE_TYPE__ size) {
+    void *cursor = to;
+    __asm__ volatile("rep movsb" : "+D"(cursor), "+S"(from), "+c"(size) : : "memory");
+    return to;
+}
+
+__attribute__((used)) static void *memset(void *to, int byte, __SIZE_TYPE__ size) {
+    void *cursor = to;
+    __asm__ volatile("rep stosb" : "+D"(cursor), "+c"(size) : "a"(byte) : "memory");
+    return to;
+}

@@ -1,0 +1,116 @@
+/* Reads and edits the dynamic linking tables of a loaded object. */
+#include <link.h>
+
+#include "functions.h"
+
+typedef struct dl_phdr_info Loaded;
+
+/* The value of a dynamic entry, or 0. */
+static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        if (loaded->dlpi_phdr[i].p_type != PT_DYNAMIC) {
+            continue;
+        }
+        const Elf64_Dyn *entry = (const Elf64_Dyn *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == tag) {
+                return entry->d_un.d_val;
+            }
+        }
+    }
+    return 0;
+}
+
+/* Some loaders add the load address to these entries, and some do not. */
+static void *dynamic_address(const Loaded *loaded, int64_t tag) {
+    uintptr_t value = dynamic_value(loaded, tag);
+    return (void *)(value && value < loaded->dlpi_addr ? value + loaded->dlpi_addr : value);
+}
+
+static int protection_at(const Loaded *loaded, uintptr_t address) {
+    int protection = PROT_READ;
+    bool read_only_after_loading = false;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &loaded->dlpi_phdr[i];
+        Range range = {loaded->dlpi_addr + segment->p_vaddr, loaded->dlpi_addr + segment->p_vaddr + segment->p_memsz};
+        if (segment->p_type == PT_LOAD && within(range, address)) {
+            protection |= (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+        } else if (segment->p_type == PT_GNU_RELRO) {
+            Range pages = {round_down(range.start, PAGE_BYTES), round_down(range.end, PAGE_BYTES)};
+            read_only_after_loading = within(pages, address);
+        }
+    }
+    return read_only_after_loading ? PROT_READ : protection;
+}
+
+/* Changes words in one object, opening each read-only page once for a row of them. */
+typedef struct {
+    const Loaded *loaded;
+    Range open_page;
+    int protection;
+    bool failed;
+} Editor;
+
+static void editor_close(Editor *editor) {
+    if (editor->open_page.end) {
+        protect(editor->open_page, editor->protection);
+    }
+    editor->open_page = (Range){0, 0};
+}
+
+static void editor_store(Editor *editor, uintptr_t *place, uintptr_t value) {
+    int protection = protection_at(editor->loaded, (uintptr_t)place);
+    if (!(protection & PROT_WRITE) && !within(editor->open_page, (uintptr_t)place)) {
+        editor_close(editor);
+        uintptr_t start = round_down((uintptr_t)place, PAGE_BYTES);
+        if (!protect((Range){start, start + PAGE_BYTES}, protection | PROT_WRITE)) {
+            editor->failed = true;
+            return;
+        }
+        editor->open_page = (Range){start, start + PAGE_BYTES};
+        editor->protection = protection;
+    }
+    PUBLISH(*place, value);
+}
+
+typedef struct {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    uint32_t filter_words;
+    uint32_t filter_shift;
+    uint64_t filter[]; /* then the buckets, then a word for each symbol */
+} GnuHash;
+
+static uint32_t gnu_hash_of(const char *name) {
+    uint32_t hash = 5381;
+    for (; *name; name++) {
+        hash = hash * 33 + (uint8_t)*name;
+    }
+    return hash;
+}
+
+/* The next function named `name` that the object defines, after `previous`: there is one for each
+ * symbol version. */
+static Elf64_Sym *next_definition(const Loaded *loaded, const char *name, const Elf64_Sym *previous) {
+    const GnuHash *table = dynamic_address(loaded, DT_GNU_HASH);
+    if (!table || !table->bucket_count) {
+        return NULL;
+    }
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+    const uint32_t *chain = buckets + table->bucket_count;
+    Elf64_Sym *symbols = dynamic_address(loaded, DT_SYMTAB);
+    const char *names = dynamic_address(loaded, DT_STRTAB);
+    uint32_t hash = gnu_hash_of(name);
+    for (uint32_t index = buckets[hash % table->bucket_count]; index; index++) {
+        Elf64_Sym *symbol = &symbols[index];
+        uint32_t word = chain[index - table->first_symbol]; /* its hash; the low bit ends the chain */
+        if ((word | 1) == (hash | 1) && (!previous || symbol > previous) && symbol->st_shndx != SHN_UNDEF &&
+            ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && same_string(names + symbol->st_name, name)) {
+            return symbol;
+        }
+        if (word & 1) {
+            break;
+        }
+    }
+    return NULL;
+}

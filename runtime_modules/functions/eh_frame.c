@@ -1,0 +1,340 @@
+/* Reads an object's unwind tables. It follows only the stack pointer, the frame pointer and the
+ * return address; a frame that needs more ends the walk. */
+#include "functions.h"
+
+enum {
+    POINTER_FORMAT = 0x0f,
+    POINTER_ULEB = 0x01,
+    POINTER_UDATA2 = 0x02,
+    POINTER_UDATA4 = 0x03,
+    POINTER_SLEB = 0x09,
+    POINTER_SDATA2 = 0x0a,
+    POINTER_SDATA4 = 0x0b,
+    POINTER_BASE = 0x70,
+    POINTER_PC_RELATIVE = 0x10,
+    SEARCH_TABLE_ENCODING = 0x3b, /* signed 32 bits, from the start of the header */
+    REMEMBERED_STATES = 4,
+};
+
+enum {
+    CFA_PACKED = 0xc0, /* three instructions carry an operand in the other six bits */
+    CFA_ADVANCE = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    CFA_NOP = 0x00,
+    CFA_ADVANCE1 = 0x02,
+    CFA_ADVANCE2 = 0x03,
+    CFA_ADVANCE4 = 0x04,
+    CFA_OFFSET_EXTENDED = 0x05,
+    CFA_RESTORE_EXTENDED = 0x06,
+    CFA_UNDEFINED = 0x07,
+    CFA_SAME_VALUE = 0x08,
+    CFA_REGISTER = 0x09,
+    CFA_REMEMBER_STATE = 0x0a,
+    CFA_RESTORE_STATE = 0x0b,
+    CFA_DEFINE = 0x0c,
+    CFA_DEFINE_REGISTER = 0x0d,
+    CFA_DEFINE_OFFSET = 0x0e,
+    CFA_DEFINE_EXPRESSION = 0x0f,
+    CFA_EXPRESSION = 0x10,
+    CFA_OFFSET_SIGNED = 0x11,
+    CFA_ARGUMENTS_SIZE = 0x2e,
+};
+
+enum {
+    OP_DEREFERENCE = 0x06,
+    OP_LITERAL = 0x30,
+    OP_REGISTER_PLUS = 0x70,
+    PLT_EXPRESSION_SIZE = 11,
+    PLT_EXPRESSION_PUSH_AT = 6,
+    PLT_ENTRY_SIZE = 16,
+};
+
+/* What the entries of several functions have in common: a CIE. */
+typedef struct {
+    uint64_t code_unit;
+    int64_t data_unit;
+    uint8_t encoding;
+    bool has_augmentation;
+    bool is_signal_frame;
+    const uint8_t *program;
+    const uint8_t *program_end;
+} Common;
+
+typedef struct {
+    Common common;
+    uintptr_t location;
+    uintptr_t pc;
+    Step step;
+    Step remembered[REMEMBERED_STATES];
+    int depth;
+} Interpreter;
+
+static uint64_t read_leb(const uint8_t **cursor, bool is_signed) {
+    uint64_t value = 0;
+    unsigned shift = 0;
+    uint8_t byte;
+    do {
+        byte = *(*cursor)++;
+        value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
+        shift += 7;
+    } while (byte & 0x80);
+    return is_signed && shift < 64 && (byte & 0x40) ? value | UINT64_MAX << shift : value;
+}
+
+static uint64_t read_unsigned(const uint8_t **cursor) {
+    return read_leb(cursor, false);
+}
+
+static int32_t read_signed(const uint8_t **cursor) {
+    return (int32_t)read_leb(cursor, true);
+}
+
+static uint64_t read_fixed(const uint8_t **cursor, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) {
+        value |= (uint64_t)*(*cursor)++ << (8 * i);
+    }
+    return value;
+}
+
+static uintptr_t read_pointer(const uint8_t **cursor, uint8_t encoding) {
+    uintptr_t base = (encoding & POINTER_BASE) == POINTER_PC_RELATIVE ? (uintptr_t)*cursor : 0;
+    switch (encoding & POINTER_FORMAT) {
+    case POINTER_ULEB:
+        return base + read_leb(cursor, false);
+    case POINTER_SLEB:
+        return base + read_leb(cursor, true);
+    case POINTER_UDATA2:
+        return base + read_fixed(cursor, 2);
+    case POINTER_SDATA2:
+        return base + (uintptr_t)(int16_t)read_fixed(cursor, 2);
+    case POINTER_UDATA4:
+        return base + read_fixed(cursor, 4);
+    case POINTER_SDATA4:
+        return base + (uintptr_t)(int32_t)read_fixed(cursor, 4);
+    default:
+        return base + read_fixed(cursor, 8);
+    }
+}
+
+/* The last entry that starts at or before `pc`, by binary search in .eh_frame_hdr. */
+static const uint8_t *find_entry(const uint8_t *header, uintptr_t pc) {
+    if (!header || header[0] != 1 || header[3] != SEARCH_TABLE_ENCODING) {
+        return NULL;
+    }
+    const uint8_t *cursor = header + 4;
+    read_pointer(&cursor, header[1]);
+    size_t high = read_pointer(&cursor, header[2]);
+    size_t low = 0;
+    const Unaligned32 *pairs = (const Unaligned32 *)cursor;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if ((uintptr_t)(header + pairs[2 * middle]) <= pc) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low ? header + pairs[2 * low - 1] : NULL;
+}
+
+static void read_common(const uint8_t *cursor, Common *common) {
+    uint64_t length = read_fixed(&cursor, 4);
+    common->program_end = cursor + length;
+    cursor += 4 + 1; /* the mark of a CIE, and its version */
+    const char *letters = (const char *)cursor;
+    cursor += length_of(letters) + 1;
+    common->code_unit = read_unsigned(&cursor);
+    common->data_unit = read_signed(&cursor);
+    read_unsigned(&cursor); /* the return address's column */
+    common->has_augmentation = *letters == 'z';
+    uint64_t augmentation_size = common->has_augmentation ? read_unsigned(&cursor) : 0;
+    common->program = cursor + augmentation_size;
+    for (; *letters; letters++) {
+        if (*letters == 'R') {
+            common->encoding = *cursor++;
+        } else if (*letters == 'L') {
+            cursor++;
+        } else if (*letters == 'P') {
+            uint8_t encoding = *cursor++;
+            read_pointer(&cursor, encoding);
+        } else if (*letters == 'S') {
+            common->is_signal_frame = true;
+        }
+    }
+}
+
+static void set_cfa_register(Step *step, uint64_t number) {
+    if (step->cfa != CFA_OUTERMOST) {
+        step->cfa = number == DWARF_SP ? CFA_FROM_SP : number == DWARF_FP ? CFA_FROM_FP : CFA_UNKNOWN;
+    }
+}
+
+static void set_saved(Interpreter *state, uint64_t number, int64_t units) {
+    int32_t offset = (int32_t)(units * state->common.data_unit);
+    if (number == DWARF_FP) {
+        state->step.fp = FP_NEAR_CFA;
+        state->step.fp_offset = offset;
+    } else if (number == DWARF_RETURN) {
+        state->step.return_offset = offset;
+    }
+}
+
+static void set_restored(Step *step, uint64_t number) {
+    step->fp = number == DWARF_FP ? FP_UNCHANGED : step->fp;
+}
+
+static void set_lost(Step *step, uint64_t number, CfaRule without_return_address) {
+    step->fp = number == DWARF_FP ? FP_LOST : step->fp;
+    step->cfa = number == DWARF_RETURN ? without_return_address : step->cfa;
+}
+
+/* Knows the two expressions that toolchains emit: for PLT entries, and for realigned stacks. */
+static void set_cfa_expression(Interpreter *state, const uint8_t *code, uint64_t size) {
+    const uint8_t *operand = code + 1;
+    Step *step = &state->step;
+    step->cfa = CFA_UNKNOWN;
+    step->cfa_offset = read_signed(&operand);
+    if (*code == OP_REGISTER_PLUS + DWARF_FP && operand + 1 == code + size && *operand == OP_DEREFERENCE) {
+        step->cfa = CFA_STORED_NEAR_FP;
+    } else if (*code == OP_REGISTER_PLUS + DWARF_SP && size == PLT_EXPRESSION_SIZE) {
+        bool has_pushed = state->pc % PLT_ENTRY_SIZE >= (uintptr_t)(code[PLT_EXPRESSION_PUSH_AT] - OP_LITERAL);
+        step->cfa = CFA_FROM_SP;
+        step->cfa_offset += has_pushed ? (int32_t)sizeof(uintptr_t) : 0;
+    }
+}
+
+static void set_saved_expression(Step *step, uint64_t number, const uint8_t *code, uint64_t size) {
+    const uint8_t *operand = code + 1;
+    int32_t offset = read_signed(&operand);
+    set_lost(step, number, CFA_UNKNOWN);
+    if (number == DWARF_FP && *code == OP_REGISTER_PLUS + DWARF_FP && operand == code + size) {
+        step->fp = FP_NEAR_FP;
+        step->fp_offset = offset;
+    }
+}
+
+/* Instructions whose first operand is a register. False if this is not one of them. */
+static bool interpret_register_instruction(Interpreter *state, uint8_t opcode, const uint8_t **cursor) {
+    Step *step = &state->step;
+    uint64_t number = read_unsigned(cursor);
+    uint64_t size;
+    switch (opcode) {
+    case CFA_OFFSET_EXTENDED:
+    case CFA_OFFSET_SIGNED:
+        set_saved(state, number, (int64_t)read_leb(cursor, opcode == CFA_OFFSET_SIGNED));
+        return true;
+    case CFA_RESTORE_EXTENDED:
+    case CFA_SAME_VALUE:
+        set_restored(step, number);
+        return true;
+    case CFA_UNDEFINED:
+        set_lost(step, number, CFA_OUTERMOST);
+        return true;
+    case CFA_REGISTER:
+        read_unsigned(cursor);
+        set_lost(step, number, CFA_UNKNOWN);
+        return true;
+    case CFA_DEFINE:
+        step->cfa_offset = (int32_t)read_unsigned(cursor);
+        set_cfa_register(step, number);
+        return true;
+    case CFA_DEFINE_REGISTER:
+        set_cfa_register(step, number);
+        return true;
+    case CFA_EXPRESSION:
+        size = read_unsigned(cursor);
+        set_saved_expression(step, number, *cursor, size);
+        *cursor += size;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool interpret_instruction(Interpreter *state, uint8_t opcode, const uint8_t **cursor) {
+    uint8_t packed = opcode & ~CFA_PACKED;
+    uint64_t size;
+    switch (opcode & CFA_PACKED ? opcode & CFA_PACKED : opcode) {
+    case CFA_NOP:
+        return true;
+    case CFA_ADVANCE:
+        state->location += packed * state->common.code_unit;
+        return true;
+    case CFA_ADVANCE1:
+    case CFA_ADVANCE2:
+    case CFA_ADVANCE4:
+        state->location += read_fixed(cursor, (size_t)1 << (opcode - CFA_ADVANCE1)) * state->common.code_unit;
+        return true;
+    case CFA_OFFSET:
+        set_saved(state, packed, (int64_t)read_unsigned(cursor));
+        return true;
+    case CFA_RESTORE:
+        set_restored(&state->step, packed);
+        return true;
+    case CFA_REMEMBER_STATE:
+        if (state->depth == REMEMBERED_STATES) {
+            return false;
+        }
+        state->remembered[state->depth++] = state->step;
+        return true;
+    case CFA_RESTORE_STATE:
+        if (state->depth == 0) {
+            return false;
+        }
+        state->step = state->remembered[--state->depth];
+        return true;
+    case CFA_DEFINE_OFFSET:
+        state->step.cfa_offset = (int32_t)read_unsigned(cursor);
+        return true;
+    case CFA_DEFINE_EXPRESSION:
+        size = read_unsigned(cursor);
+        set_cfa_expression(state, *cursor, size);
+        *cursor += size;
+        return true;
+    case CFA_ARGUMENTS_SIZE:
+        read_unsigned(cursor);
+        return true;
+    default:
+        return interpret_register_instruction(state, opcode, cursor);
+    }
+}
+
+static bool interpret(Interpreter *state, const uint8_t *cursor, const uint8_t *end) {
+    while (cursor < end && state->location <= state->pc) {
+        uint8_t opcode = *cursor++;
+        if (!interpret_instruction(state, opcode, &cursor)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Finds the function around `pc` and the step to its caller. False if no entry covers it. */
+static bool eh_frame_describe(const Object *object, uintptr_t pc, Range *function, Step *step) {
+    const uint8_t *cursor = find_entry(object->eh_frame_hdr, pc);
+    uint64_t length = cursor ? read_fixed(&cursor, 4) : 0;
+    if (length == 0 || length == UINT32_MAX) {
+        return false;
+    }
+    const uint8_t *body = cursor;
+    Interpreter state = {.pc = pc};
+    read_common(body - read_fixed(&cursor, 4), &state.common);
+    uintptr_t start = read_pointer(&cursor, state.common.encoding);
+    Range range = {start, start + read_pointer(&cursor, state.common.encoding & POINTER_FORMAT)};
+    if (!within(range, pc)) {
+        return false;
+    }
+    uint64_t augmentation_size = state.common.has_augmentation ? read_unsigned(&cursor) : 0;
+    state.location = start;
+    if (state.common.is_signal_frame) {
+        state.step.cfa = CFA_SIGNAL;
+    } else if (!interpret(&state, state.common.program, state.common.program_end) ||
+               !interpret(&state, cursor + augmentation_size, body + length)) {
+        state.step.cfa = CFA_UNKNOWN;
+    }
+    *function = range;
+    *step = state.step;
+    return true;
+}

@@ -1,0 +1,58 @@
+/* The functions module. Each file uses only core and those above it. */
+#include "functions.h"
+
+/* clang-format off */
+#include "x86_64.c"
+#include "eh_frame.c"
+#include "rules.c"
+#include "walk.c"
+#include "demotion.c"
+#include "hooks.c"
+#include "sampler.c"
+#include "dynamic.c"
+#include "redirects.c"
+/* clang-format on */
+
+static void functions_thread_started(Thread *thread) {
+    demotion_start_thread(thread);
+    sampler_start_thread(thread);
+}
+
+static bool functions_start_process(void) {
+    Functions *functions = map_private(sizeof(Functions));
+    if (!functions) {
+        return false;
+    }
+    SignalMask mask = lock();
+    functions->unknown_callers = frame_create_named("marker", "[unknown callers]");
+    unlock(mask);
+    if (!functions->unknown_callers) {
+        return false;
+    }
+    FUNCTIONS = functions;
+    if (!resident_prepare()) {
+        functions->threads_unwatched = true;
+        doubt(DOUBT_NO_SAMPLER);
+        return true;
+    }
+    sampler_install();
+    redirects_install();
+    PROCESS->find_caller = RESIDENT(find_region_caller);
+    PROCESS->thread_started = RESIDENT(functions_thread_started);
+    if (thread_if_adopted()) {
+        functions_thread_started(thread_if_adopted());
+    }
+    return true;
+}
+
+/* False if the hooks must stay off in this image. */
+static bool functions_start(void) {
+    if (!FUNCTIONS && !functions_start_process()) {
+        return false;
+    }
+    IMAGE.object->runtime_code[1] = (Range){(uintptr_t)__fentry__, (uintptr_t)__instrument_hooks_end};
+    if (!sleds_connect(IMAGE.object->code)) {
+        doubt(DOUBT_NO_HOOKS);
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Numbers that x86_64.S shares with the module's C. */
+#pragma once
+
+/* An index is the top bits of a 32-bit product. */
+#define HASH_MULTIPLIER 0x61c88647
+#define SHORTCUT_BITS 11
+#define TALLY_BITS 10
+
+/* A shortcut's `caller` is the return address plus the size of the caller's stack frame, rotated
+ * into bits that addresses leave free. So it matches only if nothing untimed lies in between. */
+#define FRAME_SIZE_ROTATION 44
+
+#define REDIRECT_COUNT 15
+#define REDIRECT_SIZE 16

@@ -1,0 +1,118 @@
+/* Samples each thread at every scheduler tick that finds it running.
+ *
+ * The timers count the thread's own processor time, so they never break into a sleep. Their
+ * signal is one that libc keeps for itself: a program cannot block it, wait for it, reset it or
+ * handle it. libc's own uses of it are passed on. */
+#include "functions.h"
+
+enum {
+    SAMPLE_SIGNAL = 33,
+    SHORTEST_PERIOD_NS = 1000 * 1000,
+    HAS_RESTORER = 0x04000000,
+    NOTIFY_THREAD = 4,
+    /* A process that is still sampled this long after calling exec was not replaced. */
+    EXEC_PATIENCE_NS = 100 * 1000 * 1000,
+};
+
+/* The kernel's sigevent. */
+typedef struct {
+    void *value;
+    int signal;
+    int notify;
+    int tid;
+    int padding[11];
+} TimerEvent;
+
+static bool is_runtime_code(uintptr_t pc) {
+    const Object *object = object_known_at(pc);
+    return within(runtime_code(), pc) ||
+           (object && (within(object->runtime_code[0], pc) || within(object->runtime_code[1], pc)));
+}
+
+static void take_sample(Thread *thread, Cursor cursor) {
+    uint64_t now = ticks_now();
+    Walk walk = walk_from(thread, cursor, 0);
+    thread->top = walk.survivor;
+    Node *timed = thread->top->node;
+    stack_charge(thread, timed, now);
+    if (thread->cpu_read_at != now) {
+        read_waiting(thread, now); /* short waits must not pile up for the next long interval */
+    }
+    Node *leaf = walk_node(thread, walk);
+    if (leaf) {
+        tree_add_sample(thread, timed, leaf);
+    }
+    thread_read_name(thread);
+    FileHeader *header = PROCESS->file.header;
+    if (header->state == STATE_REPLACED && now > FUNCTIONS->exec_tried_at + ticks_from_ns(EXEC_PATIENCE_NS)) {
+        header->state = STATE_RUNNING;
+    }
+    thread->charged_at = ticks_now();
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context) {
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != FUNCTIONS) {
+        if ((uintptr_t)FUNCTIONS->earlier_action.handler > (uintptr_t)SIG_IGN) {
+            FUNCTIONS->earlier_action.handler(signal, info, context);
+        }
+        return;
+    }
+    const char *saved = context;
+    Cursor cursor = {*(const uintptr_t *)(saved + CONTEXT_PC), *(const uintptr_t *)(saved + CONTEXT_SP),
+                     *(const uintptr_t *)(saved + CONTEXT_FP), true};
+    Thread *thread = thread_if_adopted();
+    if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
+        take_sample(thread, cursor);
+        thread_release(thread);
+    }
+}
+
+/* glibc installs its handler when it makes its first thread, so each new thread checks. */
+static bool take_signal(void) {
+    SignalAction current;
+    SignalMask mask = lock();
+    long error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, 0, &current, sizeof(SignalMask));
+    if (!error && current.handler != FUNCTIONS->our_action.handler) {
+        FUNCTIONS->earlier_action = current;
+        error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, &FUNCTIONS->our_action, 0, sizeof(SignalMask));
+    }
+    unlock(mask);
+    return !error;
+}
+
+static void sampler_install(void) {
+    struct timespec tick = {0, 0};
+    SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    PROCESS->file.header->sample_period = tick.tv_nsec > SHORTEST_PERIOD_NS ? (uint64_t)tick.tv_nsec : SHORTEST_PERIOD_NS;
+    FUNCTIONS->our_action = (SignalAction){
+        .handler = RESIDENT(on_signal),
+        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
+        .restorer = RESIDENT(__instrument_signal_return),
+        .mask = all_but_faults(),
+    };
+}
+
+/* The program's stack may be a small fibre's. A signal stack of the program's own is kept. */
+static void lend_signal_stack(Thread *thread) {
+    ThreadMemory *memory = (ThreadMemory *)block_of(thread);
+    stack_t current = {.ss_flags = 0};
+    SYSCALL(sigaltstack, 0, &current);
+    if (current.ss_flags & SS_DISABLE) {
+        stack_t ours = {.ss_sp = memory->signal_stack, .ss_size = sizeof(memory->signal_stack)};
+        SYSCALL(sigaltstack, &ours, 0);
+    }
+}
+
+static void sampler_start_thread(Thread *thread) {
+    if (thread->has_timer) {
+        SYSCALL(timer_delete, thread->timer); /* of the ended thread that had this state */
+    }
+    lend_signal_stack(thread);
+    TimerEvent event = {FUNCTIONS, SAMPLE_SIGNAL, NOTIFY_THREAD, (int)thread->record->tid, {0}};
+    /* Always overdue, so that even a thread that lives for less than a tick has its fair chance. */
+    struct itimerspec times = {.it_value = {0, 1}, .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
+    thread->has_timer = take_signal() && SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
+    if (!thread->has_timer || SYSCALL(timer_settime, thread->timer, 0, &times, 0)) {
+        doubt(DOUBT_NO_SAMPLER);
+    }
+}

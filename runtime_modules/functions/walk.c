@@ -1,0 +1,196 @@
+/* Walks the machine stack outward to the innermost timed call that is still in progress.
+ *
+ * The frames passed on the way (demoted functions, libc) complete the call path. Timed calls that
+ * the walk passes without meeting them were left by an exception, a longjmp or a demotion. */
+#include "functions.h"
+
+enum {
+    /* Further below the known part of the stack than this, an address is on another stack. */
+    STACK_REACH = 64 * 1024 * 1024,
+    /* How far below the walk a call may lie, on a fibre's or a handler's stack, to be taken as its. */
+    OTHER_STACK_REACH = 64 * 1024,
+};
+
+typedef struct {
+    Activation *survivor;
+    size_t depth; /* of thread->walk, innermost first */
+} Walk;
+
+typedef struct {
+    Thread *thread;
+    Cursor cursor;
+    uintptr_t readable_page;
+    uintptr_t started_at; /* on the present stack */
+    bool on_own_stack;
+    Activation *candidate;
+} Walker;
+
+/* Grows the part of the thread's stack that is known to be readable, down to `sp` if it can. */
+static bool reaches_own_stack(Thread *thread, uintptr_t sp) {
+    Range *stack = &thread->stack;
+    if (sp < stack->start && sp >= thread->stack_floor && stack->start - sp < STACK_REACH) {
+        while (sp < stack->start && is_readable(stack->start - 1)) {
+            stack->start = round_down(stack->start - 1, PAGE_BYTES);
+        }
+        thread->stack_floor = sp < stack->start ? stack->start : 0;
+    }
+    return within(*stack, sp);
+}
+
+static bool read_stack(Walker *walker, uintptr_t address, uintptr_t *value) {
+    uintptr_t page = round_down(address, PAGE_BYTES);
+    if (address % sizeof(uintptr_t)) {
+        return false;
+    }
+    if (!within(walker->thread->stack, address) && (!page || page != walker->readable_page)) {
+        if (!is_readable(address)) {
+            return false;
+        }
+        walker->readable_page = page;
+    }
+    *value = *(const uintptr_t *)address;
+    return true;
+}
+
+static void walker_enter_stack(Walker *walker) {
+    walker->started_at = walker->cursor.sp;
+    walker->on_own_stack = reaches_own_stack(walker->thread, walker->cursor.sp);
+    walker->candidate = walker->thread->top;
+}
+
+static bool step_through_signal(Walker *walker) {
+    Cursor *cursor = &walker->cursor;
+    uintptr_t context = cursor->sp;
+    cursor->interrupted = true;
+    if (!read_stack(walker, context + CONTEXT_PC, &cursor->pc) || !read_stack(walker, context + CONTEXT_FP, &cursor->fp) ||
+        !read_stack(walker, context + CONTEXT_SP, &cursor->sp)) {
+        return false;
+    }
+    walker_enter_stack(walker);
+    return true;
+}
+
+/* 0 if it cannot be found. */
+static uintptr_t find_cfa(Walker *walker, const Step *step) {
+    const Cursor *cursor = &walker->cursor;
+    uintptr_t offset = (uintptr_t)(intptr_t)step->cfa_offset;
+    uintptr_t cfa = 0;
+    if (step->cfa == CFA_FROM_SP) {
+        cfa = cursor->sp + offset;
+    } else if (step->cfa == CFA_FROM_FP) {
+        cfa = cursor->fp + offset;
+    } else if (step->cfa == CFA_STORED_NEAR_FP) {
+        read_stack(walker, cursor->fp + offset, &cfa);
+    }
+    return cfa > cursor->sp ? cfa : 0;
+}
+
+static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
+    Cursor *cursor = &walker->cursor;
+    uintptr_t base = step->fp == FP_NEAR_FP ? cursor->fp : cfa;
+    if (step->fp == FP_LOST ||
+        (step->fp != FP_UNCHANGED && !read_stack(walker, base + (uintptr_t)(intptr_t)step->fp_offset, &cursor->fp))) {
+        cursor->fp = 0;
+    }
+    cursor->sp = cfa;
+    cursor->interrupted = false;
+    return read_stack(walker, cfa + (uintptr_t)(intptr_t)step->return_offset, &cursor->pc);
+}
+
+/* Passes over the timed calls that lie deeper than the walk, or on a stack it has left. */
+static void pass_finished_calls(Walker *walker) {
+    const Thread *thread = walker->thread;
+    while (walker->candidate > thread->bottom) {
+        uintptr_t anchor = anchor_of(walker->candidate);
+        if (anchor >= walker->cursor.sp && !(walker->on_own_stack && anchor >= thread->stack.end)) {
+            return;
+        }
+        walker->candidate--;
+    }
+}
+
+/* Whether the stack frame that ends at `cfa`, running `running`, is the candidate's. */
+static bool is_candidate(const Walker *walker, const Frame *running, uintptr_t cfa) {
+    const Frame *timed = walker->candidate->node->frame;
+    uintptr_t anchor = anchor_of(walker->candidate);
+    if (!timed->object) {
+        return anchor < cfa; /* a module's region, anchored at one of this frame's locals */
+    }
+    /* A function's cold part has an unwind entry of its own, and no hook. */
+    bool maybe_cold_part = running->object == timed->object && !(running->facts.flags & FRAME_COUNTED);
+    return anchor + sizeof(uintptr_t) == cfa && (running == timed || maybe_cold_part);
+}
+
+/* The walk met no timed call. On another stack, that says nothing about the thread's own. */
+static Activation *last_plausible_call(Walker *walker) {
+    if (walker->on_own_stack) {
+        pass_finished_calls(walker);
+        return walker->candidate;
+    }
+    Range passed = {walker->started_at - OTHER_STACK_REACH, walker->cursor.sp};
+    Activation *call = walker->thread->top;
+    while (within(passed, anchor_of(call))) {
+        call--;
+    }
+    return call;
+}
+
+static const Rule *rule_for(const Cursor *cursor, Rule *scratch) {
+    if (!cursor->interrupted) {
+        return rule_at(cursor->pc - 1); /* a call may be its function's last instruction */
+    }
+    return rule_compute(cursor->pc, scratch) ? scratch : NULL;
+}
+
+/* Leaves out the stack frames that end at or below `skip_below`. Changes no timed call. */
+static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
+    Walker walker = {.thread = thread, .cursor = cursor};
+    size_t depth = 0;
+    walker_enter_stack(&walker);
+    for (size_t steps = 1; steps < WALK_CAPACITY; steps++) {
+        Rule scratch;
+        const Rule *rule = rule_for(&walker.cursor, &scratch);
+        if (!rule) {
+            break;
+        }
+        if (rule->step.cfa == CFA_OUTERMOST && walker.on_own_stack) {
+            return (Walk){thread->bottom, depth};
+        }
+        if (rule->step.cfa == CFA_SIGNAL) {
+            if (!step_through_signal(&walker)) {
+                break;
+            }
+            continue;
+        }
+        uintptr_t cfa = find_cfa(&walker, &rule->step);
+        if (!cfa || cfa > skip_below) {
+            pass_finished_calls(&walker);
+            if (cfa && is_candidate(&walker, rule->frame, cfa)) {
+                return (Walk){walker.candidate, depth};
+            }
+            thread->walk[depth++] = rule->frame;
+        }
+        if (!cfa || !step_to_caller(&walker, &rule->step, cfa)) {
+            break;
+        }
+    }
+    thread->walk[depth++] = FUNCTIONS->unknown_callers;
+    return (Walk){last_plausible_call(&walker), depth};
+}
+
+/* The path of the innermost frame that the walk passed, or null if memory ran out. */
+static Node *walk_node(Thread *thread, Walk walk) {
+    Node *node = walk.survivor->node;
+    while (node && walk.depth > 0) {
+        node = tree_child(thread, node, thread->walk[--walk.depth]);
+    }
+    return node;
+}
+
+/* For core, when a module opens a region: the path of the function that holds `anchor`. */
+static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
+    const uintptr_t *saved = (const uintptr_t *)frame_pointer;
+    Walk walk = walk_from(thread, (Cursor){saved[1], (uintptr_t)(saved + 2), saved[0], false}, anchor);
+    thread->top = walk.survivor;
+    return walk_node(thread, walk);
+}

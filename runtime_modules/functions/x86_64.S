@@ -1,0 +1,269 @@
+/* The hooks' fast paths, and the few routines that C cannot express.
+ *
+ * A hook may change nothing but the flags. The fast paths keep what they borrow in the red zone,
+ * and leave every rare case to hooks.c before they have changed any state. */
+#include <cet.h>
+#include <sys/syscall.h>
+
+#include "core/layout.h"
+#include "hooks_layout.h"
+
+.macro routine binding, name
+    .balign 16
+    \binding \name
+    .hidden \name
+    .type \name, @function
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+.endm
+
+.macro end_routine name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro borrow registers:vararg
+    .set .Lslot, 0
+    .irp register, \registers
+        .set .Lslot, .Lslot - 8
+        mov \register, .Lslot(%rsp)
+    .endr
+.endm
+
+.macro give_back registers:vararg
+    .set .Lslot, 0
+    .irp register, \registers
+        .set .Lslot, .Lslot - 8
+        mov .Lslot(%rsp), \register
+    .endr
+.endm
+
+/* Leaves the calling thread's state in %rcx. Uses %rax. */
+.macro find_thread inactive, stranger
+    mov __instrument_image + IMAGE_HOME(%rip), %rcx
+    test %rcx, %rcx
+    jz \inactive
+    mov %fs:0, %rax
+    cmp %gs:BADGE_OWNER(%rcx), %rax
+    jne \stranger
+    mov %gs:BADGE_THREAD(%rcx), %rcx
+.endm
+
+/* Leaves the time in %rdx and the ticks since the last event in %rax. */
+.macro read_interval too_long
+    rdtsc
+    shl $32, %rdx
+    or %rax, %rdx
+    mov %rdx, %rax
+    sub THREAD_CHARGED_AT(%rcx), %rax
+    cmp THREAD_LONG_INTERVAL(%rcx), %rax
+    jae \too_long
+.endm
+
+/* Calls target(address of the hook's return address, the program's %rbp), then returns. */
+.macro call_c_and_return target
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    .irp register, %rax, %rcx, %rdx, %rsi, %rdi, %r8, %r9, %r10, %r11
+        push \register
+    .endr
+    and $-16, %rsp
+    lea 8(%rbp), %rdi
+    mov (%rbp), %rsi
+    call \target
+    lea -9 * 8(%rbp), %rsp
+    .irp register, %r11, %r10, %r9, %r8, %rdi, %rsi, %rdx, %rcx, %rax
+        pop \register
+    .endr
+    pop %rbp
+    .cfi_def_cfa %rsp, 8
+    ret
+.endm
+
+/* The hooks are strong, so that they beat the empty ones in an object library's files, and are in
+ * a group, so that a link may hold several copies of the runtime. */
+    .section .text.instrument_hooks, "axG", @progbits, __instrument_hooks_end, comdat
+
+#define ENTRY_REGISTERS %rax, %rcx, %rdx, %rsi, %rdi
+
+/* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
+routine .globl, __fentry__
+    borrow ENTRY_REGISTERS
+    find_thread .Lentry_done, .Lentry_slow
+    cmpq $0, THREAD_BUSY(%rcx)
+    jne .Lentry_slow
+    mov %rsp, THREAD_BUSY(%rcx)
+
+    mov THREAD_TOP(%rcx), %rsi
+    mov ACTIVATION_ANCHOR(%rsi), %rdx
+    sub %rsp, %rdx
+    and $-8, %rdx
+    rol $FRAME_SIZE_ROTATION, %rdx
+    add 8(%rsp), %rdx
+    mov (%rsp), %rax
+    lea (%rax, %rdx), %edi
+    add ACTIVATION_NODE(%rsi), %edi
+    imul $HASH_MULTIPLIER, %edi, %edi
+    shr $(32 - SHORTCUT_BITS), %edi
+    shl $5, %edi
+    cmp THREAD_SHORTCUTS + SHORTCUT_SITE(%rcx, %rdi), %rax
+    jne .Lentry_no_shortcut
+    cmp THREAD_SHORTCUTS + SHORTCUT_CALLER(%rcx, %rdi), %rdx
+    jne .Lentry_no_shortcut
+    mov ACTIVATION_NODE(%rsi), %rdx
+    cmp THREAD_SHORTCUTS + SHORTCUT_PARENT(%rcx, %rdi), %rdx
+    jne .Lentry_no_shortcut
+    cmp THREAD_LAST_SLOT(%rcx), %rsi
+    je .Lentry_release
+    decq THREAD_COUNTDOWN(%rcx)
+    js .Lentry_release
+    mov THREAD_SHORTCUTS + SHORTCUT_NODE(%rcx, %rdi), %rdi
+
+    read_interval .Lentry_release
+    mov %rdx, THREAD_CHARGED_AT(%rcx)
+    mov ACTIVATION_NODE(%rsi), %rdx
+    add %rax, NODE_TICKS(%rdx)
+    incq NODE_CALLS(%rdi)
+    add $ACTIVATION_SIZE, %rsi
+    lea 8(%rsp), %rax
+    mov %rax, ACTIVATION_ANCHOR(%rsi)
+    mov %rdi, ACTIVATION_NODE(%rsi)
+    mov %rsi, THREAD_TOP(%rcx)
+    movq $0, THREAD_BUSY(%rcx)
+.Lentry_done:
+    give_back ENTRY_REGISTERS
+    ret
+
+.Lentry_no_shortcut:
+    /* The function may be demoted, with a site that could not be rewritten. */
+    movq $0, THREAD_BUSY(%rcx)
+    give_back ENTRY_REGISTERS
+    jmp __instrument_count
+.Lentry_release:
+    movq $0, THREAD_BUSY(%rcx)
+.Lentry_slow:
+    give_back ENTRY_REGISTERS
+.Lentry_in_c:
+    call_c_and_return __instrument_enter
+end_routine __fentry__
+
+#define COUNT_REGISTERS %rax, %rcx, %rdx
+
+/* Counts a demoted function's call, after making sure that the block is this thread's own. */
+routine .globl, __instrument_count
+    borrow COUNT_REGISTERS
+    find_thread .Lcount_done, .Lcount_slow
+    mov (%rsp), %rax
+    imul $HASH_MULTIPLIER, %eax, %edx
+    shr $(32 - TALLY_BITS), %edx
+    shl $4, %edx
+    add %rdx, %rcx
+    cmp THREAD_TALLIES + TALLY_SITE(%rcx), %rax
+    jne .Lcount_slow
+    mov THREAD_TALLIES + TALLY_COUNTER(%rcx), %rdx
+    cmp THREAD_TALLIES + TALLY_SITE(%rcx), %rax /* a signal handler may have reused the entry */
+    jne .Lcount_slow
+    incq (%rdx)
+.Lcount_done:
+    give_back COUNT_REGISTERS
+    ret
+.Lcount_slow:
+    give_back COUNT_REGISTERS
+    jmp .Lentry_in_c
+end_routine __instrument_count
+
+#define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
+
+/* Runs after the epilogue, before the return or a tail jump. */
+routine .globl, __return__
+    borrow EXIT_REGISTERS
+    find_thread .Lexit_done, .Lexit_slow
+    cmpq $0, THREAD_BUSY(%rcx)
+    jne .Lexit_done
+    mov %rsp, THREAD_BUSY(%rcx)
+
+    mov THREAD_TOP(%rcx), %rsi
+    lea 8(%rsp), %rax
+    cmp ACTIVATION_ANCHOR(%rsi), %rax
+    jne .Lexit_unmatched
+    read_interval .Lexit_release
+    mov %rdx, THREAD_CHARGED_AT(%rcx)
+    mov ACTIVATION_NODE(%rsi), %rdx
+    add %rax, NODE_TICKS(%rdx)
+    sub $ACTIVATION_SIZE, %rsi
+    mov %rsi, THREAD_TOP(%rcx)
+.Lexit_untimed:
+    movq $0, THREAD_BUSY(%rcx)
+.Lexit_done:
+    give_back EXIT_REGISTERS
+    ret
+
+.Lexit_unmatched:
+    inc %rax /* past the anchor of a probed call */
+    cmp ACTIVATION_ANCHOR(%rsi), %rax
+    jb .Lexit_untimed
+.Lexit_release:
+    movq $0, THREAD_BUSY(%rcx)
+.Lexit_slow:
+    give_back EXIT_REGISTERS
+    call_c_and_return __instrument_leave
+end_routine __return__
+
+    .globl __instrument_hooks_end
+    .hidden __instrument_hooks_end
+__instrument_hooks_end:
+
+/* From here on the code is resident. Each routine ends in a jump, and so leaves no frame. */
+    .text
+
+/* One entry for each function that redirects.c watches. */
+routine .weak, __instrument_redirects
+    .set .Lindex, 0
+    .rept REDIRECT_COUNT
+        .if .Lindex
+            .balign REDIRECT_SIZE
+            _CET_ENDBR
+        .endif
+        mov $.Lindex, %r11d
+        jmp .Lredirect
+        .set .Lindex, .Lindex + 1
+    .endr
+.Lredirect:
+    .irp register, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+        push \register
+        .cfi_adjust_cfa_offset 8
+    .endr
+    mov %r11d, %edi
+    mov %rsp, %rsi
+    call __instrument_redirect
+    mov %rax, %r11
+    .irp register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
+        pop \register
+        .cfi_adjust_cfa_offset -8
+    .endr
+    jmp *%r11
+end_routine __instrument_redirects
+
+routine .weak, __instrument_thread_entry
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    call __instrument_thread_begin
+    pop %rdi
+    .cfi_adjust_cfa_offset -8
+    mov %rdx, %rdi
+    jmp *%rax
+end_routine __instrument_thread_entry
+
+/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
+    nop
+    .weak __instrument_signal_return
+    .hidden __instrument_signal_return
+__instrument_signal_return:
+    movq $SYS_rt_sigreturn, %rax
+    syscall
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,145 @@
+/* Hook sites on x86-64, and how they are rewritten.
+ *
+ * An entry site is one instruction, so no thread can be halfway through it:
+ *
+ *     timed     65 | 65 65 65 e8 <rel32>      call __fentry__, padded with idle prefixes
+ *     checked   65 | 65 65 65 e8 <rel32>      call __instrument_count
+ *     counted   65 | 48 ff 04 25 <address>    incq %gs:address
+ *
+ * Only the last eight bytes differ, and one store inside an aligned 16 bytes replaces them. A
+ * processor that still runs the old form for a while counts just as well. GCC's sites get this
+ * shape from the `as` wrapper. Clang's are XRay sleds, two prefixes longer, filled in at load. */
+#include "functions.h"
+
+enum {
+    PREFIX_GS = 0x65,
+    OPCODE_CALL = 0xe8,
+    OPCODE_RET = 0xc3,
+    OPCODE_TEST_EAX = 0xa9, /* as long as a call, and changes only the flags */
+    OPCODE_JUMP_SHORT = 0xeb,
+    CALL_SIZE = 5,
+    SITE_SIZE = 9,
+    SLED_SIZE = 11,
+    FETCH_BLOCK = 16,
+    POP_R10 = 0x5a41,
+};
+
+#define PADDED_CALL 0xe8656565u
+#define INCREMENT_ABSOLUTE 0x2504ff48u
+
+/* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
+enum { DWARF_FP = 6, DWARF_SP = 7, DWARF_RETURN = 16 };
+enum { CONTEXT_FP = 120, CONTEXT_SP = 160, CONTEXT_PC = 168 };
+
+typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
+typedef int32_t __attribute__((aligned(1), may_alias)) Unaligned32;
+typedef uint64_t __attribute__((aligned(1), may_alias)) Unaligned64;
+
+/* An entry of XRay's table, version 2. Addresses are relative to their own field. */
+typedef struct {
+    int64_t address;
+    int64_t function;
+    uint8_t kind;
+    uint8_t always;
+    uint8_t version;
+    uint8_t padding[13];
+} Sled;
+
+enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL, SLED_VERSION = 2 };
+
+extern const Sled __start_xray_instr_map[] __attribute__((weak, visibility("hidden")));
+extern const Sled __stop_xray_instr_map[] __attribute__((weak, visibility("hidden")));
+
+/* GCC pushes a nested function's static chain around the hook call. */
+static uintptr_t bytes_pushed_at(uintptr_t site_end) {
+    return *(const Unaligned16 *)site_end == POP_R10 ? sizeof(uintptr_t) : 0;
+}
+
+static bool calls(const uint8_t *code, void (*hook)(void)) {
+    return *code == OPCODE_CALL &&
+           (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) == (uintptr_t)hook;
+}
+
+/* Other threads may be running in these pages, so they stay executable throughout. */
+static bool text_open(Range range) {
+    return protect(range, PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+static void text_close(Range range) {
+    protect(range, PROT_READ | PROT_EXEC);
+}
+
+static bool site_is_replaceable(uintptr_t site_end) {
+    uintptr_t start = site_end - SITE_SIZE;
+    return round_down(start + 1, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
+           *(const uint8_t *)start == PREFIX_GS && *(const Unaligned32 *)(start + 1) == (int32_t)PADDED_CALL &&
+           calls((const uint8_t *)site_end - CALL_SIZE, __fentry__);
+}
+
+static void site_replace(uintptr_t site_end, uint32_t opcode, uint32_t operand) {
+    uint64_t bytes = opcode | (uint64_t)operand << 32;
+    __asm__ volatile("movq %1, (%0)" : : "r"(site_end - sizeof(bytes)), "r"(bytes) : "memory");
+}
+
+static void site_count_inline(uintptr_t site_end, const uint64_t *home_counter) {
+    site_replace(site_end, INCREMENT_ABSOLUTE, (uint32_t)(uintptr_t)home_counter);
+}
+
+static void site_count_checked(uintptr_t site_end) {
+    site_replace(site_end, PADDED_CALL, (uint32_t)((uintptr_t)__instrument_count - site_end));
+}
+
+/* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
+static void exits_disconnect(Range function) {
+    for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE < function.end; code++) {
+        if (calls(code, __return__)) {
+            *(volatile uint8_t *)code = code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
+        }
+    }
+}
+
+static void write_call(uint8_t *code, void (*hook)(void)) {
+    code[0] = OPCODE_CALL;
+    *(Unaligned32 *)(code + 1) = (int32_t)((uintptr_t)hook - ((uintptr_t)code + CALL_SIZE));
+}
+
+/* Before version 19, Clang puts a sled between a comparison and its conditional tail call. */
+static bool is_conditional_jump(const uint8_t *code) {
+    return (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
+}
+
+static void sled_connect(const Sled *sled) {
+    static const uint8_t six_byte_nop[] = {0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00};
+    uint8_t *code = (uint8_t *)((uintptr_t)&sled->address + (uintptr_t)sled->address);
+    if (sled->kind == SLED_ENTRY && *code == OPCODE_JUMP_SHORT) {
+        for (int i = 0; i < SLED_SIZE - CALL_SIZE; i++) {
+            code[i] = PREFIX_GS;
+        }
+        write_call(code + SLED_SIZE - CALL_SIZE, __fentry__);
+    } else if (sled->kind == SLED_EXIT && *code == OPCODE_RET) {
+        write_call(code, __return__);
+        code[CALL_SIZE] = OPCODE_RET;
+    } else if (sled->kind == SLED_TAIL_CALL && *code == OPCODE_JUMP_SHORT && !is_conditional_jump(code + SLED_SIZE)) {
+        write_call(code, __return__);
+        memcpy(code + CALL_SIZE, six_byte_nop, sizeof(six_byte_nop));
+    }
+}
+
+/* Turns this image's sleds into hooks, before any of its code has run. */
+static bool sleds_connect(Range code) {
+    const Sled *first = __start_xray_instr_map;
+    const Sled *end = __stop_xray_instr_map;
+    if (first == end) {
+        return true;
+    }
+    if (!text_open(code)) {
+        return false;
+    }
+    for (const Sled *sled = first; sled < end; sled++) {
+        if (sled->version == SLED_VERSION && within(code, (uintptr_t)&sled->address + (uintptr_t)sled->address)) {
+            sled_connect(sled);
+        }
+    }
+    text_close(code);
+    return true;
+}
