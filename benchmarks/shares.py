@@ -11,7 +11,7 @@ from benchmarks import builds
 
 HEADING = ("workload", "compiler", "samples", "perf samples", "self gap", "at", "total gap", "at")
 LARGEST = 10
-SCALE = "150"  # over 2,000 samples at 250 a second
+SCALE = "300"  # over 2,000 samples at 250 a second
 _KERNEL = 1 << 63
 # The two tools may choose different aliases of a libc function.
 _ALIAS = re.compile(r"^(__GI_)?_*(libc_)?|@.*")
@@ -71,6 +71,8 @@ def _gap(ours: Shares, counts: Counter[str], samples: int) -> list[str]:
     theirs = {
         n: count / samples for n, count in counts.items() if n not in (*_START_UP, "[unknown]")
     }
+    # perf cannot tell nameless functions apart, so those cannot be compared.
+    ours = {name: share for name, share in ours.items() if "+0x" not in name}
     names = {n for s in (ours, theirs) for n in sorted(s, key=s.__getitem__)[-LARGEST:]}
     gap, name = max((abs(ours.get(name, 0) - theirs.get(name, 0)), name) for name in names)
     return [f"{100 * gap:.1f}", builds.call("c++filt", "-p", name).strip().rpartition("::")[2][:30]]

@@ -25,18 +25,30 @@ endfunction()
 # Appends what only the compiler itself knows. It is asked once in a configure.
 function(_instrument_describe_compiler directory language)
   foreach(part IN ITEMS "" _ID _ARG1 _TARGET)
-    get_directory_property(compiler${part} DIRECTORY "${directory}" DEFINITION CMAKE_${language}_COMPILER${part})
+    get_directory_property(
+      compiler${part}
+      DIRECTORY "${directory}"
+      DEFINITION CMAKE_${language}_COMPILER${part}
+    )
   endforeach()
   set(key "_INSTRUMENT_PROBE ${compiler} ${compiler_ARG1} ${compiler_TARGET}")
   get_property(is_known GLOBAL PROPERTY "${key}" SET)
   if(NOT is_known AND compiler_ID MATCHES "^(GNU|Clang)$")
     separate_arguments(arguments UNIX_COMMAND "${compiler_ARG1}")
     if(compiler_ID STREQUAL "GNU")
-      execute_process(COMMAND "${compiler}" ${arguments} -print-prog-name=as OUTPUT_VARIABLE assembler ERROR_QUIET)
+      execute_process(
+        COMMAND "${compiler}" ${arguments} -print-prog-name=as
+        OUTPUT_VARIABLE assembler
+        ERROR_QUIET
+      )
     elseif(compiler_TARGET)
       list(APPEND arguments "--target=${compiler_TARGET}")
     endif()
-    execute_process(COMMAND "${compiler}" ${arguments} -dumpmachine OUTPUT_VARIABLE machine ERROR_QUIET)
+    execute_process(
+      COMMAND "${compiler}" ${arguments} -dumpmachine
+      OUTPUT_VARIABLE machine
+      ERROR_QUIET
+    )
     set_property(GLOBAL PROPERTY "${key}" "${machine}${unit}${assembler}")
   endif()
   get_property(probe GLOBAL PROPERTY "${key}")
@@ -82,7 +94,10 @@ endfunction()
 function(_instrument_describe_directory directory)
   get_directory_property(binary_dir DIRECTORY "${directory}" BINARY_DIR)
   get_directory_property(source_dir DIRECTORY "${directory}" SOURCE_DIR)
-  set(text "${record}directory${unit}source_dir${unit}${source_dir}${unit}binary_dir${unit}${binary_dir}")
+  set(
+    text
+    "${record}directory${unit}source_dir${unit}${source_dir}${unit}binary_dir${unit}${binary_dir}"
+  )
   foreach(variable IN LISTS directory_variables)
     get_directory_property(value DIRECTORY "${directory}" DEFINITION ${variable})
     string(APPEND text "${unit}${variable}${unit}${value}")
@@ -104,9 +119,20 @@ endfunction()
 function(_instrument_describe_build result)
   _instrument_begin_description()
   set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT)
-  set(target_properties SOURCES COMPILE_OPTIONS COMPILE_FLAGS LINK_OPTIONS LINK_LIBRARIES)
+  set(
+    target_properties
+    SOURCES
+    COMPILE_OPTIONS
+    COMPILE_FLAGS
+    LINK_OPTIONS
+    LINK_LIBRARIES
+  )
   foreach(language IN ITEMS C CXX)
-    foreach(part IN ITEMS "" _ID _LOADED _VERSION _ARG1 _TARGET _EXTERNAL_TOOLCHAIN)
+    foreach(
+      part
+      IN
+      ITEMS "" _ID _LOADED _VERSION _ARG1 _TARGET _EXTERNAL_TOOLCHAIN
+    )
       list(APPEND directory_variables CMAKE_${language}_COMPILER${part})
     endforeach()
     list(APPEND target_properties ${language}_CLANG_TIDY ${language}_INCLUDE_WHAT_YOU_USE)
@@ -115,7 +141,11 @@ function(_instrument_describe_build result)
   list(REMOVE_ITEM configurations "")
   list(TRANSFORM configurations PREPEND _)
   foreach(suffix IN ITEMS "" ${configurations})
-    foreach(tool IN ITEMS C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER)
+    foreach(
+      tool
+      IN
+      ITEMS C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER
+    )
       list(APPEND directory_variables CMAKE_${tool}_FLAGS${suffix})
     endforeach()
     list(APPEND target_properties LINK_FLAGS${suffix})

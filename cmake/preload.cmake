@@ -12,14 +12,19 @@ if(_instrument_on)
     set(_INSTRUMENT_CHAINED "$CACHE{CMAKE_PROJECT_INCLUDE_BEFORE}" CACHE INTERNAL "")
   endif()
   configure_file("${CMAKE_CURRENT_LIST_DIR}/load.cmake" "${_instrument_loader}" COPYONLY)
-  set(CMAKE_PROJECT_INCLUDE_BEFORE "${_instrument_loader}" CACHE STRING "Loads cmake-instrument" FORCE)
+  set(
+    CMAKE_PROJECT_INCLUDE_BEFORE
+    "${_instrument_loader}"
+    CACHE STRING
+    "Loads cmake-instrument"
+    FORCE
+  )
   set(_INSTRUMENT_ENTRY "${CMAKE_CURRENT_LIST_DIR}/instrument.cmake" CACHE INTERNAL "")
   set(_INSTRUMENT_PRELOADED ON CACHE INTERNAL "")
   if(DEFINED ENV{_INSTRUMENT_RECEIPT})
     # inject.cmake empties this once the plan is applied.
     file(
-      WRITE
-      "$ENV{_INSTRUMENT_RECEIPT}"
+      WRITE "$ENV{_INSTRUMENT_RECEIPT}"
       "the project replaced CMAKE_PROJECT_INCLUDE_BEFORE, so the plugin was never loaded; "
       "add -DCMAKE_PROJECT_TOP_LEVEL_INCLUDES=\"$(instrument path)\""
     )

@@ -22,7 +22,10 @@ function(_instrument_has_new_request result help)
       file(READ "${CMAKE_SOURCE_DIR}/CMakeLists.txt" text)
       string(TOUPPER "${text}" text)
     endif()
-    if(NOT text MATCHES "\\([ \t\r\n]*ENABLE_PROFILING[ \t\r\n]+(\"[^\"]*\"[ \t\r\n]+)?(ON|TRUE|YES|1)")
+    if(
+      NOT
+        text MATCHES "\\([ \t\r\n]*ENABLE_PROFILING[ \t\r\n]+(\"[^\"]*\"[ \t\r\n]+)?(ON|TRUE|YES|1)"
+    )
       set(is_new ON)
     endif()
   endif()

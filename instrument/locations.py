@@ -42,6 +42,14 @@ def default_build_tree(source: Path) -> Path:
     return cache_folder() / "builds" / f"{source.name}-{short_hash(str(source))}"
 
 
+def project_path(path: str, *folders: str) -> str:
+    """Relative to the innermost of `folders` that holds it, so that it is the same anywhere."""
+    for folder in sorted(folders, key=len, reverse=True):
+        if path.startswith(folder + os.sep):
+            return path[len(folder) + 1 :]
+    return path
+
+
 def is_build_tree(folder: Path) -> bool:
     return os.path.isfile(folder / "CMakeCache.txt") or os.path.isfile(folder / PLAN)
 

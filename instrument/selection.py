@@ -22,9 +22,24 @@ class Pattern:
     def __str__(self) -> str:
         return f"{self.kind}:{'!' if self.negated else ''}{self.glob}"
 
-    def matches(self, spellings: Iterable[str]) -> bool:
-        """A name as it stands matches too, though `operator[]` reads as a glob."""
-        return any(name == self.glob or fnmatchcase(name, self.glob) for name in spellings)
+    def matches(self, spellings: Sequence[str]) -> bool:
+        """A file's spellings are its path within the project, then its full path."""
+        glob = self.glob
+        if self.kind == "file" and spellings:
+            glob += "*" if glob.endswith("/") else ""
+            spellings = _paths_for(glob, spellings[0], spellings[-1])
+        # A name as it stands matches too, though `operator[]` reads as a glob.
+        return any(name == glob or fnmatchcase(name, glob) for name in spellings)
+
+
+def _paths_for(glob: str, relative: str, full: str) -> list[str]:
+    """The folders above a project count only if the glob asks: `*test*` must not match /test/."""
+    if glob.startswith(("/", "*/")):
+        return [full]
+    parts = relative.split("/")
+    if "/" not in glob and not glob.startswith("*"):
+        return parts[-1:]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 Patterns = tuple[Pattern, ...]
@@ -56,12 +71,6 @@ def parse_patterns(*texts: str) -> Patterns:
 
 def format_patterns(patterns: Patterns) -> str:
     return ";".join(map(str, patterns))
-
-
-def path_spellings(path: str) -> list[str]:
-    """A file pattern may match the whole path, or any tail of it that starts at a folder."""
-    parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Every option, declared once. Parsing, CMake's cache entries and docs/settings.md follow from it."""
+"""Every option, declared once. Parsing, cache entries and docs/settings.md follow from it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,6 @@
 import os
 import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -116,8 +115,6 @@ def command(
             "with INSTRUMENT_MODE not off"
         )
     write_report(load(recorded, selection), view, output, top)
-    sys.stdout.flush()
-    say(
-        f"for more: instrument report {shlex.quote(str(recorded[0] if named else build))} --format tree"
-    )
+    place = shlex.quote(str(recorded[0] if named else build))
+    say(f"for more: instrument report {place} --format tree")
     exit_like(status)

@@ -35,9 +35,7 @@ def _say_where(program: str, output: Path | None) -> None:
     elif output:
         say("no profile was written; was the program built with -DENABLE_PROFILING=ON?")
     else:
-        say(
-            "found no profile nearby; if the program was built with the switch, report on its build tree"
-        )
+        say("found no profile nearby; if the program is profiled, report on its build tree")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

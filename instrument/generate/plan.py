@@ -37,6 +37,8 @@ class RuntimePart:
     # `bool (void)` function in it, which runs as each image loads.
     unit: str | None = None
     start: str | None = None
+    # Each becomes an object of its own, which goes into every link beside the runtime.
+    companions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ class Plan:
     modules: list[ModulePlan] = field(default_factory=list)
     targets: list[TargetPlan] = field(default_factory=list)
     runtime_parts: list[RuntimePart] = field(default_factory=list)
-    runtime_command: list[str] = field(default_factory=list)
+    # By the object that each makes. The runtime itself is first; the rest are companions.
+    runtime_commands: dict[str, list[str]] = field(default_factory=dict)
     files: list[GeneratedFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     summary: str = ""

@@ -7,7 +7,7 @@ from instrument.errors import InstrumentError, unknown
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
 from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
 from instrument.generate.platform import build_obstacle
-from instrument.generate.runtime import CORE, runtime_command
+from instrument.generate.runtime import CORE, runtime_commands
 from instrument.generate.symbols import keep_symbols
 from instrument.modules import Module, declared_settings
 from instrument.selection import Chooser
@@ -106,7 +106,7 @@ def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
             planned.change.add(keep_symbols(target))
     if any(target.modules for target in plan.targets):
         plan.runtime_parts.insert(0, CORE)
-        plan.runtime_command = runtime_command(build, plan.runtime_parts)
+        plan.runtime_commands = runtime_commands(build, plan.runtime_parts)
 
 
 def _is_optimised(build: Build, target: Target) -> bool:

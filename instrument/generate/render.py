@@ -13,7 +13,6 @@ import jinja2
 from instrument import __version__
 from instrument import settings as options
 from instrument.generate.plan import Plan
-from instrument.generate.runtime import OBJECT
 from instrument.locations import PLAN
 from instrument.selection import format_patterns
 from instrument.settings import Setting, Settings
@@ -95,12 +94,12 @@ def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]
 
 
 def write_plan(folder: Path, plan: Plan, settings: Settings) -> None:
-    sources = dict(_runtime_files(plan, settings)) if plan.runtime_command else {}
+    sources = dict(_runtime_files(plan, settings)) if plan.runtime_commands else {}
     for name, content in sources.items():
         write_if_changed(folder / "runtime" / name, content)
     for file in plan.files:
         write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
-    write_cmake(folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources, object=OBJECT)
+    write_cmake(folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources)
 
     stored = {"schema": "instrument.plan", "schema_version": PLAN_VERSION, **asdict(plan)}
     del stored["runtime_parts"], stored["files"]

@@ -1,5 +1,8 @@
 """How the runtime is built: one object file, by the project's own compiler."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from instrument.generate.build import Build
 from instrument.generate.plan import RuntimePart
 from instrument.generate.platform import compiler_obstacle
@@ -13,14 +16,20 @@ _FLAGS = (
     # It runs inside the program's calls, so it may use no vector register and no library.
     *("-ffreestanding", "-mgeneral-regs-only", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
     *("-fno-strict-aliasing", "-fasynchronous-unwind-tables", "-fcf-protection"),
-    # An object, not an archive: an archive's hooks would lose to libc's empty ones.
-    *("-r", "-nostdlib", "-Wl,-T,core/resident.ld", "-Wl,--build-id=none"),
 )
+# An object, not an archive: an archive's hooks would lose to libc's empty ones.
+_PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,-T,core/resident.ld", "-Wl,--build-id=none")
 _CLANG_FLAGS = ("-fno-addrsig", "-Qunused-arguments")
 _PLATFORM_OPTIONS = ("--sysroot=", "--target=", "--gcc-toolchain=", "-fuse-ld=lld")
 
 
-def runtime_command(build: Build, parts: list[RuntimePart]) -> list[str]:
+def _inputs(*sources: str) -> Iterator[str]:
+    """With their languages named, because a C++ driver would take .c files as C++."""
+    for source in sources:
+        yield from ("-x", "assembler-with-cpp" if source.endswith(".S") else "c", source)
+
+
+def runtime_commands(build: Build, parts: list[RuntimePart]) -> dict[str, list[str]]:
     """To be run in <build>/instrument/runtime, so that no path reaches the object."""
     language, compiler = next(
         item for item in sorted(build.compilers.items()) if not compiler_obstacle(item[1])
@@ -30,7 +39,9 @@ def runtime_command(build: Build, parts: list[RuntimePart]) -> list[str]:
     command = [*compiler.command, *(f for f in project_flags if f.startswith(_PLATFORM_OPTIONS))]
     command += _FLAGS + (_CLANG_FLAGS if compiler.id == "Clang" else ())
     sources = [f"{part.folder.name}/{source}" for part in parts for source in part.sources]
-    for source in ("runtime.c", *sources):
-        # Named outright, because a C++ driver would take .c files as C++.
-        command += ["-x", "assembler-with-cpp" if source.endswith(".S") else "c", source]
-    return [*command, "-o", OBJECT]
+    commands = {OBJECT: [*command, *_PARTIAL_LINK, *_inputs("runtime.c", *sources), "-o", OBJECT]}
+    for part in parts:
+        for source in part.companions:
+            name = f"instrument_{Path(source).stem}.o"
+            commands[name] = [*command, "-c", *_inputs(f"{part.folder.name}/{source}"), "-o", name]
+    return commands

@@ -9,9 +9,9 @@ from types import MappingProxyType
 from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
 from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
 from instrument.generate.platform import language_obstacle
-from instrument.locations import GENERATED, RUNTIME_MODULES, short_hash
+from instrument.locations import GENERATED, RUNTIME_MODULES, project_path, short_hash
 from instrument.modules.interface import Diagnosis, Module
-from instrument.selection import Chooser, Pattern, Selection, path_spellings
+from instrument.selection import Chooser, Pattern, Selection
 from instrument.settings import Settings
 
 FOLDER = RUNTIME_MODULES / "functions"
@@ -22,8 +22,10 @@ _DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
 _GCC_HOOKS = ["-p", "-mfentry", "-minstrument-return=call"]
 # With LTO the code is made by the link, where -p would bring in gprof's start-up code.
 _GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
+# With GCC's DWARF 5, binutils' addr2line can put a header's function in the wrong file.
+_GCC_DWARF = "-gdwarf-4"
 _GCC_EMPTY_HOOKS = "-Wa,--defsym,__instrument_object_library=1"
-# Alignment keeps each sled replaceable in one store, even at -Os.
+# Alignment keeps each sled replaceable in one store.
 _CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
 _NO_HOOKS = {"GNU": "-fno-profile", "Clang": "-fno-xray-instrument"}
 # These run Clang's parser with the compiler's flags, and it rejects GCC's hook flags.
@@ -45,11 +47,15 @@ def _choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]
     if not lists:
         return set(), []
     chooser = Chooser(lists)
+
+    def spellings(path: str) -> list[str]:
+        return [project_path(path, str(build.source_dir), str(build.binary_dir)), path]
+
     sources = {s for target in build.targets for s in target.sources if language_of(s) in LANGUAGES}
-    left_out = {s for s in sorted(sources) if not chooser.chooses("file", path_spellings(s))}
+    left_out = {s for s in sorted(sources) if not chooser.chooses("file", spellings(s))}
 
     def names_a_file(pattern: Pattern) -> bool:
-        return any(pattern.matches(path_spellings(p)) for p in _files_under(str(build.source_dir)))
+        return any(pattern.matches(spellings(p)) for p in _files_under(str(build.source_dir)))
 
     # Such a pattern is about headers, which are chosen when reporting.
     for_headers = {
@@ -112,6 +118,8 @@ class _TargetPlanner:
                 continue
             options = [*_GCC_HOOKS, self._wrapper_option(compiler), *_DESCRIPTION]
             options += [_GCC_EMPTY_HOOKS] if self.target.type == "OBJECT_LIBRARY" else []
+            flags = self.target.compile_flags(language)
+            options += [] if any("-gdwarf-" in flag for flag in flags) else [_GCC_DWARF]
             change.compile_options[language] = options
             for linter in (f"{language}_{name}" for name in _LINTERS):
                 if linter in self.target.properties:
@@ -119,7 +127,7 @@ class _TargetPlanner:
                     change.notes.append(f"{linter} is off, because it rejects GCC's hook flags")
         skipped = set()
         for source in self.target.sources:
-            language = language_of(source)
+            language = language_of(source) or ""
             if language in compilers and source in left_out:
                 change.source_options[source] = [_NO_HOOKS[compilers[language].id]]
             elif language and language not in compilers:
@@ -138,7 +146,9 @@ class Functions(Module):
         return None if build.compilers else "the project enables neither C nor C++"
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        part = RuntimePart(FOLDER, ("x86_64.S",), unit="functions.c", start="functions_start")
+        compilers = {c for directory in build.directories for c in directory.compilers.values()}
+        companions = ("hide_sleds.S",) if any(c.id == "Clang" for c in compilers) else ()
+        part = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions_start", companions)
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
         result = Contribution(part, warnings=warnings)
         for target in targets:
@@ -151,7 +161,6 @@ class Functions(Module):
         for target in build.targets:
             if target.name in carriers:
                 result.carrier_changes[target.name] = _TargetPlanner(build, target).link_change()
-        compilers = {c for directory in build.directories for c in directory.compilers.values()}
         wrappers = {_wrapper_folder(c): c.assembler for c in compilers if c.id == "GNU"}
         result.files = [
             GeneratedFile(f"{folder}/as", FOLDER / "as.in", {"assembler": assembler}, True)

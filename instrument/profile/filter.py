@@ -6,13 +6,13 @@ from dataclasses import replace
 from instrument.profile.merge import add_tree
 from instrument.profile.model import WAITING, Frame, Node, Profile
 from instrument.profile.names import spellings
-from instrument.selection import Chooser, Selection, path_spellings
+from instrument.selection import Chooser, Selection
 
 
 def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> bool:
     if frame.kind not in pattern_kinds:
         return frame == WAITING or not chooser.selection.allow
-    files = [frame.file, *path_spellings(frame.path or frame.file)] if frame.file else []
+    files = [frame.file, frame.path or frame.file] if frame.file else []
     # Every list sees every frame, so that none is wrongly said to match nothing.
     targets = [chooser.chooses("target", [name]) for name in frame.targets]
     verdicts = [

@@ -10,7 +10,7 @@ from instrument.profile.merge import merge
 from instrument.profile.model import Profile
 from instrument.readers.interface import HEAD_SIZE, Reader, Reading
 from instrument.readers.native import NATIVE
-from instrument.readers.records import SUFFIX
+from instrument.readers.records import AGAIN, SUFFIX
 from instrument.readers.stored_json import SCHEMA, STORED_JSON
 from instrument.selection import Chooser, Pattern, Selection, format_patterns
 
@@ -32,7 +32,7 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
             ) from None
         return None
     if not head and is_expected:
-        raise InstrumentError(f"{path} is empty; copy it again, or run the program again")
+        raise InstrumentError(f"{path} is empty; {AGAIN}")
     reader = next((reader for reader in _readers() if head and reader.recognises(head)), None)
     if reader is STORED_JSON and not is_named and SCHEMA.encode() not in head.replace(b"\0", b""):
         return None

@@ -13,6 +13,7 @@ from instrument.errors import InstrumentError
 MAGIC = b"INSTPROF"
 SUFFIX = ".iprof"
 VERSION = 1
+AGAIN = "copy it again, or run the program again"
 
 _HEADER = struct.Struct("<8sIIQIIIIQQQ")
 _RECORD = struct.Struct("<II")
@@ -131,9 +132,7 @@ def parse_header(path: Path, data: bytes, size: int) -> Header:
     header = Header(*_HEADER.unpack_from(data)) if len(data) >= _HEADER.size else None
     if header is None or size < header.file_size:
         expected = f" of {header.file_size}" if header else ""
-        raise InstrumentError(
-            f"{path} is truncated at {size}{expected} bytes; copy it again, or run the program again"
-        )
+        raise InstrumentError(f"{path} is truncated at {size}{expected} bytes; {AGAIN}")
     return header
 
 
@@ -199,7 +198,5 @@ def parse_recording(path: Path) -> Recording:
             _add_record(recording, kind, payload)
     except (ValueError, struct.error) as error:
         cause = error if isinstance(error, ValueError) else "a record is too short"
-        raise InstrumentError(
-            f"{path} is damaged ({cause}); copy it again, or run the program again"
-        ) from None
+        raise InstrumentError(f"{path} is damaged ({cause}); {AGAIN}") from None
     return recording

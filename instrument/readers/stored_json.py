@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def _recognises(head: bytes) -> bool:
-    """By the start of an object, in any encoding that JSON is saved in. Keys may be in any order."""
+    """By the start of an object, in any encoding that JSON is saved in."""
     return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
 
 

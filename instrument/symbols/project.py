@@ -1,6 +1,5 @@
 """What a binary's build tree knows about it: its source folder, and its targets."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +9,7 @@ from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES
 from instrument.generate.plan import Plan, TargetPlan
 from instrument.generate.stored import load_plan, target_files
-from instrument.locations import build_tree_above
+from instrument.locations import build_tree_above, project_path
 
 
 @dataclass
@@ -25,14 +24,7 @@ class Origin:
                 self._owners.setdefault(source, []).append(target)
 
     def relative(self, path: str) -> str:
-        """So that a frame is the same wherever the project is checked out or built."""
-        if self.plan:
-            for folder in sorted(
-                (self.plan.source_dir, self.plan.binary_dir), key=len, reverse=True
-            ):
-                if path.startswith(folder + os.sep):
-                    return path[len(folder) + 1 :]
-        return path
+        return project_path(path, self.plan.source_dir, self.plan.binary_dir) if self.plan else path
 
     def targets_of(self, path: str | None, has_hooks: bool) -> tuple[str, ...]:
         owners = self._owners.get(path or "", [])

@@ -1,14 +1,15 @@
 """Demangling and line numbers, each in one batch, by the tools that come with the compilers."""
 
+import json
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from instrument.host import find_tool
 
-_LOCATION = re.compile(r"(.*?):(\d+|\?)(?::\d+)?(?: \(discriminator \d+\))?")
+_LOCATION = re.compile(r"(.*?):(\d+|\?)(?: \(discriminator \d+\))?")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 
@@ -17,7 +18,7 @@ def find_demangler() -> str | None:
 
 
 def find_line_readers() -> list[str]:
-    """LLVM's first: addr2line before binutils 2.41 can name the wrong file with DWARF 5."""
+    """LLVM's first: addr2line can name the wrong file with DWARF 5."""
     return [tool for name in ("llvm-symbolizer", "addr2line") if (tool := find_tool(name))]
 
 
@@ -40,21 +41,38 @@ def demangle(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(mangled, lines, strict=True)) if len(lines) == len(mangled) else {}
 
 
-def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, tuple[str, int | None]]:
-    if tool.endswith("addr2line"):
-        command = [tool, "--addresses", "--inlines", f"--exe={path}"]
-    else:
-        command = [tool, "--print-address", "--inlines", "--functions=none", f"--obj={path}"]
-    found = {}
+def _lines_by_addr2line(
+    tool: str, path: Path, addresses: list[str]
+) -> Iterator[tuple[int, str, int]]:
     address = 0
-    # After each address come its inlined calls, innermost first: the last is the function's own.
-    for line in _filter(command, map(hex, sorted(addresses))):
+    for line in _filter([tool, "--addresses", "--inlines", f"--exe={path}"], addresses):
         if _ADDRESS.fullmatch(line):
             address = int(line, 16)
-        elif (match := _LOCATION.fullmatch(line)) and match[1] not in ("??", ""):
-            number = int(match[2]) if match[2].isdigit() else 0
-            found[address] = (os.path.normpath(match[1]), number or None)
-    return found
+        elif match := _LOCATION.fullmatch(line):
+            yield address, match[1], int(match[2]) if match[2].isdigit() else 0
+
+
+def _lines_by_llvm(tool: str, path: Path, addresses: list[str]) -> Iterator[tuple[int, str, int]]:
+    for line in _filter([tool, "--output-style=JSON", "--inlines", f"--obj={path}"], addresses):
+        answer = json.loads(line) if line.startswith("{") else {}
+        for place in answer.get("Symbol", ()):
+            # Clang may give a function's first instruction no line. Its declaration has one.
+            prefix = "" if place["Line"] else "Start"
+            yield (
+                int(answer["Address"], 16),
+                place.get(f"{prefix}FileName", ""),
+                place[f"{prefix}Line"],
+            )
+
+
+def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, tuple[str, int | None]]:
+    read = _lines_by_addr2line if tool.endswith("addr2line") else _lines_by_llvm
+    # Inlined calls come innermost first, so the last place for an address is the function's own.
+    return {
+        address: (os.path.normpath(file), line or None)
+        for address, file, line in read(tool, path, [*map(hex, sorted(addresses))])
+        if file not in ("", "??")
+    }
 
 
 def source_lines(path: Path, addresses: set[int]) -> dict[int, tuple[str, int | None]]:

@@ -47,14 +47,14 @@ def describe(frame: Frame, room: int | None) -> str:
     line = f":{frame.line}" if frame.line else ""
     place = f"{frame.file}{line}" if frame.file else frame.module
     if room is None:
-        return printable(f"{frame.name}  {place}".rstrip())
+        return printable(f"{frame.name}  {place}").rstrip()
     room = max(room, _NARROWEST_NAME)
     brief_place = place.rpartition("/")[2]
     place = brief_place if place.startswith(("/", ".")) else place
     name = short_name(frame.name)
     for text in (f"{frame.name}  {place}", f"{name}  {place}", f"{name}  {brief_place}"):
         if len(text.rstrip()) <= room:
-            return printable(text.rstrip())
+            return printable(text).rstrip()
     keep = max(room - len(brief_place) - 5, _NARROWEST_NAME // 2)
     return printable(f"{'...' + name[-keep:] if len(name) > keep + 3 else name}  {brief_place}")
 

@@ -22,7 +22,7 @@
 #define IMAGE_WIDE __attribute__((weak, visibility("hidden")))
 
 #define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
     system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -34,7 +34,8 @@ enum {
     KEY_CAPACITY = 64,
     FRAME_BUCKETS = 4096,
     COUNTER_PAGES = 64,
-    COUNTERS_PER_PAGE = (PAGE_BYTES - sizeof(RecordHeader) - sizeof(BlockRecord)) / sizeof(uint64_t),
+    COUNTERS_PER_PAGE = (PAGE_BYTES - sizeof(RecordHeader) - sizeof(BlockRecord)) /
+        sizeof(uint64_t),
     WALK_CAPACITY = 1024,
     NS_PER_SECOND = 1000000000,
 };

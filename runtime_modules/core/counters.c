@@ -9,7 +9,8 @@ static Block *block_of(const Thread *thread) {
 
 __attribute__((unused)) static uint64_t *counter_in(Block *block, uint32_t counter) {
     char *page = block->counter_pages[counter / COUNTERS_PER_PAGE];
-    return (uint64_t *)(page + sizeof(RecordHeader) + sizeof(BlockRecord)) + counter % COUNTERS_PER_PAGE;
+    return (uint64_t *)(page + sizeof(RecordHeader) + sizeof(BlockRecord)) +
+           counter % COUNTERS_PER_PAGE;
 }
 
 /* Backs the block's counters from `first` on with the file. Needs the lock. */

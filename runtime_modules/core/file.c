@@ -44,7 +44,8 @@ static long reserve_blocks(long fd, uint64_t offset, size_t size) {
     return result == (long)size ? 0 : result < 0 ? result : -ENOSPC;
 }
 
-/* Maps a new part of the file, at `address` if that is given. Closes `fd`, which may be an error. */
+/* Maps a new part of the file, at `address` if that is given. Closes `fd`, which may be an error.
+ */
 static void *map_extent(long fd, void *address, uint64_t offset, size_t size) {
     File *file = &PROCESS->file;
     struct stat status;
@@ -97,8 +98,11 @@ static void *record_begin(size_t payload_size) {
     size_t needed = size + sizeof(RecordHeader);
     if (file->free->size < needed) {
         size_t usual = file->header->file_size / 2;
-        usual = usual < FIRST_EXTENT ? FIRST_EXTENT : usual > LARGEST_EXTENT ? LARGEST_EXTENT : usual;
-        RecordHeader *extent = file_extend(NULL, round_up(needed > usual ? needed : usual, PAGE_BYTES));
+        usual = usual < FIRST_EXTENT     ? FIRST_EXTENT
+                : usual > LARGEST_EXTENT ? LARGEST_EXTENT
+                                         : usual;
+        RecordHeader *extent =
+            file_extend(NULL, round_up(needed > usual ? needed : usual, PAGE_BYTES));
         if (!extent) {
             return NULL;
         }
@@ -190,7 +194,8 @@ static bool file_create(void) {
     text_add(&path, FORMAT_SUFFIX);
 
     int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-    long fd = path.overflowed ? -ENAMETOOLONG : SYSCALL(openat, AT_FDCWD, draft, flags, FILE_PERMISSIONS);
+    long fd =
+        path.overflowed ? -ENAMETOOLONG : SYSCALL(openat, AT_FDCWD, draft, flags, FILE_PERMISSIONS);
     FileHeader *header = map_extent(fd, NULL, 0, FIRST_EXTENT);
     if (header) {
         file_write_header(header, FIRST_EXTENT, started_ns);

@@ -73,8 +73,9 @@ typedef struct {
     uint32_t object; /* 0: a named frame */
     uint64_t address;
     uint32_t flags;
-    uint32_t counter;      /* meaningful with FRAME_DEMOTED */
-    uint64_t shared_calls; /* calls that no thread could take, as in a handler that broke into a hook */
+    uint32_t counter; /* meaningful with FRAME_DEMOTED */
+    uint64_t
+        shared_calls; /* calls that no thread could take, as in a handler that broke into a hook */
     /* then, for a named frame, its kind and its name */
 } FrameRecord;
 

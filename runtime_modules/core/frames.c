@@ -61,7 +61,8 @@ static void frame_record(Frame *frame) {
     if (frame->object) {
         object_record(frame->object);
     }
-    frame->record = record_append(RECORD_FRAME, &frame->facts, sizeof(frame->facts), frame->names, frame->names_size);
+    frame->record = record_append(RECORD_FRAME, &frame->facts, sizeof(frame->facts), frame->names,
+                                  frame->names_size);
     if (frame->record) {
         PUBLISH(frame->recorded_in, PROCESS->file.generation);
     }
@@ -69,7 +70,8 @@ static void frame_record(Frame *frame) {
 
 /* Records the frame with `flags` set, unless that is done. False if memory ran out. */
 static bool frame_require(Frame *frame, uint32_t flags) {
-    if (OBSERVE(frame->recorded_in) != PROCESS->file.generation || (frame->facts.flags & flags) != flags) {
+    if (OBSERVE(frame->recorded_in) != PROCESS->file.generation ||
+        (frame->facts.flags & flags) != flags) {
         SignalMask mask = lock();
         frame->facts.flags |= flags;
         frame_record(frame);

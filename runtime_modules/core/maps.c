@@ -1,4 +1,5 @@
-/* Reads /proc/self/maps. Unlike the dynamic loader's list, it is safe to read in a signal handler. */
+/* Reads /proc/self/maps. Unlike the dynamic loader's list, it is safe to read in a signal handler.
+ */
 #include "core.h"
 
 typedef struct {
@@ -50,7 +51,8 @@ static const char *maps_next_line(Maps *maps) {
         }
         maps->start = 0;
         size_t room = maps->capacity - maps->end;
-        long size = SYSCALL(read, maps->fd, maps->buffer + maps->end, room < MAPS_READ_SIZE ? room : MAPS_READ_SIZE);
+        long size = SYSCALL(read, maps->fd, maps->buffer + maps->end,
+                            room < MAPS_READ_SIZE ? room : MAPS_READ_SIZE);
         if (size <= 0) {
             return NULL;
         }

@@ -12,7 +12,8 @@ static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
         const Elf64_Nhdr *note = (const Elf64_Nhdr *)cursor;
         uintptr_t value = round_up((uintptr_t)(note + 1) + note->n_namesz, alignment);
         cursor = round_up(value + note->n_descsz, alignment);
-        if (cursor <= end && note->n_type == NT_GNU_BUILD_ID && same_string((const char *)(note + 1), "GNU")) {
+        if (cursor <= end && note->n_type == NT_GNU_BUILD_ID &&
+            same_string((const char *)(note + 1), "GNU")) {
             uint32_t size = note->n_descsz < BUILD_ID_CAPACITY ? note->n_descsz : BUILD_ID_CAPACITY;
             memcpy(object->facts.build_id, (const void *)value, size);
             object->facts.build_id_size = object->identity_size = size;
@@ -100,7 +101,8 @@ static Object *object_find_or_create(const Object *seen, const char *path) {
     return object;
 }
 
-static Object *object_register(const Mapping *mapping, const uintptr_t bases[2], uintptr_t address) {
+static Object *object_register(const Mapping *mapping, const uintptr_t bases[2],
+                               uintptr_t address) {
     Object seen = {.code = mapping->range};
     if (!object_read_headers(&seen, bases[0], address)) {
         object_read_headers(&seen, bases[1], address);

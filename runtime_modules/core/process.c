@@ -9,8 +9,8 @@
 /* Null where the link has no libc. Only an image's constructor may use them: see resident.c. */
 extern char **environ __attribute__((weak));
 extern unsigned long getauxval(unsigned long type) __attribute__((weak));
-extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner)
-    __attribute__((weak));
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *owner) __attribute__((weak));
 __attribute__((visibility("hidden"))) extern const Elf64_Ehdr __ehdr_start;
 
 static unsigned long auxiliary_value(unsigned long type) {
@@ -73,7 +73,8 @@ static void process_continue_in_child(void) {
     PROCESS->thread_count = PROCESS->node_count = 0;
     FileHeader inherited = *PROCESS->file.header;
     file_create();
-    PROCESS->file.header->doubts |= inherited.doubts & ~(uint32_t)(DOUBT_RECORDS_LOST | DOUBT_PATHS_FOLDED);
+    PROCESS->file.header->doubts |=
+        inherited.doubts & ~(uint32_t)(DOUBT_RECORDS_LOST | DOUBT_PATHS_FOLDED);
     PROCESS->file.header->sample_period = inherited.sample_period;
     record_process_key();
     for (Frame *frame = PROCESS->demoted; frame; frame = frame->next_demoted) {
@@ -112,8 +113,10 @@ static void process_mark(ProcessState state) {
 
 static Block *home_find(Maps *maps) {
     Block *home = NULL;
-    for (Mapping mapping; !home && maps_next(maps, &mapping) && mapping.range.start <= UINT32_MAX;) {
-        home = starts_with(mapping.path, "/memfd:" HOME_NAME " ") ? (Block *)mapping.range.start : NULL;
+    for (Mapping mapping;
+         !home && maps_next(maps, &mapping) && mapping.range.start <= UINT32_MAX;) {
+        home = starts_with(mapping.path, "/memfd:" HOME_NAME " ") ? (Block *)mapping.range.start
+                                                                  : NULL;
     }
     maps_close(maps);
     return home;
@@ -140,14 +143,15 @@ static void name_program(void) {
 static bool has_other_threads(void) {
     const unsigned links_with_one_thread = 3;
     struct stat status;
-    return SYSCALL(newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) || status.st_nlink != links_with_one_thread;
+    return SYSCALL(newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) ||
+           status.st_nlink != links_with_one_thread;
 }
 
 /* Needs the lock. */
 static bool process_open_profile(void) {
     name_program();
-    if (!(IMAGE.object = object_load(runtime_code().start)) || !prepare_folder(IMAGE.object->path) ||
-        !file_create()) {
+    if (!(IMAGE.object = object_load(runtime_code().start)) ||
+        !prepare_folder(IMAGE.object->path) || !file_create()) {
         return false;
     }
     clock_calibrate();
@@ -180,7 +184,8 @@ static void process_start(Block *home) {
     process->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
     process->has_strangers = has_other_threads();
     if (own_block_distance()) {
-        complain("cannot record this program", "", "it uses the GS register", "set INSTRUMENT_MODE=off");
+        complain("cannot record this program", "", "it uses the GS register",
+                 "set INSTRUMENT_MODE=off");
         return;
     }
     clock_start();
@@ -201,7 +206,8 @@ static bool process_join(void) {
     char buffer[2 * PATH_CAPACITY];
     Maps maps;
     if (!maps_open(&maps, buffer, sizeof(buffer))) {
-        complain("cannot record this program", "", "/proc/self/maps is not readable", "mount /proc");
+        complain("cannot record this program", "", "/proc/self/maps is not readable",
+                 "mount /proc");
         return false;
     }
     Block *home = home_find(&maps);
@@ -254,5 +260,7 @@ static void image_stop(void) {
     }
 }
 
-__attribute__((used, section(".init_array.00001"))) static void (*image_start_entry)(void) = image_start;
-__attribute__((used, section(".fini_array.00001"))) static void (*image_stop_entry)(void) = image_stop;
+__attribute__((used,
+               section(".init_array.00001"))) static void (*image_start_entry)(void) = image_start;
+__attribute__((used,
+               section(".fini_array.00001"))) static void (*image_stop_entry)(void) = image_stop;

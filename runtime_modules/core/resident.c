@@ -13,7 +13,8 @@ __asm__(".pushsection .instrument.start, \"ax\", @progbits\n"
         ".pushsection .instrument.end, \"ax\", @progbits\n"
         "instrument_code_end: .byte 0\n"
         ".popsection\n");
-__attribute__((visibility("hidden"))) extern const char instrument_code_start[], instrument_code_end[];
+__attribute__((visibility("hidden"))) extern const char instrument_code_start[],
+    instrument_code_end[];
 
 static Range runtime_code(void) {
     return (Range){(uintptr_t)instrument_code_start, (uintptr_t)instrument_code_end};

@@ -114,7 +114,8 @@ static void listing_open(Listing *listing, long parent, const char *name) {
 static const char *listing_next(Listing *listing) {
     if (listing->offset >= listing->filled) {
         listing->offset = 0;
-        listing->filled = SYSCALL(getdents64, listing->fd, listing->buffer, sizeof(listing->buffer));
+        listing->filled =
+            SYSCALL(getdents64, listing->fd, listing->buffer, sizeof(listing->buffer));
         if (listing->filled <= 0) {
             SYSCALL(close, listing->fd);
             return NULL;
@@ -154,7 +155,8 @@ static uint64_t find_oldest_run(long folder, uint64_t since, Text *oldest) {
         if (!is_run_key(name) || SYSCALL(newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW)) {
             continue;
         }
-        uint64_t time = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+        uint64_t time =
+            (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
         if (time > since && time < oldest_time) {
             oldest_time = time;
             text_cut(oldest, 0);

@@ -19,7 +19,8 @@ static uintptr_t anchor_of(const Activation *activation) {
 }
 
 static bool stack_grow(Thread *thread) {
-    size_t old_size = thread->bottom ? (size_t)(thread->last_slot + 1 - thread->bottom) * sizeof(Activation) : 0;
+    size_t old_size =
+        thread->bottom ? (size_t)(thread->last_slot + 1 - thread->bottom) * sizeof(Activation) : 0;
     size_t size = old_size ? 2 * old_size : PAGE_BYTES;
     Activation *larger = map_private(size);
     if (!larger) {

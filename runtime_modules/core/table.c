@@ -86,5 +86,6 @@ static void table_fill(InstrumentCore *table) {
 }
 
 IMAGE_WIDE const InstrumentCore *instrument_core(void) {
-    return IMAGE.object && PROCESS->mode != MODE_OFF && PROCESS->table.version ? &PROCESS->table : NULL;
+    return IMAGE.object && PROCESS->mode != MODE_OFF && PROCESS->table.version ? &PROCESS->table
+                                                                               : NULL;
 }

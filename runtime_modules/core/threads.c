@@ -86,7 +86,8 @@ static void thread_read_name(Thread *thread) {
 
 /* libc keeps a thread's own data at the top of its stack, except for the first thread. */
 static uintptr_t stack_top(uint32_t tid) {
-    return (int)tid == PROCESS->pid && PROCESS->first_stack_top ? PROCESS->first_stack_top : thread_pointer();
+    return (int)tid == PROCESS->pid && PROCESS->first_stack_top ? PROCESS->first_stack_top
+                                                                : thread_pointer();
 }
 
 static Thread *thread_adopt_unsignalled(uintptr_t top_of_stack) {
@@ -116,7 +117,9 @@ static Thread *thread_adopt_unsignalled(uintptr_t top_of_stack) {
 
 static Thread *thread_if_adopted(void) {
     const Badge *badge = &PROCESS->home->badge;
-    return own_block_word(&badge->owner) == thread_pointer() ? (Thread *)own_block_word(&badge->thread) : NULL;
+    return own_block_word(&badge->owner) == thread_pointer()
+               ? (Thread *)own_block_word(&badge->thread)
+               : NULL;
 }
 
 /* Gives the calling thread a state of its own. `top_of_stack` is 0 unless it is known already. */

@@ -42,7 +42,8 @@ static bool edges_resize(Thread *thread, size_t capacity) {
 }
 
 static bool edges_make_room(Thread *thread) {
-    return thread->edge_count < thread->edge_capacity / 2 || edges_resize(thread, thread->edge_capacity * 2);
+    return thread->edge_count < thread->edge_capacity / 2 ||
+           edges_resize(thread, thread->edge_capacity * 2);
 }
 
 static void edge_add(Thread *thread, const void *from, const void *to, void *value) {
@@ -56,7 +57,8 @@ static void edge_add(Thread *thread, const void *from, const void *to, void *val
 /* The next entry of the thread's blocks of `type`, or null. Blocks grow with the tree. */
 static void *pool_take(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
     if (pool->next == pool->end) {
-        size_t entries = pool->taken < SMALLEST_BLOCK_ENTRIES ? SMALLEST_BLOCK_ENTRIES : pool->taken;
+        size_t entries =
+            pool->taken < SMALLEST_BLOCK_ENTRIES ? SMALLEST_BLOCK_ENTRIES : pool->taken;
         entries = entries > LARGEST_BLOCK_ENTRIES ? LARGEST_BLOCK_ENTRIES : entries;
         SignalMask mask = lock();
         BlockRecord *block = record_begin(sizeof(BlockRecord) + entries * entry_size);
@@ -78,7 +80,9 @@ static void *pool_take(Thread *thread, Pool *pool, RecordType type, size_t entry
 }
 
 static Node *node_create(Thread *thread, Node *parent, Frame *frame, uint32_t distinct) {
-    Node *node = frame_require(frame, 0) ? pool_take(thread, &thread->nodes, RECORD_NODES, sizeof(Node)) : NULL;
+    Node *node = frame_require(frame, 0)
+                     ? pool_take(thread, &thread->nodes, RECORD_NODES, sizeof(Node))
+                     : NULL;
     if (node) {
         node->up = parent;
         node->frame = frame;
@@ -91,7 +95,9 @@ static Node *node_create(Thread *thread, Node *parent, Frame *frame, uint32_t di
 }
 
 static Node *tree_start(Thread *thread) {
-    return edges_resize(thread, FIRST_EDGE_CAPACITY) ? node_create(thread, NULL, PROCESS->root_frame, 0) : NULL;
+    return edges_resize(thread, FIRST_EDGE_CAPACITY)
+               ? node_create(thread, NULL, PROCESS->root_frame, 0)
+               : NULL;
 }
 
 static Node *nearest_with_frame(Node *node, const Frame *frame) {
@@ -130,7 +136,8 @@ static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
     return child;
 }
 
-__attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed, const Node *leaf) {
+__attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed,
+                                                    const Node *leaf) {
     Sample *sample = edge_slot(thread, timed, leaf)->value;
     if (!sample) {
         if (!edges_make_room(thread) ||

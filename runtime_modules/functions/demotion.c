@@ -21,7 +21,8 @@ enum {
 
 static void schedule_probe(Thread *thread) {
     thread->random = thread->random * 1664525 + 1013904223; /* a linear congruential generator */
-    thread->countdown = PROCESS->mode == MODE_EXACT ? INT64_MAX : (thread->random >> 16) % (2 * PROBE_SPACING);
+    thread->countdown =
+        PROCESS->mode == MODE_EXACT ? INT64_MAX : (thread->random >> 16) % (2 * PROBE_SPACING);
 }
 
 static void demotion_start_thread(Thread *thread) {
@@ -88,7 +89,8 @@ static void rewrite_hooks(const Rule *rule, uintptr_t site_end) {
 static bool demote_if_due(const Rule *rule, uintptr_t site_end) {
     Frame *frame = rule->frame;
     bool demoted = OBSERVE(frame->facts.flags) & FRAME_DEMOTED;
-    if (demoted ? frame->patched_in_load == frame->object->loads : OBSERVE(frame->probes) != VERDICT_DEMOTE) {
+    if (demoted ? frame->patched_in_load == frame->object->loads
+                : OBSERVE(frame->probes) != VERDICT_DEMOTE) {
         return demoted;
     }
     SignalMask mask = lock();

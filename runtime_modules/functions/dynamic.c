@@ -11,7 +11,8 @@ static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
         if (loaded->dlpi_phdr[i].p_type != PT_DYNAMIC) {
             continue;
         }
-        const Elf64_Dyn *entry = (const Elf64_Dyn *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
+        const Elf64_Dyn *entry =
+            (const Elf64_Dyn *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
         for (; entry->d_tag != DT_NULL; entry++) {
             if (entry->d_tag == tag) {
                 return entry->d_un.d_val;
@@ -32,9 +33,11 @@ static int protection_at(const Loaded *loaded, uintptr_t address) {
     bool read_only_after_loading = false;
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
         const Elf64_Phdr *segment = &loaded->dlpi_phdr[i];
-        Range range = {loaded->dlpi_addr + segment->p_vaddr, loaded->dlpi_addr + segment->p_vaddr + segment->p_memsz};
+        Range range = {loaded->dlpi_addr + segment->p_vaddr,
+                       loaded->dlpi_addr + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type == PT_LOAD && within(range, address)) {
-            protection |= (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+            protection |= (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                          (segment->p_flags & PF_X ? PROT_EXEC : 0);
         } else if (segment->p_type == PT_GNU_RELRO) {
             Range pages = {round_down(range.start, PAGE_BYTES), round_down(range.end, PAGE_BYTES)};
             read_only_after_loading = within(pages, address);
@@ -91,7 +94,8 @@ static uint32_t gnu_hash_of(const char *name) {
 
 /* The next function named `name` that the object defines, after `previous`: there is one for each
  * symbol version. */
-static Elf64_Sym *next_definition(const Loaded *loaded, const char *name, const Elf64_Sym *previous) {
+static Elf64_Sym *next_definition(const Loaded *loaded, const char *name,
+                                  const Elf64_Sym *previous) {
     const GnuHash *table = dynamic_address(loaded, DT_GNU_HASH);
     if (!table || !table->bucket_count) {
         return NULL;
@@ -103,9 +107,11 @@ static Elf64_Sym *next_definition(const Loaded *loaded, const char *name, const 
     uint32_t hash = gnu_hash_of(name);
     for (uint32_t index = buckets[hash % table->bucket_count]; index; index++) {
         Elf64_Sym *symbol = &symbols[index];
-        uint32_t word = chain[index - table->first_symbol]; /* its hash; the low bit ends the chain */
-        if ((word | 1) == (hash | 1) && (!previous || symbol > previous) && symbol->st_shndx != SHN_UNDEF &&
-            ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && same_string(names + symbol->st_name, name)) {
+        uint32_t word =
+            chain[index - table->first_symbol]; /* its hash; the low bit ends the chain */
+        if ((word | 1) == (hash | 1) && (!previous || symbol > previous) &&
+            symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            same_string(names + symbol->st_name, name)) {
             return symbol;
         }
         if (word & 1) {

@@ -167,7 +167,9 @@ static void read_common(const uint8_t *cursor, Common *common) {
 
 static void set_cfa_register(Step *step, uint64_t number) {
     if (step->cfa != CFA_OUTERMOST) {
-        step->cfa = number == DWARF_SP ? CFA_FROM_SP : number == DWARF_FP ? CFA_FROM_FP : CFA_UNKNOWN;
+        step->cfa = number == DWARF_SP   ? CFA_FROM_SP
+                    : number == DWARF_FP ? CFA_FROM_FP
+                                         : CFA_UNKNOWN;
     }
 }
 
@@ -196,10 +198,12 @@ static void set_cfa_expression(Interpreter *state, const uint8_t *code, uint64_t
     Step *step = &state->step;
     step->cfa = CFA_UNKNOWN;
     step->cfa_offset = read_signed(&operand);
-    if (*code == OP_REGISTER_PLUS + DWARF_FP && operand + 1 == code + size && *operand == OP_DEREFERENCE) {
+    if (*code == OP_REGISTER_PLUS + DWARF_FP && operand + 1 == code + size &&
+        *operand == OP_DEREFERENCE) {
         step->cfa = CFA_STORED_NEAR_FP;
     } else if (*code == OP_REGISTER_PLUS + DWARF_SP && size == PLT_EXPRESSION_SIZE) {
-        bool has_pushed = state->pc % PLT_ENTRY_SIZE >= (uintptr_t)(code[PLT_EXPRESSION_PUSH_AT] - OP_LITERAL);
+        bool has_pushed =
+            state->pc % PLT_ENTRY_SIZE >= (uintptr_t)(code[PLT_EXPRESSION_PUSH_AT] - OP_LITERAL);
         step->cfa = CFA_FROM_SP;
         step->cfa_offset += has_pushed ? (int32_t)sizeof(uintptr_t) : 0;
     }
@@ -216,7 +220,8 @@ static void set_saved_expression(Step *step, uint64_t number, const uint8_t *cod
 }
 
 /* Instructions whose first operand is a register. False if this is not one of them. */
-static bool interpret_register_instruction(Interpreter *state, uint8_t opcode, const uint8_t **cursor) {
+static bool interpret_register_instruction(Interpreter *state, uint8_t opcode,
+                                           const uint8_t **cursor) {
     Step *step = &state->step;
     uint64_t number = read_unsigned(cursor);
     uint64_t size;
@@ -265,7 +270,8 @@ static bool interpret_instruction(Interpreter *state, uint8_t opcode, const uint
     case CFA_ADVANCE1:
     case CFA_ADVANCE2:
     case CFA_ADVANCE4:
-        state->location += read_fixed(cursor, (size_t)1 << (opcode - CFA_ADVANCE1)) * state->common.code_unit;
+        state->location +=
+            read_fixed(cursor, (size_t)1 << (opcode - CFA_ADVANCE1)) * state->common.code_unit;
         return true;
     case CFA_OFFSET:
         set_saved(state, packed, (int64_t)read_unsigned(cursor));

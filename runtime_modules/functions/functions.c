@@ -50,7 +50,8 @@ static bool functions_start(void) {
     if (!FUNCTIONS && !functions_start_process()) {
         return false;
     }
-    IMAGE.object->runtime_code[1] = (Range){(uintptr_t)__fentry__, (uintptr_t)__instrument_hooks_end};
+    IMAGE.object->runtime_code[1] =
+        (Range){(uintptr_t)__fentry__, (uintptr_t)__instrument_hooks_end};
     if (!sleds_connect(IMAGE.object->code)) {
         doubt(DOUBT_NO_HOOKS);
     }

@@ -11,9 +11,11 @@ static size_t table_index(uintptr_t key, int bits) {
 
 static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
     uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
-    uintptr_t caller = hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
+    uintptr_t caller =
+        hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
     Node *parent = thread->top->node;
-    Shortcut *shortcut = &thread->shortcuts[table_index(hook_stack[0] + caller + (uintptr_t)parent, SHORTCUT_BITS)];
+    Shortcut *shortcut =
+        &thread->shortcuts[table_index(hook_stack[0] + caller + (uintptr_t)parent, SHORTCUT_BITS)];
     PUBLISH(shortcut->site, 0);
     shortcut->caller = caller;
     shortcut->parent = parent;
@@ -67,7 +69,8 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     node->calls++;
     if (walk.depth == 0 && !pushed) {
         remember_shortcut(thread, hook_stack, node);
-    } else if (walk.depth && !(thread->walk[0]->facts.flags & FRAME_COUNTED) && !frame->called_from_outside) {
+    } else if (walk.depth && !(thread->walk[0]->facts.flags & FRAME_COUNTED) &&
+               !frame->called_from_outside) {
         frame->called_from_outside = true;
     }
     Activation *call = stack_push(thread, node, (uintptr_t)anchor);

@@ -7,8 +7,10 @@
 #include "functions.h"
 #include "hooks_layout.h"
 
-extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data) __attribute__((weak));
-extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *) __attribute__((weak));
+extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
+    __attribute__((weak));
+extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
+    __attribute__((weak));
 
 typedef enum { STARTS_POSIX_THREAD, STARTS_C11_THREAD, EXITS, REPLACES_PROCESS } Effect;
 
@@ -33,7 +35,8 @@ static const struct {
     {"fexecve", REPLACES_PROCESS},
 };
 
-_Static_assert(COUNT_OF(WATCHED) == REDIRECT_COUNT && REDIRECT_COUNT <= WATCHED_CAPACITY, "hooks_layout.h");
+_Static_assert(COUNT_OF(WATCHED) == REDIRECT_COUNT && REDIRECT_COUNT <= WATCHED_CAPACITY,
+               "hooks_layout.h");
 
 typedef struct {
     uintptr_t routine;
@@ -96,7 +99,8 @@ static uintptr_t stub_for(size_t index) {
 static bool is_default_version(const Loaded *loaded, const Elf64_Sym *symbol) {
     const uint16_t hidden = 0x8000;
     const uint16_t *versions = dynamic_address(loaded, DT_VERSYM);
-    return !versions || !(versions[symbol - (const Elf64_Sym *)dynamic_address(loaded, DT_SYMTAB)] & hidden);
+    return !versions ||
+           !(versions[symbol - (const Elf64_Sym *)dynamic_address(loaded, DT_SYMTAB)] & hidden);
 }
 
 static void redirect_definition(Editor *editor, size_t index) {
@@ -134,7 +138,8 @@ static int redirect_definitions(Loaded *loaded, size_t size, void *objects_seen)
     return 0;
 }
 
-static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t skipped, size_t size) {
+static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t skipped,
+                                 size_t size) {
     for (size_t i = skipped; table && i < size / sizeof(*table); i++) {
         uint32_t type = ELF64_R_TYPE(table[i].r_info);
         uintptr_t *place = (uintptr_t *)(editor->loaded->dlpi_addr + table[i].r_offset);
@@ -153,9 +158,10 @@ static int redirect_bindings(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
     Editor editor = {.loaded = loaded};
-    redirect_relocations(&editor, dynamic_address(loaded, DT_JMPREL), 0, dynamic_value(loaded, DT_PLTRELSZ));
-    redirect_relocations(&editor, dynamic_address(loaded, DT_RELA), dynamic_value(loaded, DT_RELACOUNT),
-                         dynamic_value(loaded, DT_RELASZ));
+    redirect_relocations(&editor, dynamic_address(loaded, DT_JMPREL), 0,
+                         dynamic_value(loaded, DT_PLTRELSZ));
+    redirect_relocations(&editor, dynamic_address(loaded, DT_RELA),
+                         dynamic_value(loaded, DT_RELACOUNT), dynamic_value(loaded, DT_RELASZ));
     editor_close(&editor);
     FUNCTIONS->threads_unwatched |= editor.failed;
     return 0;

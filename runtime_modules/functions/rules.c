@@ -7,7 +7,8 @@ static bool rule_compute(uintptr_t pc, Rule *rule) {
     if (!object) {
         return false;
     }
-    /* Without unwind tables the address stands for itself; generated code is one frame a mapping. */
+    /* Without unwind tables the address stands for itself; generated code is one frame a mapping.
+     */
     uintptr_t start = object->identity_at ? pc : object->code.start;
     *rule = (Rule){.pc = pc, .bias = object->bias, .function = {start, start}};
     eh_frame_describe(object, pc, &rule->function, &rule->step);

@@ -44,7 +44,8 @@ static void take_sample(Thread *thread, Cursor cursor) {
     }
     thread_read_name(thread);
     FileHeader *header = PROCESS->file.header;
-    if (header->state == STATE_REPLACED && now > FUNCTIONS->exec_tried_at + ticks_from_ns(EXEC_PATIENCE_NS)) {
+    if (header->state == STATE_REPLACED &&
+        now > FUNCTIONS->exec_tried_at + ticks_from_ns(EXEC_PATIENCE_NS)) {
         header->state = STATE_RUNNING;
     }
     thread->charged_at = ticks_now();
@@ -58,7 +59,8 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
         return;
     }
     const char *saved = context;
-    Cursor cursor = {*(const uintptr_t *)(saved + CONTEXT_PC), *(const uintptr_t *)(saved + CONTEXT_SP),
+    Cursor cursor = {*(const uintptr_t *)(saved + CONTEXT_PC),
+                     *(const uintptr_t *)(saved + CONTEXT_SP),
                      *(const uintptr_t *)(saved + CONTEXT_FP), true};
     Thread *thread = thread_if_adopted();
     if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
@@ -83,7 +85,8 @@ static bool take_signal(void) {
 static void sampler_install(void) {
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
-    PROCESS->file.header->sample_period = tick.tv_nsec > SHORTEST_PERIOD_NS ? (uint64_t)tick.tv_nsec : SHORTEST_PERIOD_NS;
+    PROCESS->file.header->sample_period =
+        tick.tv_nsec > SHORTEST_PERIOD_NS ? (uint64_t)tick.tv_nsec : SHORTEST_PERIOD_NS;
     FUNCTIONS->our_action = (SignalAction){
         .handler = RESIDENT(on_signal),
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
@@ -111,7 +114,8 @@ static void sampler_start_thread(Thread *thread) {
     TimerEvent event = {FUNCTIONS, SAMPLE_SIGNAL, NOTIFY_THREAD, (int)thread->record->tid, {0}};
     /* Always overdue, so that even a thread that lives for less than a tick has its fair chance. */
     struct itimerspec times = {.it_value = {0, 1}, .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
-    thread->has_timer = take_signal() && SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
+    thread->has_timer = take_signal() &&
+                        SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
     if (!thread->has_timer || SYSCALL(timer_settime, thread->timer, 0, &times, 0)) {
         doubt(DOUBT_NO_SAMPLER);
     }

@@ -7,7 +7,8 @@
 enum {
     /* Further below the known part of the stack than this, an address is on another stack. */
     STACK_REACH = 64 * 1024 * 1024,
-    /* How far below the walk a call may lie, on a fibre's or a handler's stack, to be taken as its. */
+    /* How far below the walk a call may lie, on a fibre's or a handler's stack, to be taken as its.
+     */
     OTHER_STACK_REACH = 64 * 1024,
 };
 
@@ -62,7 +63,8 @@ static bool step_through_signal(Walker *walker) {
     Cursor *cursor = &walker->cursor;
     uintptr_t context = cursor->sp;
     cursor->interrupted = true;
-    if (!read_stack(walker, context + CONTEXT_PC, &cursor->pc) || !read_stack(walker, context + CONTEXT_FP, &cursor->fp) ||
+    if (!read_stack(walker, context + CONTEXT_PC, &cursor->pc) ||
+        !read_stack(walker, context + CONTEXT_FP, &cursor->fp) ||
         !read_stack(walker, context + CONTEXT_SP, &cursor->sp)) {
         return false;
     }
@@ -89,7 +91,8 @@ static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
     Cursor *cursor = &walker->cursor;
     uintptr_t base = step->fp == FP_NEAR_FP ? cursor->fp : cfa;
     if (step->fp == FP_LOST ||
-        (step->fp != FP_UNCHANGED && !read_stack(walker, base + (uintptr_t)(intptr_t)step->fp_offset, &cursor->fp))) {
+        (step->fp != FP_UNCHANGED &&
+         !read_stack(walker, base + (uintptr_t)(intptr_t)step->fp_offset, &cursor->fp))) {
         cursor->fp = 0;
     }
     cursor->sp = cfa;
@@ -117,7 +120,8 @@ static bool is_candidate(const Walker *walker, const Frame *running, uintptr_t c
         return anchor < cfa; /* a module's region, anchored at one of this frame's locals */
     }
     /* A function's cold part has an unwind entry of its own, and no hook. */
-    bool maybe_cold_part = running->object == timed->object && !(running->facts.flags & FRAME_COUNTED);
+    bool maybe_cold_part =
+        running->object == timed->object && !(running->facts.flags & FRAME_COUNTED);
     return anchor + sizeof(uintptr_t) == cfa && (running == timed || maybe_cold_part);
 }
 
@@ -190,7 +194,8 @@ static Node *walk_node(Thread *thread, Walk walk) {
 /* For core, when a module opens a region: the path of the function that holds `anchor`. */
 static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Walk walk = walk_from(thread, (Cursor){saved[1], (uintptr_t)(saved + 2), saved[0], false}, anchor);
+    Walk walk =
+        walk_from(thread, (Cursor){saved[1], (uintptr_t)(saved + 2), saved[0], false}, anchor);
     thread->top = walk.survivor;
     return walk_node(thread, walk);
 }

@@ -57,7 +57,8 @@ static uintptr_t bytes_pushed_at(uintptr_t site_end) {
 
 static bool calls(const uint8_t *code, void (*hook)(void)) {
     return *code == OPCODE_CALL &&
-           (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) == (uintptr_t)hook;
+           (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
+               (uintptr_t)hook;
 }
 
 /* Other threads may be running in these pages, so they stay executable throughout. */
@@ -72,7 +73,8 @@ static void text_close(Range range) {
 static bool site_is_replaceable(uintptr_t site_end) {
     uintptr_t start = site_end - SITE_SIZE;
     return round_down(start + 1, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
-           *(const uint8_t *)start == PREFIX_GS && *(const Unaligned32 *)(start + 1) == (int32_t)PADDED_CALL &&
+           *(const uint8_t *)start == PREFIX_GS &&
+           *(const Unaligned32 *)(start + 1) == (int32_t)PADDED_CALL &&
            calls((const uint8_t *)site_end - CALL_SIZE, __fentry__);
 }
 
@@ -91,9 +93,11 @@ static void site_count_checked(uintptr_t site_end) {
 
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
 static void exits_disconnect(Range function) {
-    for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE < function.end; code++) {
+    for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE < function.end;
+         code++) {
         if (calls(code, __return__)) {
-            *(volatile uint8_t *)code = code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
+            *(volatile uint8_t *)code =
+                code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
         }
     }
 }
@@ -119,7 +123,8 @@ static void sled_connect(const Sled *sled) {
     } else if (sled->kind == SLED_EXIT && *code == OPCODE_RET) {
         write_call(code, __return__);
         code[CALL_SIZE] = OPCODE_RET;
-    } else if (sled->kind == SLED_TAIL_CALL && *code == OPCODE_JUMP_SHORT && !is_conditional_jump(code + SLED_SIZE)) {
+    } else if (sled->kind == SLED_TAIL_CALL && *code == OPCODE_JUMP_SHORT &&
+               !is_conditional_jump(code + SLED_SIZE)) {
         write_call(code, __return__);
         memcpy(code + CALL_SIZE, six_byte_nop, sizeof(six_byte_nop));
     }
@@ -136,7 +141,8 @@ static bool sleds_connect(Range code) {
         return false;
     }
     for (const Sled *sled = first; sled < end; sled++) {
-        if (sled->version == SLED_VERSION && within(code, (uintptr_t)&sled->address + (uintptr_t)sled->address)) {
+        if (sled->version == SLED_VERSION &&
+            within(code, (uintptr_t)&sled->address + (uintptr_t)sled->address)) {
             sled_connect(sled);
         }
     }

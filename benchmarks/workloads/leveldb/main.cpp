@@ -6,7 +6,9 @@
 
 static size_t exercise(leveldb::DB &db, std::mt19937 &random) {
     const int keys = 100000;
-    auto key = [&] { return "key-" + std::to_string(1000000 + random() % keys); };
+    auto key = [&] {
+        return "key-" + std::to_string(1000000 + random() % keys);
+    };
     std::string value(100, 'v');
     size_t found = 0;
     for (int i = 0; i < keys; i++) {

@@ -1,0 +1,108 @@
+import fcntl
+import os
+import sys
+
+import pytest
+
+pytest.register_assert_rewrite("tests.tools")
+
+from tests import tools  # noqa: E402
+
+# Each way to build tests/projects/programs: the compiler, its flags, and other options.
+STATIC = ["-DSTATIC_ONLY=ON"]
+VARIANTS = {
+    "gcc": ("gcc", "-O2", []),
+    "clang": ("clang", "-O2", []),
+    "gcc-O0-nopie": ("gcc-11", "-O0 -fno-pie -pipe", ["-DCMAKE_EXE_LINKER_FLAGS=-no-pie"]),
+    "clang-Os": ("clang", "-Os -fcf-protection -fno-plt", []),
+    "gcc-lto": ("gcc", "-Os -flto -fcf-protection", []),
+    "clang-14-static": ("clang-14", "-O2 -static", STATIC),
+}
+QUICK_VARIANTS = ("gcc", "clang")
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path):
+    """No test sees the user's settings or profiles, or writes among them."""
+    for name in [name for name in os.environ if name.startswith(("INSTRUMENT_", "CMAKE_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def built(tmp_path_factory, worker_id):
+    """Builds a project once for all tests and workers. They must leave the tree as it is."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def build_once(name, source, *options):
+        tree = shared / "built" / name
+        tree.mkdir(parents=True, exist_ok=True)
+        with (tree / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (tree / "done").exists():
+                tools.configure(source, tree, *options)
+                tools.build(tree)
+                (tree / "done").touch()
+        return tree
+
+    return build_once
+
+
+@pytest.fixture
+def build_programs(built):
+    def build_variant(variant, switch="ON"):
+        compiler, flags, more = VARIANTS[variant]
+        options = [*tools.compiler_options(compiler), *tools.flag_options(flags), *more]
+        source = tools.PROJECTS / "programs"
+        return built(f"{variant}-{switch}", source, *options, f"-DENABLE_PROFILING={switch}")
+
+    return build_variant
+
+
+def _variants(names):
+    return [pytest.param(n, marks=[] if n in QUICK_VARIANTS else pytest.mark.slow) for n in names]
+
+
+@pytest.fixture(params=_variants(VARIANTS))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def programs(variant, build_programs):
+    return build_programs(variant)
+
+
+@pytest.fixture(params=_variants(name for name in VARIANTS if VARIANTS[name][2] != STATIC))
+def dynamic_programs(request, build_programs):
+    return build_programs(request.param)
+
+
+@pytest.fixture
+def calls(build_programs):
+    """One small program, for tests that are not about compilers."""
+    return build_programs("gcc") / "calls"
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def compiler(request):
+    return request.param
+
+
+@pytest.fixture(params=["adaptive", "exact"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return tmp_path / "build"

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+find_package(Libraries REQUIRED)
+add_executable(consumer ../app/main.c)
+target_link_libraries(consumer PRIVATE libraries::objects libraries::archive libraries::dynamic)

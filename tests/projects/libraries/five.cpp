@@ -1,0 +1,5 @@
+#include "numbers.h"
+
+KEEP void five(void) {
+    __asm__ volatile("");
+}

@@ -1,0 +1,5 @@
+#include "numbers.h"
+
+KEEP void four(void) {
+    __asm__ volatile("");
+}

@@ -1,0 +1,5 @@
+#include "numbers.h"
+
+KEEP void three(void) {
+    __asm__ volatile("");
+}

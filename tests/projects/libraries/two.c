@@ -1,0 +1,5 @@
+#include "numbers.h"
+
+KEEP void two(void) {
+    __asm__ volatile("");
+}

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.22)
+project(phased C)
+if(HAS_PHASES)
+  add_executable(phased main.c)
+else()
+  add_executable(other ../no_patching.c)
+endif()

@@ -1,0 +1,131 @@
+#include <signal.h>
+
+#include "header.h"
+
+KEEP void leaf(void) {
+    BARRIER();
+}
+
+KEEP void branch(int leaves) {
+    for (int i = 0; i < leaves; i++) {
+        leaf();
+    }
+    BARRIER();
+}
+
+KEEP void slow(void) {
+    burn(0.2);
+}
+
+/* Tiny at first, so it is demoted before it does anything of note. */
+KEEP void fickle(int mood) {
+    if (mood == 1) {
+        burn(0.3);
+    } else if (mood == 2) {
+        usleep(300000);
+    } else if (mood == 3) {
+        slow();
+    }
+    BARRIER();
+}
+
+KEEP int compare(const void *left, const void *right) {
+    static long calls;
+    if (!left) {
+        return printf("%ld\n", calls);
+    }
+    calls++;
+    return *(const int *)left - *(const int *)right;
+}
+
+KEEP void sort(void) {
+    static int items[200000];
+    for (int round = 0; round < 10; round++) {
+        for (int i = 0; i < 200000; i++) {
+            items[i] = rand();
+        }
+        qsort(items, 200000, sizeof(int), compare);
+    }
+    compare(NULL, NULL);
+    BARRIER();
+}
+
+KEEP void descend(int depth, int fatal_signal) {
+    if (depth > 1) {
+        descend(depth - 1, fatal_signal);
+    } else if (fatal_signal) {
+        raise(fatal_signal);
+    }
+    BARRIER();
+}
+
+KEEP void pong(int depth);
+
+KEEP void ping(int depth) {
+    depth ? pong(depth - 1) : slow();
+    BARRIER();
+}
+
+KEEP void pong(int depth) {
+    ping(depth);
+    BARRIER();
+}
+
+int main(int argc, char **argv) {
+    CASE("few") {
+        branch(3);
+        branch(4);
+        leaf();
+        in_header();
+    }
+    CASE("many") {
+        for (long i = 0; i < atol(argv[2]); i++) {
+            branch(10);
+        }
+    }
+    CASE("slow") {
+        slow();
+        branch(10000);
+    }
+    CASE("fickle") {
+        for (int i = 0; i < 1000000; i++) {
+            fickle(0);
+        }
+        fickle(atoi(argv[2]));
+    }
+    CASE("sort") {
+        sort();
+    }
+    CASE("deep") {
+        descend(100000, atoi(argv[2]));
+    }
+    CASE("mutual") {
+        ping(500);
+    }
+    CASE("serve") {
+        branch(HOT);
+        puts("ready");
+        fflush(stdout);
+        getchar();
+        branch(5);
+    }
+    CASE("hide") {
+        for (int fd = 0; fd < 1024; fd++) {
+            close(fd);
+        }
+        REQUIRE(chdir("/") == 0);
+        branch(HOT);
+    }
+    CASE("maps") {
+        char line[4096];
+        branch(HOT);
+        FILE *maps = fopen("/proc/self/maps", "r");
+        while (fgets(line, sizeof(line), maps)) {
+            fputs(line, stdout);
+        }
+    }
+    CASE("status") {
+        return atoi(argv[2]);
+    }
+    return 0;
+}

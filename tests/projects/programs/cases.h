@@ -1,0 +1,44 @@
+#pragma once
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A function that stays one function, under its own name. */
+#ifdef __clang__
+#define KEEP __attribute__((noinline))
+#else
+#define KEEP __attribute__((noipa))
+#endif
+
+/* Work that cannot be removed, and that keeps the call before it from being a tail call. */
+#define BARRIER() __asm__ volatile("" ::: "memory")
+
+#define CASE(name) if (argc > 1 && strcmp(argv[1], name) == 0)
+
+#define REQUIRE(condition)                                                                         \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fprintf(stderr, "failed: %s\n", #condition);                                           \
+            exit(1);                                                                               \
+        }                                                                                          \
+    } while (0)
+
+/* Well past the calls after which a tiny function is demoted. */
+enum { HOT = 20000 };
+
+__attribute__((always_inline)) static inline double cpu_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+/* Uses this much processor time in the calling function itself. */
+__attribute__((always_inline)) static inline void burn(double seconds) {
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
+        for (int i = 0; i < 100000; i++) {
+            BARRIER();
+        }
+    }
+}

@@ -1,0 +1,6 @@
+#pragma once
+#include "cases.h"
+
+KEEP static void in_header(void) {
+    BARRIER();
+}

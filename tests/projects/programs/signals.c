@@ -1,0 +1,85 @@
+#include <errno.h>
+#include <poll.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+
+#include "cases.h"
+
+static volatile long handled;
+static sigjmp_buf escape;
+
+KEEP void tick(void) {
+    BARRIER();
+}
+
+KEEP void in_handler(void) {
+    handled++;
+}
+
+KEEP void handler(int number) {
+    (void)number;
+    in_handler();
+    BARRIER();
+}
+
+KEEP void jumping_handler(int number) {
+    (void)number;
+    handled++;
+    siglongjmp(escape, 1);
+}
+
+KEEP void afterwards(void) {
+    burn(0.1);
+}
+
+static void interrupt_often(void (*routine)(int), long microseconds) {
+    struct sigaction action = {.sa_handler = routine};
+    struct itimerval timer = {{0, microseconds}, {0, microseconds}};
+    sigaction(SIGALRM, &action, NULL);
+    setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+int main(int argc, char **argv) {
+    CASE("handlers") {
+        long ticks = 0;
+        interrupt_often(handler, 100);
+        for (; handled < 1500; ticks++) {
+            tick();
+        }
+        interrupt_often(SIG_IGN, 0);
+        printf("%ld %ld\n", ticks, handled);
+    }
+    CASE("jumps") {
+        if (!sigsetjmp(escape, 1)) {
+            interrupt_often(jumping_handler, 200);
+        }
+        while (handled < 500) {
+            tick();
+        }
+        interrupt_often(SIG_IGN, 0);
+        afterwards();
+    }
+    CASE("defaults") {
+        for (int number = 1; number < NSIG; number++) {
+            signal(number, SIG_DFL);
+        }
+        afterwards();
+    }
+    CASE("wait") {
+        sigset_t all;
+        struct timespec moment = {0, 1000000};
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        afterwards();
+        REQUIRE(sigtimedwait(&all, NULL, &moment) == -1 && errno == EAGAIN);
+    }
+    CASE("poll") {
+        for (int i = 0; i < 200; i++) {
+            burn(0.001);
+            REQUIRE(poll(NULL, 0, 1) == 0);
+        }
+        afterwards();
+    }
+    return 0;
+}

@@ -1,0 +1,102 @@
+"""Untouched upstream projects, and Callgrind as an independent count."""
+
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from benchmarks.sources import upstream
+from tests.tools import CMAKES, ON, Report, compiler_options, configure, run
+
+pytestmark = pytest.mark.slow
+
+# Each project's parser: a function, its file, and how its definition starts.
+PARSERS = {
+    "tinyxml2": ("tinyxml2::XMLElement::ParseDeep", "tinyxml2.cpp", "char* XMLElement::ParseDeep("),
+    "cjson": (
+        "cJSON_ParseWithLengthOpts",
+        "cJSON.c",
+        "CJSON_PUBLIC(cJSON *) cJSON_ParseWithLengthOpts(",
+    ),
+    "json-c": (
+        "json_tokener_parse_ex",
+        "json_tokener.c",
+        "struct json_object *json_tokener_parse_ex(",
+    ),
+}
+OPTIONS = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"]
+
+
+@pytest.fixture
+def copy_of(tmp_path):
+    """Some of these projects' own tests write into their source tree."""
+    return lambda name: shutil.copytree(upstream(name), tmp_path / name, symlinks=True)
+
+
+@pytest.mark.parametrize(
+    ("version", "generator", "compiler_name"),
+    [
+        ("3.22", "Ninja", "gcc"),
+        ("3.22", "Unix Makefiles", "clang-14"),
+        ("4", "Ninja", "clang-14"),
+        ("4", "Unix Makefiles", "gcc"),
+    ],
+)
+@pytest.mark.parametrize("name", PARSERS)
+def test_own_tests_pass_and_the_parser_is_named(
+    copy_of, tree, name, version, generator, compiler_name
+):
+    source, cmake = copy_of(name), CMAKES[version]
+    options = [ON, *OPTIONS, *compiler_options(compiler_name)]
+    configure(source, tree, *options, generator=generator, env={"INSTRUMENT_CMAKE": cmake})
+    run(cmake, "--build", tree)
+    result = run(cmake.with_name("ctest"), "--output-on-failure", cwd=tree, env={"USE_VALGRIND": 0})
+    assert "100% tests passed" in result.stdout
+
+    function, file, definition = PARSERS[name]
+    report = Report(tree)
+    frames = [frame for frame in report.frames if report.names[frame["id"]] == function]
+    lines = (source / file).read_text().splitlines()
+    (start,) = (number for number, line in enumerate(lines, 1) if line.startswith(definition))
+    assert sum(frame["calls"] for frame in frames) > 100
+    assert {(frame["file"], frame["line"]) for frame in frames} <= {
+        (file, start),
+        (file, start + 1),
+    }
+    assert report.complete
+
+
+def callgrind_counts(program, folder, output):
+    options = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", "--separate-recs=1"]
+    run("valgrind", *options, f"--callgrind-out-file={output}", program, cwd=folder)
+    counts = Counter()
+    for name, calls in re.findall(r"(?m)^cfn=(.*)\ncalls=(\d+)", output.read_text()):
+        counts[name] += int(calls)
+    return counts
+
+
+def test_counts_equal_callgrinds_on_the_plain_build(copy_of, tmp_path, compiler):
+    source = copy_of("tinyxml2")
+    for switch in ("OFF", "ON"):
+        options = [f"-DENABLE_PROFILING={switch}", *OPTIONS, *compiler_options(compiler)]
+        configure(source, tmp_path / switch, *options)
+        run("cmake", "--build", tmp_path / switch)
+    expected = callgrind_counts(tmp_path / "OFF" / "xmltest", source, tmp_path / "callgrind.out")
+    run(tmp_path / "ON" / "xmltest", cwd=source)
+    frames = [frame for frame in Report(tmp_path / "ON").frames if frame["calls"]]
+
+    # The tools may pick different names for one address, as with a constructor's two.
+    symbols = re.findall(r"(?m)^(\w+) [tTwW] (\S+)", run("nm", tmp_path / "OFF" / "xmltest").stdout)
+    address = {name: place for place, name in symbols}
+    ours = {address[frame["linkage_name"]]: frame["calls"] for frame in frames}
+    theirs = {
+        address[name]: calls
+        for name, calls in expected.items()
+        if name in address
+        and not name.endswith(".cold")
+        and ("tinyxml2" in name or address[name] in ours)
+    }
+    assert ours == theirs
+    assert len(ours) > 150
+    assert sum(frame["timing"] == "sampled" for frame in frames) > 20
