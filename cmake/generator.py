@@ -1,8 +1,11 @@
 """Starts the generator of the package that this file came with. Any Python may be trying it."""
 
+import gc
+import importlib.util
 import os
 import sys
 
+OLDEST_PYTHON = (3, 10)
 UNSUITABLE_PYTHON = 3  # python.cmake then tries the next one
 
 if __name__ == "__main__":
@@ -11,8 +14,9 @@ if __name__ == "__main__":
     root = os.path.dirname(above) if is_installed else above
     if root not in sys.path:
         sys.path.insert(0, root)
-    try:
-        from instrument.generate.stages import main
-    except (ImportError, SyntaxError, TypeError):
+    if sys.version_info < OLDEST_PYTHON or not importlib.util.find_spec("jinja2"):
         sys.exit(UNSUITABLE_PYTHON)
+    gc.disable()  # the process is short, and mostly imports
+    from instrument.generate.stages import main
+
     sys.exit(main(sys.argv[1], sys.argv[2]))

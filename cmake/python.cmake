@@ -10,7 +10,7 @@ function(_instrument_python_candidates result)
   set(${result} "${candidates}" PARENT_SCOPE)
 endfunction()
 
-function(_instrument_run_generator stage description)
+function(_instrument_run_generator stage description result)
   set(folder "${CMAKE_BINARY_DIR}/instrument")
   file(WRITE "${folder}/description" "${description}")
   get_property(candidates GLOBAL PROPERTY _INSTRUMENT_PYTHON)
@@ -21,12 +21,14 @@ function(_instrument_run_generator stage description)
     execute_process(
       COMMAND "${python}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/generator.py" ${stage} "${folder}"
       RESULT_VARIABLE status
+      OUTPUT_VARIABLE output
       ERROR_VARIABLE error
       ERROR_STRIP_TRAILING_WHITESPACE
     )
     if(status EQUAL 0)
       set_property(GLOBAL PROPERTY _INSTRUMENT_PYTHON "${python}")
       set(_INSTRUMENT_WORKING_PYTHON "${python}" CACHE INTERNAL "")
+      set(${result} "${output}" PARENT_SCOPE)
       return()
     elseif(status EQUAL 1 OR status EQUAL 2)
       file(REMOVE "${folder}/plan.json")

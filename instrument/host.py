@@ -9,7 +9,7 @@ from pathlib import Path
 
 from instrument.generate.build import Compiler
 from instrument.generate.platform import compiler_obstacle
-from instrument.locations import CMAKE, SHIM, cache_folder, short_hash
+from instrument.locations import CMAKE, cache_folder, short_hash
 
 _COMPILER_NAME = re.compile(r"(cc|gcc|clang)(-\d+)?")
 _INSTALLED_IN = re.compile(r"(.*)/lib(?:64)?/(python3[.\d]*)/[a-z]+-packages/.*")
@@ -44,15 +44,6 @@ def find_compilers() -> list[tuple[Compiler, str | None]]:
         compiler = Compiler((name,), kind, version, output_of(name, "-dumpmachine").strip())
         found.append((compiler, compiler_obstacle(compiler)))
     return found
-
-
-def shim_command() -> list[str]:
-    """Through `sh`, in case an installer dropped the file's permissions."""
-    return ["/bin/sh", str(SHIM)]
-
-
-def shim_environment() -> dict[str, str]:
-    return {"INSTRUMENT_PYTHON": sys.executable, **os.environ}
 
 
 def find_tool(*names: str) -> str | None:

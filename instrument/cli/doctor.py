@@ -3,8 +3,9 @@ import re
 
 import click
 
-from instrument.host import output_of, shim_command, shim_environment
+from instrument.host import output_of
 from instrument.modules import Diagnosis, all_modules
+from instrument.shim import SHIM_COMMAND, shim_environment
 from instrument.symbols.tools import find_demangler, find_line_readers
 from instrument.views.text import align
 
@@ -12,7 +13,7 @@ OLDEST_CMAKE = (3, 22)
 
 
 def _cmake() -> Diagnosis:
-    version = output_of(*shim_command(), "--version", environment=shim_environment())
+    version = output_of(*SHIM_COMMAND, "--version", environment=shim_environment())
     match = re.search(r"(\d+)\.(\d+)\S*", version)
     if match and (int(match[1]), int(match[2])) >= OLDEST_CMAKE:
         return Diagnosis("cmake", True, match[0])

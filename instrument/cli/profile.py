@@ -12,8 +12,9 @@ from instrument.cli.process import exit_like, run_name, run_profiled
 from instrument.cli.report import write_report
 from instrument.errors import InstrumentError
 from instrument.generate.stored import load_plan, target_files
-from instrument.host import find_tool, shim_command, shim_environment
+from instrument.host import find_tool
 from instrument.readers.load import load
+from instrument.shim import SHIM_COMMAND, shim_environment
 
 _STANDARD_ERROR = 2
 _NAMED_PROGRAMS = 8
@@ -31,7 +32,7 @@ class _WithProgram(click.Command):
 
 def _cmake(*arguments: str | Path) -> None:
     """Only the report goes to standard output."""
-    command = [*shim_command(), *arguments]
+    command = [*SHIM_COMMAND, *arguments]
     status = subprocess.run(command, env=shim_environment(), stdout=_STANDARD_ERROR).returncode
     if status:
         exit_like(status)

@@ -29,6 +29,11 @@ def parse_settings(text: str) -> Settings:
     )
 
 
+def format_variables(variables: dict[str, str]) -> str:
+    """The way back, for cmake/inject.cmake."""
+    return "".join(f"{name}{_UNIT}{value}{_RECORD}" for name, value in variables.items())
+
+
 def _compiler(fields: Fields, language: str) -> Compiler:
     prefix = f"CMAKE_{language}_COMPILER"
     command = [fields[prefix], *split_flags(fields[f"{prefix}_ARG1"])]

@@ -3,26 +3,15 @@
 from collections.abc import Sequence
 
 from instrument import settings as options
-from instrument.errors import InstrumentError, unknown
+from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
 from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
 from instrument.generate.platform import build_obstacle
 from instrument.generate.runtime import CORE, runtime_commands
 from instrument.generate.symbols import keep_symbols
-from instrument.modules import Module, declared_settings
+from instrument.modules import Module, declared_settings, requested_modules
 from instrument.selection import Chooser
 from instrument.settings import Settings
-
-
-def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Module]:
-    names = settings[options.MODULES]
-    known = [module.name for module in modules]
-    for name in names:
-        if name not in (*known, "auto"):
-            raise InstrumentError(
-                f"in {options.MODULES.cmake}, {unknown('module', name, [*known, 'auto'])}"
-            )
-    return [module for module in modules if module.name in names or "auto" in names]
 
 
 def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Plan:

@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -67,13 +67,6 @@ def write_cmake(path: Path, template: str, **values: Any) -> None:
     write_if_changed(path, _render(TEMPLATES / template, **values))
 
 
-def write_preparation(
-    folder: Path, declared: Sequence[Setting[Any]], variables: Mapping[str, str]
-) -> None:
-    cached = [setting for setting in declared if setting.cmake and setting.in_cache]
-    write_cmake(folder / "prepare.cmake", "prepare.cmake.j2", settings=cached, variables=variables)
-
-
 def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]]:
     """Copied, so that the build tree goes on working if the package moves."""
     for part in plan.runtime_parts:
@@ -93,13 +86,18 @@ def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]
     yield "runtime.c", unit
 
 
-def write_plan(folder: Path, plan: Plan, settings: Settings) -> None:
+def write_plan(
+    folder: Path, plan: Plan, settings: Settings, declared: Sequence[Setting[Any]]
+) -> None:
     sources = dict(_runtime_files(plan, settings)) if plan.runtime_commands else {}
     for name, content in sources.items():
         write_if_changed(folder / "runtime" / name, content)
     for file in plan.files:
         write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
-    write_cmake(folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources)
+    cached = [setting for setting in declared if setting.cmake in plan.settings]
+    write_cmake(
+        folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources, settings=cached
+    )
 
     stored = {"schema": "instrument.plan", "schema_version": PLAN_VERSION, **asdict(plan)}
     del stored["runtime_parts"], stored["files"]

@@ -1,14 +1,12 @@
-"""The two stages that cmake/python.cmake runs. Each reads a description and writes CMake code."""
+"""The two stages that cmake/python.cmake runs. Each reads a description of the build."""
 
 import os
 import sys
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.generate.description import parse_build, parse_settings
-from instrument.generate.planner import make_plan, requested_modules
-from instrument.generate.render import write_plan, write_preparation
-from instrument.modules import all_modules, declared_settings
+from instrument.generate.description import format_variables, parse_build, parse_settings
+from instrument.modules import all_modules, declared_settings, requested_modules
 
 
 def _prepare(folder: Path, description: str) -> None:
@@ -21,17 +19,21 @@ def _prepare(folder: Path, description: str) -> None:
             )
     modules = all_modules()
     settings = parse_settings(description)
-    declared = declared_settings(modules)
-    settings.check(declared)
+    settings.check(declared_settings(modules))
     variables: dict[str, str] = {}
     for module in requested_modules(settings, modules):
         variables |= module.prepare(settings)
-    write_preparation(folder, declared, variables)
+    sys.stdout.buffer.write(os.fsencode(format_variables(variables)))
 
 
 def _plan(folder: Path, description: str) -> None:
+    from instrument.generate.planner import make_plan
+    from instrument.generate.render import write_plan  # Jinja2 is slow to import
+
+    modules = all_modules()
     settings = parse_settings(description)
-    write_plan(folder, make_plan(parse_build(description), settings, all_modules()), settings)
+    plan = make_plan(parse_build(description), settings, modules)
+    write_plan(folder, plan, settings, declared_settings(modules))
 
 
 def main(stage: str, folder: str) -> int:

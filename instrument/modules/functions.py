@@ -22,8 +22,9 @@ _DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
 _GCC_HOOKS = ["-p", "-mfentry", "-minstrument-return=call"]
 # With LTO the code is made by the link, where -p would bring in gprof's start-up code.
 _GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
-# With GCC's DWARF 5, binutils' addr2line can put a header's function in the wrong file.
-_GCC_DWARF = "-gdwarf-4"
+# With version 5, addr2line can put GCC's functions in the wrong file, and Valgrind 3.19 gives up
+# on Clang's.
+_DWARF = "-gdwarf-4"
 _GCC_EMPTY_HOOKS = "-Wa,--defsym,__instrument_object_library=1"
 # Alignment keeps each sled replaceable in one store.
 _CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
@@ -113,13 +114,13 @@ class _TargetPlanner:
         change = self.link_change()
         compilers = self.compilers
         for language, compiler in compilers.items():
-            if compiler.id == "Clang":
-                change.compile_options[language] = _CLANG_HOOKS + _DESCRIPTION
-                continue
-            options = [*_GCC_HOOKS, self._wrapper_option(compiler), *_DESCRIPTION]
-            options += [_GCC_EMPTY_HOOKS] if self.target.type == "OBJECT_LIBRARY" else []
             flags = self.target.compile_flags(language)
-            options += [] if any("-gdwarf-" in flag for flag in flags) else [_GCC_DWARF]
+            description = _DESCRIPTION + ([] if any("-gdwarf-" in f for f in flags) else [_DWARF])
+            if compiler.id == "Clang":
+                change.compile_options[language] = _CLANG_HOOKS + description
+                continue
+            options = [*_GCC_HOOKS, self._wrapper_option(compiler), *description]
+            options += [_GCC_EMPTY_HOOKS] if self.target.type == "OBJECT_LIBRARY" else []
             change.compile_options[language] = options
             for linter in (f"{language}_{name}" for name in _LINTERS):
                 if linter in self.target.properties:

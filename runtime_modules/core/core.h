@@ -195,6 +195,7 @@ typedef struct Process {
     int pid;
     bool *unforked; /* on a page that fork wipes */
     bool complained;
+    bool can_populate;
     int lock;
     char ***environment;
     char *arena_next;

@@ -6,6 +6,9 @@
 #ifndef MADV_WIPEONFORK
 #define MADV_WIPEONFORK 18
 #endif
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
 
 enum { ARENA_CHUNK = 64 * 1024, HIGHEST_ERRNO = 4095 };
 enum { UNLOCKED, LOCKED, CONTENDED };
@@ -47,8 +50,21 @@ static bool protect(Range range, int protection) {
     return SYSCALL(mprotect, start, range.end - start, protection) == 0;
 }
 
-/* The kernel copies a signal mask in before it looks at the request, which here is invalid. */
+static long populate(uintptr_t address) {
+    return SYSCALL(madvise, round_down(address, PAGE_BYTES), PAGE_BYTES, MADV_POPULATE_READ);
+}
+
+/* Older kernels reject this advice, and emulators accept any. */
+static bool can_populate(void) {
+    return populate(0) == -ENOMEM;
+}
+
 static bool is_readable(uintptr_t address) {
+    if (PROCESS->can_populate) {
+        return populate(address) == 0;
+    }
+    /* The kernel copies a signal mask in before it looks at the request, which here is invalid.
+     * This works everywhere, but Valgrind reports it as an error. */
     const int invalid_request = -1;
     uintptr_t word = round_down(address, sizeof(SignalMask));
     return word && SYSCALL(rt_sigprocmask, invalid_request, word, 0, sizeof(SignalMask)) != -EFAULT;

@@ -14,7 +14,22 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 __attribute__((visibility("hidden"))) extern const Elf64_Ehdr __ehdr_start;
 
 static unsigned long auxiliary_value(unsigned long type) {
-    return getauxval ? getauxval(type) : 0;
+    if (getauxval) {
+        return getauxval(type);
+    }
+    if (!&environ || !environ) {
+        return 0;
+    }
+    /* A static link. Nothing has run yet, so the kernel's vector still follows the environment. */
+    char **end = environ;
+    while (*end) {
+        end++;
+    }
+    const Elf64_auxv_t *entry = (const Elf64_auxv_t *)(end + 1);
+    while (entry->a_type != AT_NULL && entry->a_type != type) {
+        entry++;
+    }
+    return entry->a_un.a_val;
 }
 
 static bool is_privileged(void) {
@@ -179,6 +194,7 @@ static void process_start(Block *home) {
     *unforked = true;
     process->unforked = unforked;
     process->home = home;
+    process->can_populate = can_populate();
     process->pid = (int)SYSCALL(getpid, 0);
     process->environment = &environ;
     process->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */

@@ -53,8 +53,8 @@ static void end_calls_above(Thread *thread, Activation *survivor, uint64_t now) 
     }
 }
 
-static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack, uintptr_t fp) {
-    uint64_t now = ticks_now();
+static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack, uintptr_t fp,
+                       uint64_t now) {
     uintptr_t pushed = bytes_pushed_at(hook_stack[0]);
     const uintptr_t *anchor = (const uintptr_t *)((uintptr_t)(hook_stack + 1) + pushed);
     Walk walk = walk_from(thread, (Cursor){*anchor, (uintptr_t)(anchor + 1), fp, false}, 0);
@@ -86,6 +86,7 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
 
 /* `hook_stack` points to the hook's return address: the end of its site. */
 IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
+    uint64_t now = ticks_now();
     Thread *thread = thread_current();
     uintptr_t site_end = hook_stack[0];
     const Rule *rule = rule_at(site_end - 1);
@@ -101,7 +102,7 @@ IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
             remember_tally(thread, site_end, counter);
         }
     } else if (claimed) {
-        begin_call(thread, rule->frame, hook_stack, fp);
+        begin_call(thread, rule->frame, hook_stack, fp, now);
     } else {
         frame_count_shared(rule->frame);
     }
