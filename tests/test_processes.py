@@ -75,6 +75,15 @@ def test_off_mode_writes_nothing(build_programs, compiler, out, word):
     assert not out.exists()
 
 
+@pytest.mark.parametrize("command", [["registers"], ["threads", "race"]], ids=lambda c: c[0])
+def test_hooks_that_remove_themselves_leave_the_program_as_it_was(variant, build_programs, command):
+    name, *arguments = command
+    expected = run(build_programs(variant, "OFF") / name, *arguments).stdout
+    for _ in range(20):
+        result = run(build_programs(variant) / name, *arguments, env={"INSTRUMENT_MODE": "off"})
+        assert result.stdout + result.stderr == expected
+
+
 def test_misspelt_mode_is_named_in_the_report(calls, out):
     assert "did you mean 'exact'" in profile(out, calls, "few", mode="exat").warnings
 

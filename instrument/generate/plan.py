@@ -33,10 +33,10 @@ class RuntimePart:
     folder: Path
     # Compiled each by itself. They reach core through the table in instrument_core.h.
     sources: tuple[str, ...] = ()
-    # Compiled as one unit with core, for code that shares its hot paths. `start` names a
-    # `bool (void)` function in it, which runs as each image loads.
+    # Compiled as one unit with core, for code that shares its hot paths. As each image loads, core
+    # calls its `bool PREFIX_start(void)`, or `void PREFIX_rest(void)` if nothing is recorded.
     unit: str | None = None
-    start: str | None = None
+    prefix: str | None = None
     # Each becomes an object of its own, which goes into every link beside the runtime.
     companions: tuple[str, ...] = ()
 

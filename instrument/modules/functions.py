@@ -149,7 +149,7 @@ class Functions(Module):
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
         compilers = {c for directory in build.directories for c in directory.compilers.values()}
         companions = ("hide_sleds.S",) if any(c.id == "Clang" for c in compilers) else ()
-        part = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions_start", companions)
+        part = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions", companions)
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
         result = Contribution(part, warnings=warnings)
         for target in targets:

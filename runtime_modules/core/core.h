@@ -240,7 +240,9 @@ typedef struct Process {
 
 /* All the static data that an image's runtime has. */
 typedef struct {
-    Block *home; /* null until recording starts: hooks then return at once */
+    Block *home;                /* null until recording starts: hooks then return at once */
+    uint32_t dormant_countdown; /* these two are for functions/dormant.c */
+    bool retiring;
     Process *process;
     Object *object;
     bool started;
@@ -254,6 +256,7 @@ IMAGE_WIDE Image __instrument_image;
 #define PROCESS (__instrument_image.process)
 
 _Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
+_Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
 _Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
 _Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");
 _Static_assert(offsetof(Thread, busy) == THREAD_BUSY, "layout.h");
@@ -283,5 +286,7 @@ static void doubt(Doubt reason);
 static void threads_forget_sites(void);
 static void process_notice_fork(void);
 
-/* The generated runtime.c defines this: it starts each module in the image being loaded. */
+/* The generated runtime.c defines these. As an image loads, one of them tells each module whether
+ * the process records. */
 static bool start_modules(void);
+static void rest_modules(void);

@@ -2,6 +2,7 @@
 #pragma once
 
 #define IMAGE_HOME 0
+#define IMAGE_DORMANT_COUNTDOWN 8
 
 #define BADGE_OWNER 0
 #define BADGE_THREAD 8

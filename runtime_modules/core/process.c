@@ -246,6 +246,7 @@ static void image_start(void) {
     IMAGE.started = true;
     IMAGE.is_program = auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
     if (is_off(requested_mode()) || is_privileged() || !process_join()) {
+        rest_modules();
         return;
     }
     process_notice_fork();

@@ -13,6 +13,8 @@ enum {
     UNIT_TOTAL_NS = 20 * 1000,
     /* A call whose entry needed a stack walk must be this many times longer than that walk. */
     WALK_COST_FACTOR = 16,
+    /* Such calls cost more, so they bring the verdict sooner. */
+    WALKED_CALL_WORTH = 6,
     UNIT_WEIGHT = 16,
     /* So that one preempted call cannot keep a tiny function timed. */
     HEAVIEST_WEIGHT = 16 * UNIT_WEIGHT,

@@ -8,6 +8,7 @@
 #include "walk.c"
 #include "demotion.c"
 #include "hooks.c"
+#include "dormant.c"
 #include "sampler.c"
 #include "dynamic.c"
 #include "redirects.c"

@@ -75,7 +75,8 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     }
     Activation *call = stack_push(thread, node, (uintptr_t)anchor);
     thread->charged_at = ticks_now(); /* the work above is nobody's time */
-    if (--thread->countdown < 0) {
+    thread->countdown -= walk.depth ? WALKED_CALL_WORTH : 1;
+    if (thread->countdown < 0) {
         schedule_probe(thread);
         if (call && PROCESS->mode != MODE_EXACT) {
             uint64_t cost = thread->charged_at - now;

@@ -93,7 +93,7 @@
 /* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
 routine .globl, __fentry__
     borrow ENTRY_REGISTERS
-    find_thread .Lentry_done, .Lentry_slow
+    find_thread .Lentry_inactive, .Lentry_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lentry_slow
     mov %rsp, THREAD_BUSY(%rcx)
@@ -138,6 +138,9 @@ routine .globl, __fentry__
     give_back ENTRY_REGISTERS
     ret
 
+.Lentry_inactive:
+    give_back ENTRY_REGISTERS
+    jmp __instrument_inactive
 .Lentry_no_shortcut:
     /* The function may be demoted, with a site that could not be rewritten. */
     movq $0, THREAD_BUSY(%rcx)
@@ -181,7 +184,7 @@ end_routine __instrument_count
 /* Runs after the epilogue, before the return or a tail jump. */
 routine .globl, __return__
     borrow EXIT_REGISTERS
-    find_thread .Lexit_done, .Lexit_slow
+    find_thread .Lexit_inactive, .Lexit_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lexit_done
     mov %rsp, THREAD_BUSY(%rcx)
@@ -202,6 +205,9 @@ routine .globl, __return__
     give_back EXIT_REGISTERS
     ret
 
+.Lexit_inactive:
+    give_back EXIT_REGISTERS
+    jmp __instrument_inactive
 .Lexit_unmatched:
     inc %rax /* past the anchor of a probed call */
     cmp ACTIVATION_ANCHOR(%rsi), %rax
@@ -212,6 +218,22 @@ routine .globl, __return__
     give_back EXIT_REGISTERS
     call_c_and_return __instrument_leave
 end_routine __return__
+
+/* Threads may race on the countdown. It is stored whole, so it can never pass zero. */
+routine .globl, __instrument_inactive
+    borrow %rax
+    mov __instrument_image + IMAGE_DORMANT_COUNTDOWN(%rip), %eax
+    sub $1, %eax
+    jb .Linactive_done
+    mov %eax, __instrument_image + IMAGE_DORMANT_COUNTDOWN(%rip)
+    jz .Linactive_due
+.Linactive_done:
+    give_back %rax
+    ret
+.Linactive_due:
+    give_back %rax
+    call_c_and_return __instrument_retire
+end_routine __instrument_inactive
 
     .globl __instrument_hooks_end
     .hidden __instrument_hooks_end

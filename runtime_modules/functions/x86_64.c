@@ -5,6 +5,7 @@
  *     timed     65 | 65 65 65 e8 <rel32>      call __fentry__, padded with idle prefixes
  *     checked   65 | 65 65 65 e8 <rel32>      call __instrument_count
  *     counted   65 | 48 ff 04 25 <address>    incq %gs:address
+ *     dormant   65 | 0f 1f 84 00 <zeros>      nop
  *
  * Only the last eight bytes differ, and one store inside an aligned 16 bytes replaces them. A
  * processor that still runs the old form for a while counts just as well. GCC's sites get this
@@ -25,6 +26,7 @@ enum {
 };
 
 #define PADDED_CALL 0xe8656565u
+#define LONG_NOP 0x00841f0fu
 #define INCREMENT_ABSOLUTE 0x2504ff48u
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */

@@ -1,0 +1,43 @@
+/* When nothing is recorded, GCC's hooks are still calls. So they remove themselves: every so many
+ * calls, the one that is running goes. That soon takes out the hot ones, and spares the system
+ * calls for the rest. Clang's sleds are simply never connected. */
+#include "functions.h"
+
+enum { DORMANT_SPACING = 200 };
+
+static void functions_rest(void) {
+    IMAGE.dormant_countdown = DORMANT_SPACING;
+}
+
+/* False if the code may not be changed. */
+static bool site_retire(uintptr_t site_end) {
+    Range site = {site_end - CALL_SIZE, site_end + 1};
+    bool is_entry = site_is_replaceable(site_end);
+    if (!is_entry && !calls((const uint8_t *)site.start, __return__)) {
+        return true; /* another thread came first, or the site has no padding */
+    }
+    SignalMask mask = block_signals();
+    bool allowed = text_open(site);
+    if (allowed && is_entry) {
+        site_replace(site_end, LONG_NOP, 0);
+    } else if (allowed) {
+        exits_disconnect(site);
+    }
+    if (allowed) {
+        text_close(site);
+    }
+    restore_signals(mask);
+    return allowed;
+}
+
+/* The hooks call this when the countdown reaches zero, and count no further while it is zero. */
+IMAGE_WIDE void __instrument_retire(const uintptr_t *hook_stack) {
+    /* One thread at a time, or one could protect a page that another is writing. */
+    if (__atomic_exchange_n(&IMAGE.retiring, true, __ATOMIC_ACQUIRE)) {
+        PUBLISH(IMAGE.dormant_countdown, DORMANT_SPACING);
+        return;
+    }
+    bool goes_on = site_retire(hook_stack[0]);
+    PUBLISH(IMAGE.retiring, false);
+    PUBLISH(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
+}
