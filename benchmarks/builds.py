@@ -5,8 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -66,6 +65,7 @@ class Tool:
 PLAIN = Tool("plain")
 OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "adaptive"})
 EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "exact"})
+OFF = Tool("ours", environment={"INSTRUMENT_MODE": "off"})
 GPROF = Tool("gprof")
 UFTRACE = Tool("gprof", ("uftrace", "record", "--no-libcall", "--no-event"))
 XRAY = Tool(
@@ -82,18 +82,25 @@ class Outcome:
     folder: Path
 
 
-@contextmanager
-def run(tool: Tool, program: Path, arguments: Sequence[str] = ()) -> Iterator[Outcome]:
-    folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
-    try:
-        with (folder / "output").open("w+") as output:
-            command = [*tool.launcher, str(program), *arguments]
+class Job:
+    """A workload that is running, in a folder of its own."""
+
+    def __init__(self, tool: Tool, program: Path, arguments: Sequence[str] = ()) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
+        self._command = [*tool.launcher, str(program), *arguments]
+        with (self._folder / "output").open("w") as output:
             environment = {**os.environ, **tool.environment}
-            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise SystemExit(f"{' '.join(command)} ended with status {process.returncode}")
-        yield Outcome(usage.ru_utime + usage.ru_stime, (folder / "output").read_text(), folder)
-    finally:
-        shutil.rmtree(folder)
+            self._process = subprocess.Popen(
+                self._command, cwd=self._folder, env=environment, stdout=output
+            )
+
+    def __enter__(self) -> Outcome:
+        _, status, usage = os.wait4(self._process.pid, 0)
+        self._process.returncode = os.waitstatus_to_exitcode(status)
+        if self._process.returncode:
+            raise SystemExit(f"{' '.join(self._command)} failed; see {self._folder}")
+        output = (self._folder / "output").read_text()
+        return Outcome(usage.ru_utime + usage.ru_stime, output, self._folder)
+
+    def __exit__(self, *error: object) -> None:
+        shutil.rmtree(self._folder)

@@ -20,7 +20,7 @@ def call_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
         for _ in range(rounds):
             figures = []
             for tool, program in zip(tools, programs, strict=True):
-                with builds.run(tool, program) as outcome:
+                with builds.Job(tool, program) as outcome:
                     figures.append([float(word) for word in outcome.output.split()])
             (plain, _), (exact, clock), (traced, _) = figures
             samples.append((exact - plain, clock, traced - plain))

@@ -33,7 +33,7 @@ def _canonical(linkage_name: str) -> str:
 def _perf_stacks(program: Path, *options: str) -> list[list[str]]:
     """User frames, innermost first. So time in the kernel goes to the function that entered it."""
     tool = replace(builds.PERF, launcher=(*builds.PERF.launcher, "-F", "499", *options))
-    with builds.run(tool, program, [SCALE]) as outcome:
+    with builds.Job(tool, program, [SCALE]) as outcome:
         data = outcome.folder / "perf.data"
         text = builds.call(
             "perf", "script", "-i", data, "-F", "ip,sym", "--no-demangle", "--no-inline"
@@ -47,7 +47,7 @@ def _perf_stacks(program: Path, *options: str) -> list[list[str]]:
 
 
 def _ours(program: Path) -> tuple[Shares, Shares, int]:
-    with builds.run(builds.OURS, program, [SCALE]) as outcome:
+    with builds.Job(builds.OURS, program, [SCALE]) as outcome:
         # perf sees no waiting, so that is left out of every figure below.
         report = json.loads(builds.call(*builds.INSTRUMENT, "report", outcome.folder, "-f", "json"))
     frames = {frame["id"]: frame for frame in report["frames"]}

@@ -1,13 +1,16 @@
 """CPU time against the plain build, from interleaved runs."""
 
+import os
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 from benchmarks import builds
 
 # Some peers are tens of times slower, and their ratios need no second decimal.
 PEER_ROUNDS = 3
+SLICED_ROUNDS = 9
 PEERS = {
     "exact": builds.EXACT,
     "gprof": builds.GPROF,
@@ -15,7 +18,16 @@ PEERS = {
     "XRay": builds.XRAY,
     "perf record": builds.PERF,
 }
-HEADING = ("workload", "compiler", "plain", "instrument", "quartiles", *PEERS)
+HEADING = (
+    "workload",
+    "compiler",
+    "plain",
+    "instrument",
+    "quartiles",
+    "sliced",
+    "off, sliced",
+    *PEERS,
+)
 
 
 def _ratios(
@@ -34,7 +46,7 @@ def _ratios(
         pair = order.sample(["plain", "instrument"], 2)
         times, outputs = {}, set()
         for name in pair + [name for name in tools if name in PEERS and number < PEER_ROUNDS]:
-            with builds.run(tools[name], programs[name]) as outcome:
+            with builds.Job(tools[name], programs[name]) as outcome:
                 times[name] = outcome.cpu_seconds
                 outputs.add(outcome.output)
         if len(outputs) != 1:
@@ -43,6 +55,23 @@ def _ratios(
         for name, time in times.items():
             ratios[name].append(time / times["plain"])
     return median(plain_times), ratios
+
+
+def _sliced_ratios(workload: str, compiler: str) -> list[float]:
+    """The builds run at once on the same processors, so the scheduler interleaves them finely and
+    a change in the machine's speed hits all alike."""
+    processors = sorted(os.sched_getaffinity(0))[: 2 if workload == "threads" else 1]
+    pinned = ("taskset", "-c", ",".join(map(str, processors)))
+    tools = [replace(tool, launcher=pinned) for tool in (builds.PLAIN, builds.OURS, builds.OFF)]
+    programs = [builds.build(workload, compiler, tool.flavour) for tool in tools]
+    rounds = []
+    for _ in range(SLICED_ROUNDS):
+        times = []
+        for job in list(map(builds.Job, tools, programs)):
+            with job as outcome:
+                times.append(outcome.cpu_seconds)
+        rounds.append([time / times[0] for time in times[1:]])
+    return [median(column) for column in zip(*rounds, strict=True)]
 
 
 def rows(
@@ -54,4 +83,13 @@ def rows(
             ours = sorted(ratios["instrument"])
             spread = f"{ours[len(ours) // 4]:.2f}-{ours[-1 - len(ours) // 4]:.2f}"
             others = [f"{median(ratios[name]):.2f}x" if name in ratios else "-" for name in PEERS]
-            yield [workload, compiler, f"{plain:.2f} s", f"{median(ours):.2f}x", spread, *others]
+            sliced = [f"{ratio:.2f}x" for ratio in _sliced_ratios(workload, compiler)]
+            yield [
+                workload,
+                compiler,
+                f"{plain:.2f} s",
+                f"{median(ours):.2f}x",
+                spread,
+                *sliced,
+                *others,
+            ]

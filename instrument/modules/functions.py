@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
 
 from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
@@ -15,6 +15,7 @@ from instrument.selection import Chooser, Pattern, Selection
 from instrument.settings import Settings
 
 FOLDER = RUNTIME_MODULES / "functions"
+_WRAPPER = FOLDER / "as.in"
 
 # For the report's lines, and for the sampler's walk. Neither changes the code.
 _DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
@@ -33,8 +34,10 @@ _NO_HOOKS = {"GNU": "-fno-profile", "Clang": "-fno-xray-instrument"}
 _LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
 
 
+@cache
 def _wrapper_folder(compiler: Compiler) -> str:
-    return f"assembler-{short_hash(compiler.assembler)[:8]}"
+    """Named by its content, so that a build tool or ccache sees a new wrapper as a new flag."""
+    return f"assembler-{short_hash(compiler.assembler, _WRAPPER.read_bytes())[:8]}"
 
 
 def _files_under(folder: str) -> Iterator[str]:
@@ -164,7 +167,7 @@ class Functions(Module):
                 result.carrier_changes[target.name] = _TargetPlanner(build, target).link_change()
         wrappers = {_wrapper_folder(c): c.assembler for c in compilers if c.id == "GNU"}
         result.files = [
-            GeneratedFile(f"{folder}/as", FOLDER / "as.in", {"assembler": assembler}, True)
+            GeneratedFile(f"{folder}/as", _WRAPPER, {"assembler": assembler}, True)
             for folder, assembler in sorted(wrappers.items())
         ]
         return result

@@ -19,7 +19,7 @@ static bool site_retire(uintptr_t site_end) {
     SignalMask mask = block_signals();
     bool allowed = text_open(site);
     if (allowed && is_entry) {
-        site_replace(site_end, LONG_NOP, 0);
+        site_replace(site_end, LONG_NOP);
     } else if (allowed) {
         exits_disconnect(site);
     }

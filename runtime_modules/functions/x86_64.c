@@ -2,14 +2,14 @@
  *
  * An entry site is one instruction, so no thread can be halfway through it:
  *
- *     timed     65 | 65 65 65 e8 <rel32>      call __fentry__, padded with idle prefixes
- *     checked   65 | 65 65 65 e8 <rel32>      call __instrument_count
- *     counted   65 | 48 ff 04 25 <address>    incq %gs:address
- *     dormant   65 | 0f 1f 84 00 <zeros>      nop
+ *     timed     65 65 65 65 65 e8 <rel32>     call __fentry__, padded with idle prefixes
+ *     checked   65 65 65 65 65 e8 <rel32>     call __instrument_count
+ *     counted   65 48 83 04 25 <address> 01   addq $1, %gs:address
+ *     dormant   65 66 0f 1f 84 00 <zeros>     nop
  *
- * Only the last eight bytes differ, and one store inside an aligned 16 bytes replaces them. A
- * processor that still runs the old form for a while counts just as well. GCC's sites get this
- * shape from the `as` wrapper. Clang's are XRay sleds, two prefixes longer, filled in at load. */
+ * A site lies inside one aligned 16 bytes, which one store replaces. A processor that still runs
+ * the old form for a while counts just as well. GCC's sites get this shape from the `as` wrapper.
+ * Clang's are XRay sleds, one prefix longer, filled in at load. */
 #include "functions.h"
 
 enum {
@@ -19,15 +19,21 @@ enum {
     OPCODE_TEST_EAX = 0xa9, /* as long as a call, and changes only the flags */
     OPCODE_JUMP_SHORT = 0xeb,
     CALL_SIZE = 5,
-    SITE_SIZE = 9,
+    SITE_SIZE = 10,
     SLED_SIZE = 11,
     FETCH_BLOCK = 16,
     POP_R10 = 0x5a41,
 };
 
-#define PADDED_CALL 0xe8656565u
-#define LONG_NOP 0x00841f0fu
-#define INCREMENT_ABSOLUTE 0x2504ff48u
+typedef struct {
+    uint8_t bytes[SITE_SIZE];
+} Site;
+
+enum { CALL_OPERAND_AT = 6, ADD_OPERAND_AT = 5 };
+
+static const Site PADDED_CALL = {{0x65, 0x65, 0x65, 0x65, 0x65, 0xe8}};
+static const Site ADD_ONE = {{0x65, 0x48, 0x83, 0x04, 0x25, 0, 0, 0, 0, 0x01}};
+static const Site LONG_NOP = {{0x65, 0x66, 0x0f, 0x1f, 0x84, 0x00}};
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
 enum { DWARF_FP = 6, DWARF_SP = 7, DWARF_RETURN = 16 };
@@ -35,7 +41,6 @@ enum { CONTEXT_FP = 120, CONTEXT_SP = 160, CONTEXT_PC = 168 };
 
 typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
 typedef int32_t __attribute__((aligned(1), may_alias)) Unaligned32;
-typedef uint64_t __attribute__((aligned(1), may_alias)) Unaligned64;
 
 /* An entry of XRay's table, version 2. Addresses are relative to their own field. */
 typedef struct {
@@ -74,23 +79,35 @@ static void text_close(Range range) {
 
 static bool site_is_replaceable(uintptr_t site_end) {
     uintptr_t start = site_end - SITE_SIZE;
-    return round_down(start + 1, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
-           *(const uint8_t *)start == PREFIX_GS &&
-           *(const Unaligned32 *)(start + 1) == (int32_t)PADDED_CALL &&
+    return round_down(start, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
+           same_bytes((const void *)start, &PADDED_CALL, CALL_OPERAND_AT) &&
            calls((const uint8_t *)site_end - CALL_SIZE, __fentry__);
 }
 
-static void site_replace(uintptr_t site_end, uint32_t opcode, uint32_t operand) {
-    uint64_t bytes = opcode | (uint64_t)operand << 32;
-    __asm__ volatile("movq %1, (%0)" : : "r"(site_end - sizeof(bytes)), "r"(bytes) : "memory");
+/* Only one thread at a time changes an image's code, so the exchange cannot fail. */
+static void site_replace(uintptr_t site_end, Site site) {
+    uint64_t *block = (uint64_t *)round_down(site_end - 1, FETCH_BLOCK);
+    uint64_t before[2] = {block[0], block[1]};
+    uint64_t after[2] = {block[0], block[1]};
+    memcpy((char *)after + (site_end - SITE_SIZE) % FETCH_BLOCK, &site, sizeof(site));
+    __asm__ volatile("lock cmpxchg16b (%[block])"
+                     : "+a"(before[0]), "+d"(before[1])
+                     : [block] "r"(block), "b"(after[0]), "c"(after[1])
+                     : "memory", "cc");
+}
+
+static Site with_operand(Site site, size_t offset, uintptr_t operand) {
+    *(Unaligned32 *)&site.bytes[offset] = (int32_t)operand;
+    return site;
 }
 
 static void site_count_inline(uintptr_t site_end, const uint64_t *home_counter) {
-    site_replace(site_end, INCREMENT_ABSOLUTE, (uint32_t)(uintptr_t)home_counter);
+    site_replace(site_end, with_operand(ADD_ONE, ADD_OPERAND_AT, (uintptr_t)home_counter));
 }
 
 static void site_count_checked(uintptr_t site_end) {
-    site_replace(site_end, PADDED_CALL, (uint32_t)((uintptr_t)__instrument_count - site_end));
+    uintptr_t distance = (uintptr_t)__instrument_count - site_end;
+    site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, distance));
 }
 
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
