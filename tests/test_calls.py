@@ -1,10 +1,11 @@
 """Counts, the tree and times in one thread. Programs use a set amount of processor time."""
 
+import csv
 import signal
 
 import pytest
 
-from tests.tools import PROJECTS, profile, run
+from tests.tools import PROJECTS, instrument, profile, run
 
 HOT = 20000
 
@@ -112,6 +113,17 @@ def test_mutual_recursion_keeps_every_caller_in_the_total(programs, out):
     assert max(path.count("ping") for path in report.paths) == 2
     totals = [report[name]["total"] for name in ("slow", "pong", "ping", "main")]
     assert totals == sorted(totals)
+
+
+@pytest.mark.slow
+def test_past_the_limit_on_paths_counts_stay_exact(calls, out):
+    run(calls.with_name("paths"), env={"INSTRUMENT_OUTPUT": out, "INSTRUMENT_MODE": "exact"})
+    result = instrument("report", out, "--format", "csv")
+    found = {row["name"]: row["calls"] for row in csv.DictReader(result.stdout.splitlines())}
+    for level in range(20):
+        assert int(found[f"left_{level}"]) == int(found[f"right_{level}"]) == 2 ** (19 - level)
+    assert "too many call paths" in result.stderr
+    assert files_size(out) < 32_000_000
 
 
 @pytest.mark.parametrize("case", ["throw", "longjmp"])

@@ -1,5 +1,6 @@
 """Each subcommand is a file here, imported only when it is needed. Errors end here too."""
 
+import gc
 import importlib
 import os
 import sys
@@ -61,6 +62,7 @@ def _fail(error: InstrumentError) -> NoReturn:
 
 
 def dispatch() -> NoReturn:
+    gc.disable()  # a large tree is millions of objects and no garbage
     try:
         sys.exit(instrument.main(prog_name="instrument", standalone_mode=False))
     except InstrumentError as error:

@@ -12,7 +12,7 @@ from instrument.profile.model import WAITING, Frame, Node, Thread
 from instrument.readers.records import RawThread, Recording
 
 _ROOT = 0
-_START_UP_MODULES = ("libc.so", "libc-2.", "libpthread", "ld-linux", "ld-musl")
+_START_UP_MODULES = ("libc.so", "libc-2.", "libpthread", "ld-linux", "ld-musl", "libstdc++")
 _START_UP_FUNCTIONS = ("__libc_start_", "start_thread")
 
 

@@ -85,7 +85,12 @@ def _function_symbols(elf: Any) -> Iterator[tuple[int, int, bool, bytes]]:
         entries = ((name, info, index, at, size) for name, at, size, info, index in unpacked)
     for name, info, section, address, size in entries:
         if info & 0xF in _FUNCTION_TYPES and section:
-            yield address, size, info >> 4 == _LOCAL, names[name : names.index(0, name)]
+            yield (
+                address,
+                size,
+                info >> 4 == _LOCAL,
+                names[name : names.index(0, name)].partition(b"@")[0],
+            )
 
 
 def function_names(path: Path, addresses: set[int]) -> dict[int, str]:
@@ -102,5 +107,5 @@ def function_names(path: Path, addresses: set[int]) -> dict[int, str]:
         if index := bisect_right(starts, address):
             start, size, _, name = symbols[index - 1]
             if address < start + max(size, 1):
-                names[address] = name.partition(b"@")[0].decode(errors="replace")
+                names[address] = name.decode(errors="replace")
     return names

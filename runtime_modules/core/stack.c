@@ -33,9 +33,7 @@ static bool stack_grow(Thread *thread) {
     thread->bottom = larger;
     thread->last_slot = larger + size / sizeof(Activation) - 1;
     unlock(mask);
-    if (old) {
-        SYSCALL(munmap, old, old_size);
-    }
+    /* The old one stays: a hook that a signal handler switched away from may yet use it. */
     return true;
 }
 

@@ -7,7 +7,7 @@ link_libraries(Threads::Threads)
 foreach(
   source
   IN
-  ITEMS calls.c threads.c processes.c signals.c registers.c control.cpp
+  ITEMS calls.c threads.c processes.c signals.c registers.c paths.c control.cpp
 )
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
