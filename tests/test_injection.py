@@ -51,6 +51,7 @@ def test_every_linker_with_and_without_lto(tree, compiler, linker, lto):
     link = f"-fuse-ld={linker} -Wl,--gc-sections -Wl,--no-undefined -Wl,--fatal-warnings"
     link_options = [f"-DCMAKE_{kind}_LINKER_FLAGS={link}" for kind in ("EXE", "SHARED")]
     configure(LIBRARIES, tree, ON, *compiler_options(compiler), *flag_options(flags), *link_options)
+    assert "warning" not in build(tree).stdout
     assert counts(tree) == NUMBERS
 
 
@@ -103,6 +104,22 @@ def test_cxx_only_project_with_a_late_target(tmp_path, tree, compiler):
         write_project(tmp_path / "s", late, languages="CXX"), tree, ON, *compiler_options(compiler)
     )
     assert counts(tree, "late") == WORK
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fPIC -B/usr/bin"], ids=["wrapped", "unwrapped"])
+def test_nested_function_with_and_without_our_assembler(tmp_path, tree, flags):
+    source = write_project(tmp_path / "s")
+    (source / "main.c").write_text(
+        "int main(int argc, char **argv) {\n"
+        "    __attribute__((noipa)) void nested(void) { argc++; }\n"
+        "    for (int i = 0; i < 1000000; i++) nested();\n"
+        "    return argc != 1000001;\n"
+        "}\n"
+    )
+    configure(source, tree, ON, *flag_options(flags))
+    assert counts(tree, "app") == {"main": 1, "nested.0": 1_000_000}
+    assert Report(tree / "out").paths["main/nested.0"]["calls"] is None
+    assert ("gs gs" in run("objdump", "-d", tree / "app").stdout) == ("-B" not in flags)
 
 
 def test_whole_archives_bring_several_copies_of_the_runtime(tmp_path, tree, compiler):

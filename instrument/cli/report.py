@@ -86,4 +86,7 @@ def command(
             f"-o {output} would pass a report off as a recording; choose another name"
         )
     selection = selection_from(allow, block)
-    write_report(load(runs.choose_inputs(paths, every_run), selection, symbols), view, output, top)
+    inputs = runs.choose_inputs(paths, every_run)
+    write_report(load(inputs, selection, symbols), view, output, top)
+    if not paths and sys.stderr.isatty():
+        say(f"that was {inputs[0].parent if every_run else inputs[0]}")

@@ -1,5 +1,6 @@
 """The Plan: every decision about a build, with its reason. Templates only spell it out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class RuntimePart:
 class GeneratedFile:
     path: str  # under <build>/instrument
     template: Path
-    values: dict[str, str] = field(default_factory=dict)
+    values: Mapping[str, object] = field(default_factory=dict)
     executable: bool = False
 
 

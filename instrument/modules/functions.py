@@ -26,7 +26,6 @@ _GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
 # With version 5, addr2line can put GCC's functions in the wrong file, and Valgrind 3.19 gives up
 # on Clang's.
 _DWARF = "-gdwarf-4"
-_GCC_EMPTY_HOOKS = "-Wa,--defsym,__instrument_object_library=1"
 # Alignment keeps each sled replaceable in one store.
 _CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
 _NO_HOOKS = {"GNU": "-fno-profile", "Clang": "-fno-xray-instrument"}
@@ -35,9 +34,11 @@ _LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
 
 
 @cache
-def _wrapper_folder(compiler: Compiler) -> str:
+def _wrapper(assembler: str, empty_hooks: bool) -> GeneratedFile:
     """Named by its content, so that a build tool or ccache sees a new wrapper as a new flag."""
-    return f"assembler-{short_hash(compiler.assembler, _WRAPPER.read_bytes())[:8]}"
+    folder = f"assembler-{short_hash(assembler, empty_hooks, _WRAPPER.read_bytes())[:8]}"
+    values = {"assembler": assembler, "empty_hooks": empty_hooks}
+    return GeneratedFile(f"{folder}/as", _WRAPPER, values, executable=True)
 
 
 def _files_under(folder: str) -> Iterator[str]:
@@ -101,17 +102,22 @@ class _TargetPlanner:
             return "the file lists leave out all its sources"
         return None
 
-    def _wrapper_option(self, compiler: Compiler) -> str:
-        return f"-B{self.build.binary_dir / GENERATED / _wrapper_folder(compiler)}/"
+    @cached_property
+    def wrappers(self) -> dict[str, GeneratedFile]:
+        """For each language that GCC compiles."""
+        return {
+            language: _wrapper(compiler.assembler, self.target.type == "OBJECT_LIBRARY")
+            for language, compiler in self.compilers.items()
+            if compiler.id == "GNU"
+        }
+
+    def _wrapper_option(self, language: str) -> str:
+        return f"-B{(self.build.binary_dir / GENERATED / self.wrappers[language].path).parent}/"
 
     def link_change(self) -> TargetChange:
-        return TargetChange(
-            link_options={
-                language: [*_GCC_LINK_HOOKS, self._wrapper_option(compiler)]
-                for language, compiler in self.compilers.items()
-                if compiler.id == "GNU" and self.target.type in LINKED_TYPES
-            }
-        )
+        languages = self.wrappers if self.target.type in LINKED_TYPES else ()
+        options = {name: [*_GCC_LINK_HOOKS, self._wrapper_option(name)] for name in languages}
+        return TargetChange(link_options=options)
 
     def change(self, left_out: set[str]) -> TargetChange:
         change = self.link_change()
@@ -122,9 +128,11 @@ class _TargetPlanner:
             if compiler.id == "Clang":
                 change.compile_options[language] = _CLANG_HOOKS + description
                 continue
-            options = [*_GCC_HOOKS, self._wrapper_option(compiler), *description]
-            options += [_GCC_EMPTY_HOOKS] if self.target.type == "OBJECT_LIBRARY" else []
-            change.compile_options[language] = options
+            change.compile_options[language] = [
+                *_GCC_HOOKS,
+                self._wrapper_option(language),
+                *description,
+            ]
             for linter in (f"{language}_{name}" for name in _LINTERS):
                 if linter in self.target.properties:
                     change.properties[linter] = ""
@@ -155,21 +163,16 @@ class Functions(Module):
         part = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions", companions)
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
         result = Contribution(part, warnings=warnings)
-        for target in targets:
-            planner = _TargetPlanner(build, target)
-            if reason := planner.reason_to_skip(left_out):
-                result.skipped[target.name] = reason
+        planners = {target.name: _TargetPlanner(build, target) for target in build.targets}
+        for name in (target.name for target in targets):
+            if reason := planners[name].reason_to_skip(left_out):
+                result.skipped[name] = reason
             else:
-                result.injected[target.name] = planner.change(left_out)
-        carriers = build.embedding(result.injected).difference(result.injected)
-        for target in build.targets:
-            if target.name in carriers:
-                result.carrier_changes[target.name] = _TargetPlanner(build, target).link_change()
-        wrappers = {_wrapper_folder(c): c.assembler for c in compilers if c.id == "GNU"}
-        result.files = [
-            GeneratedFile(f"{folder}/as", _WRAPPER, {"assembler": assembler}, True)
-            for folder, assembler in sorted(wrappers.items())
-        ]
+                result.injected[name] = planners[name].change(left_out)
+        for name in build.embedding(result.injected).difference(result.injected):
+            result.carrier_changes[name] = planners[name].link_change()
+        changed = (planners[name] for name in (*result.injected, *result.carrier_changes))
+        result.files = list({f.path: f for p in changed for f in p.wrappers.values()}.values())
         return result
 
     def diagnose(self) -> list[Diagnosis]:
