@@ -126,6 +126,11 @@ function(_instrument_describe_build result)
     COMPILE_FLAGS
     LINK_OPTIONS
     LINK_LIBRARIES
+    OUTPUT_NAME
+    RUNTIME_OUTPUT_DIRECTORY
+    PRECOMPILE_HEADERS
+    INTERFACE_PRECOMPILE_HEADERS
+    PRECOMPILE_HEADERS_REUSE_FROM
   )
   foreach(language IN ITEMS C CXX)
     foreach(

@@ -30,7 +30,7 @@ endfunction()
 # Tells the shim why nothing was injected, or with no reason that all is well.
 function(_instrument_write_receipt reason)
   if(DEFINED ENV{_INSTRUMENT_RECEIPT})
-    file(WRITE "$ENV{_INSTRUMENT_RECEIPT}" "${reason}")
+    file(WRITE "$ENV{_INSTRUMENT_RECEIPT}/reason" "${reason}")
   elseif(NOT reason STREQUAL "")
     message(WARNING " instrument: profiling is on, but ${reason}.")
   endif()

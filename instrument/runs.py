@@ -8,12 +8,14 @@ from pathlib import Path
 
 from instrument import locations
 from instrument.errors import InstrumentError
-from instrument.readers.records import MAGIC, SUFFIX, parse_header
+from instrument.generate.stored import target_files
+from instrument.readers.records import MAGIC, SUFFIX, parse_header, parse_recording
 from instrument.settings import OUTPUT
 
 _BOOT_ID_DIGITS = 8
 _START_TIME_FIELD = 19  # counted from the one after the process's name
 _HEADER_READ = 256
+_RUN_KEY = re.compile(r"[0-9a-f]*-\d+-\d+")
 
 
 def process_key(pid: int) -> str | None:
@@ -34,9 +36,13 @@ def is_alive(key: str) -> bool:
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path
     files: tuple[Path, ...]
     started: float  # seconds since 1970
+
+    @property
+    def folders(self) -> list[Path]:
+        """Two, if only some of its programs lie in the build tree."""
+        return list(dict.fromkeys(file.parent for file in self.files))
 
 
 def _started(file: Path) -> float:
@@ -53,13 +59,12 @@ def _started(file: Path) -> float:
 
 def runs_in(folders: Iterable[Path]) -> list[Run]:
     """Oldest first. Each of `folders` holds runs, or is one."""
-    by_run: dict[Path, list[Path]] = {}
+    by_run: dict[str, list[Path]] = {}
     for folder in dict.fromkeys(folder.resolve() for folder in folders):
         for file in sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*/*{SUFFIX}")]):
-            by_run.setdefault(file.parent, []).append(file)
-    runs = (
-        Run(folder, tuple(files), min(map(_started, files))) for folder, files in by_run.items()
-    )
+            key = file.parent.name if _RUN_KEY.fullmatch(file.parent.name) else str(file.parent)
+            by_run.setdefault(key, []).append(file)
+    runs = (Run(tuple(files), min(map(_started, files))) for files in by_run.values())
     return sorted(runs, key=lambda run: run.started)
 
 
@@ -109,11 +114,34 @@ def require_existing(paths: Sequence[Path]) -> None:
             )
 
 
+def build_trees_for(paths: Sequence[Path]) -> list[Path]:
+    """Those that are named, or with no path those nearby."""
+    trees = paths or _nearby_build_trees(Path.cwd().resolve())
+    return [tree for tree in trees if locations.is_build_tree(tree)]
+
+
+def _ran_any(file: Path, binaries: set[str]) -> bool:
+    try:
+        return any(binary.path in binaries for binary in parse_recording(file).objects.values())
+    except (InstrumentError, OSError):
+        return False
+
+
+def _run_folders_of(tree: Path) -> Iterator[Path]:
+    """A program that the project puts outside its build tree writes to the state folder."""
+    yield tree / locations.PROFILES
+    files = (file.resolve() for file in target_files(tree).values())
+    outside = {str(file) for file in files if not file.is_relative_to(tree.resolve())}
+    for run in runs_in([locations.state_folder()] if outside else []):
+        if any(_ran_any(file, outside) for file in run.files):
+            yield from run.folders
+
+
 def recorded_runs(paths: Sequence[Path]) -> list[Run]:
-    """The runs in build trees and folders, or with no path those in the default places."""
+    """The runs of build trees and in folders, or with no path those in the default places."""
     require_existing(paths)
-    folders = [p / locations.PROFILES if locations.is_build_tree(p) else p for p in paths]
-    return runs_in(folders if paths else default_folders())
+    groups = (_run_folders_of(path) if locations.is_build_tree(path) else [path] for path in paths)
+    return runs_in([folder for group in groups for folder in group] if paths else default_folders())
 
 
 def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
@@ -133,10 +161,11 @@ def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
             "found no profile near this folder; run a program that was built with "
             "-DENABLE_PROFILING=ON, or name its build tree"
         )
-    # Runs from other places belong to other projects.
-    place = runs[-1].folder.parent
-    chosen = [run for run in runs if run.folder.parent == place] if every_run else runs[-1:]
-    return [run.folder for run in chosen]
+    if every_run and not build_tree:
+        # Runs from other places belong to other projects.
+        place = runs[-1].folders[0].parent
+        runs = [run for run in runs if any(folder.parent == place for folder in run.folders)]
+    return [folder for run in (runs if every_run else runs[-1:]) for folder in run.folders]
 
 
 def choose_inputs(paths: Sequence[Path], every_run: bool = False) -> list[Path]:
@@ -155,5 +184,6 @@ def delete(run: Run) -> None:
     """Deletes the run's profiles, and its folder if that was all."""
     for file in run.files:
         file.unlink(missing_ok=True)
-    if re.fullmatch(r"[0-9a-f]*-\d+-\d+", run.folder.name) and not any(run.folder.iterdir()):
-        run.folder.rmdir()
+    for folder in run.folders:
+        if _RUN_KEY.fullmatch(folder.name) and not any(folder.iterdir()):
+            folder.rmdir()

@@ -122,6 +122,59 @@ def test_nested_function_with_and_without_our_assembler(tmp_path, tree, flags):
     assert ("gs gs" in run("objdump", "-d", tree / "app").stdout) == ("-B" not in flags)
 
 
+def test_project_that_globs_and_reuses_its_sources(tmp_path):
+    body = """
+        file(GLOB_RECURSE found *.c *.S)
+        list(FILTER found EXCLUDE REGEX CMakeFiles)
+        add_library(all_of_it STATIC ${found})
+        add_custom_target(lint ALL ${CMAKE_COMMAND} -E compare_files
+            $<TARGET_PROPERTY:app,SOURCES> $<TARGET_PROPERTY:all_of_it,SOURCES>
+            COMMAND_EXPAND_LISTS WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+    """
+    source = write_project(tmp_path / "s", body)
+    for _ in range(2):
+        configure(source, source / "build", ON)
+    assert counts(source / "build", "app") == WORK
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_changed_setting_reaches_every_link_and_archive(tree, generator):
+    for name in ("first", "second"):
+        configure(LIBRARIES, tree, ON, f"-DINSTRUMENT_BLOCK=function:{name}", generator=generator)
+        build(tree)
+        for file in ("app/app", "libarchive.a", "libdynamic.so"):
+            assert re.findall(rb"function:\w+", (tree / file).read_bytes()) == [
+                f"function:{name}".encode()
+            ]
+
+
+def test_plain_consumer_of_an_archive_is_profiled(tmp_path, tree, out):
+    configure(LIBRARIES, tree, ON)
+    build(tree)
+    (tmp_path / "user.c").write_text("void three(void); int main(void) { three(); return 0; }")
+    run("gcc", "user.c", tree / "libarchive.a", "-o", "user")
+    assert profile(out, tmp_path / "user").calls == {"three": 1}
+
+
+def test_folding_linker_and_mapped_paths(tmp_path):
+    source = tmp_path / "s"
+    write_project(source, "target_link_options(app PRIVATE -fuse-ld=lld LINKER:--icf=all)")
+    twin = 'void a(void) { __asm__ volatile(""); }'
+    (source / "main.c").write_text((source / "main.c").read_text() + twin)
+    configure(
+        source, source / "b", ON, *flag_options(f"-ffunction-sections -ffile-prefix-map={source}=.")
+    )
+    assert counts(source / "b", "app") == WORK
+    assert Report(source / "b" / "out")["work"]["file"] == "main.c"
+
+
+def test_program_named_like_our_folder(tmp_path, tree):
+    source = write_project(tmp_path / "s", "add_executable(instrument main.c)")
+    assert "CMAKE_RUNTIME_OUTPUT_DIRECTORY" in failure(source, tree)
+    configure(source, tree, ON, "-DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin")
+    assert counts(tree, "bin/instrument") == WORK
+
+
 def test_whole_archives_bring_several_copies_of_the_runtime(tmp_path, tree, compiler):
     body = (
         f"add_library(a STATIC {LIBRARIES}/two.c)\nadd_library(b STATIC {LIBRARIES}/three.c)\n"
@@ -185,7 +238,12 @@ def test_names_survive_a_stripping_link(tmp_path, tree, body, options, line):
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_paths_with_spaces_and_accents(tmp_path, generator):
     tree = tmp_path / "build é, (x)"
-    configure(write_project(tmp_path / "my source ü"), tree, ON, generator=generator)
+    configure(
+        write_project(tmp_path / "my source ü", "add_library(archive STATIC main.c)"),
+        tree,
+        ON,
+        generator=generator,
+    )
     build(tree)
     run(tree / "app")
     assert Report(tree)["work"]["file"] == "main.c"

@@ -73,6 +73,27 @@ def test_all_that_ctest_or_run_starts_is_one_run(local):
     assert Report(local)["leaf"]["calls"] == 16
 
 
+def test_programs_that_the_project_puts_outside_its_build_tree(calls, tmp_path, tree):
+    body = """
+        add_executable(outside main.c)
+        set_target_properties(outside PROPERTIES
+            OUTPUT_NAME renamed RUNTIME_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/bin)
+        enable_testing()
+        add_test(NAME a COMMAND app)
+        add_test(NAME b COMMAND outside)
+    """
+    source = write_project(tmp_path / "source", body)
+    configure(source, tree, ON)
+    build(tree)
+    run("ctest", cwd=tree)
+    assert Report(tree).calls == Report(cwd=source).calls == {"main": 2, "work": 6}
+    run(source / "bin" / "renamed")
+    run(shutil.copy(calls, tmp_path), "few")  # another project's
+    assert Report(tree, "--allow", "target:outside")["work"]["file"] == "main.c"
+    assert "deleted 2 runs" in instrument("clean", tree).stderr
+    assert Report()["leaf"]["calls"] == 8
+
+
 def test_default_folder_keeps_a_bounded_number_of_runs(local, out):
     for count in range(1, 61):
         run(local / "calls", "many", count)

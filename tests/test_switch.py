@@ -199,6 +199,16 @@ def test_second_configure_rebuilds_nothing(tree, generator):
     assert "Linking" not in output
 
 
+def test_changing_the_compiler_keeps_the_switch(source, tree):
+    how = {"env": {"INSTRUMENT_CMAKE": CMAKES["3.22"]}}
+    for name in ("gcc", "clang-19"):
+        configure(source, tree, ON, f"-DCMAKE_C_COMPILER={name}", **how)
+        assert is_profiled(tree)
+    assert "-fxray-instrument" in instrument("explain", tree).stdout
+    run(CMAKES["3.22"], tree, "-DCMAKE_C_COMPILER=gcc")
+    assert "profiling off" in refusal("explain", tree)
+
+
 def test_users_own_includes_still_run(source, tree, tmp_path):
     for name in ("before", "top"):
         (tmp_path / f"{name}.cmake").write_text(f'message(STATUS "ran {name}")')

@@ -67,8 +67,12 @@ def test_calls_in_and_around_signal_handlers(programs, out, mode):
     assert (report["tick"]["calls"], report["in_handler"]["calls"]) == (ticks, handled)
 
 
-@pytest.mark.parametrize("case", ["jumps", "defaults", "wait", "poll"])
+@pytest.mark.parametrize("case", ["jumps", "defaults", "wait", "poll", "roomy"])
 def test_the_programs_use_of_signals_and_ours_do_not_meet(programs, out, mode, case):
     report = profile(out, programs / "signals", case, mode=mode)
     assert report.paths["main/afterwards"]["calls"] == 1
     assert report["afterwards"]["samples"] > 2
+
+
+def test_signal_stack_too_small_for_a_sample(dynamic_programs, out):
+    assert profile(out, dynamic_programs / "signals", "small-stack")["afterwards"]["samples"] > 2

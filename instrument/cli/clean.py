@@ -17,5 +17,5 @@ def command(paths: tuple[Path, ...]) -> None:
     found = runs.recorded_runs(paths)
     for run in found:
         runs.delete(run)
-    places = ", ".join(dict.fromkeys(str(run.folder.parent) for run in found))
+    places = ", ".join(dict.fromkeys(str(folder.parent) for run in found for folder in run.folders))
     say(f"deleted {plural(len(found), 'run')}" + (f" from {places}" if found else ""))

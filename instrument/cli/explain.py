@@ -31,7 +31,7 @@ def _target_lines(plan: Plan, target: TargetPlan, check: str | None) -> Iterator
     for module, reason in target.skipped.items():
         yield f"    no {module}: {reason}"
     if target.has_runtime and not target.modules:
-        yield "    gets the runtime all the same, because it takes in profiled code"
+        yield "    gets the runtime all the same, because it holds code with hooks"
     change = target.change
     for step, by_language in (("compile", change.compile_options), ("link", change.link_options)):
         for language, options in by_language.items():

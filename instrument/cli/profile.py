@@ -115,7 +115,7 @@ def command(
             f"'{arguments[0]}' wrote no profile; run a program that this project builds, "
             "with INSTRUMENT_MODE not off"
         )
-    write_report(load(recorded, selection), view, output, top)
+    write_report(load(recorded, selection, build_trees=[build]), view, output, top)
     place = shlex.quote(str(recorded[0] if named else build))
     say(f"for more: instrument report {place} --format tree")
     exit_like(status)

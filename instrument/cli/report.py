@@ -37,7 +37,12 @@ def _run_cells(run: runs.Run) -> tuple[str, ...]:
     except InstrumentError:
         program, label = "(unreadable)", ""
     started = datetime.fromtimestamp(run.started).isoformat(" ", "seconds")
-    return tuple(map(printable, (started, str(len(run.files)), program, label, str(run.folder))))
+    return tuple(
+        map(
+            printable,
+            (started, str(len(run.files)), program, label, " ".join(map(str, run.folders))),
+        )
+    )
 
 
 def _list_runs(paths: Sequence[Path]) -> None:
@@ -87,6 +92,7 @@ def command(
         )
     selection = selection_from(allow, block)
     inputs = runs.choose_inputs(paths, every_run)
-    write_report(load(inputs, selection, symbols), view, output, top)
+    profile = load(inputs, selection, symbols, runs.build_trees_for(paths))
+    write_report(profile, view, output, top)
     if not paths and sys.stderr.isatty():
         say(f"that was {inputs[0].parent if every_run else inputs[0]}")

@@ -109,6 +109,26 @@ class Build:
     def compilers_of(self, target: Target) -> dict[str, Compiler]:
         return {**self.compilers, **target.directory.compilers}
 
+    @cached_property
+    def _lends_precompiled_headers(self) -> bool:
+        return any("INTERFACE_PRECOMPILE_HEADERS" in target.properties for target in self.targets)
+
+    def may_precompile_headers(self, target: Target) -> bool:
+        own = any(name.startswith("PRECOMPILE_HEADERS") for name in target.properties)
+        return own or self._lends_precompiled_headers
+
+    def sharing_precompiled_headers(self, names: Iterable[str]) -> set[str]:
+        """The named targets, and those that use the same precompiled header as one of them."""
+        pairs = [
+            {target.name, owner}
+            for target in self.targets
+            if (owner := target.properties.get("PRECOMPILE_HEADERS_REUSE_FROM"))
+        ]
+        found = set(names)
+        while fresh := {name for pair in pairs if pair & found for name in pair} - found:
+            found |= fresh
+        return found
+
     def embedding(self, names: Iterable[str]) -> set[str]:
         """The targets whose links may take in object code of the named targets."""
         users: dict[str, list[Target]] = {}

@@ -57,7 +57,7 @@ class Contribution:
     runtime: RuntimePart | None = None
     injected: dict[str, TargetChange] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # target, and why
-    # For targets that it does not profile but that take in code which it does.
+    # For targets that it does not profile, but that hold hooks and so need the runtime.
     carrier_changes: dict[str, TargetChange] = field(default_factory=dict)
     files: list[GeneratedFile] = field(default_factory=list)
     # New dependencies, search paths or exported symbols, in words.

@@ -1,6 +1,7 @@
 """Build + Settings -> Plan."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from instrument import settings as options
 from instrument.errors import InstrumentError
@@ -9,6 +10,7 @@ from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
 from instrument.generate.platform import build_obstacle
 from instrument.generate.runtime import CORE, runtime_commands
 from instrument.generate.symbols import keep_symbols
+from instrument.locations import GENERATED
 from instrument.modules import Module, declared_settings, requested_modules
 from instrument.selection import Chooser
 from instrument.settings import Settings
@@ -33,6 +35,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
         return plan
 
     targets = [t for t in build.targets if t.type in LINKED_TYPES + EMBEDDED_TYPES]
+    _refuse_name_clash(build, targets)
     plan.targets = [TargetPlan(t.name, t.type, list(t.sources)) for t in targets]
     chooser = Chooser(settings.selection.of_kind("target"))
     chosen = [target for target in targets if chooser.chooses("target", [target.name])]
@@ -53,6 +56,19 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     _add_runtime(plan, build, targets)
     _conclude(plan, build, chosen)
     return plan
+
+
+def _refuse_name_clash(build: Build, targets: list[Target]) -> None:
+    for target in (target for target in targets if target.type == "EXECUTABLE"):
+        folder = target.properties.get("RUNTIME_OUTPUT_DIRECTORY", "")
+        file = Path(
+            target.directory.binary_dir, folder, target.properties.get("OUTPUT_NAME", target.name)
+        )
+        if file == build.binary_dir / GENERATED:
+            raise InstrumentError(
+                f"the program {file} would take the place of the folder for profiles; "
+                "pass -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin"
+            )
 
 
 def _clash_warnings(build: Build, settings: Settings) -> list[str]:
@@ -79,6 +95,7 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
         )
         if target.name in contribution.carrier_changes:
             target.change.add(contribution.carrier_changes[target.name])
+            target.has_runtime = True
     if used:
         plan.files += contribution.files
         plan.runtime_parts += [contribution.runtime] if contribution.runtime else []
@@ -88,10 +105,9 @@ def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
     """Each image that can hold profiled code gets its own copy, and so does each archive."""
     carriers = build.embedding(target.name for target in plan.targets if target.modules)
     for target, planned in zip(targets, plan.targets, strict=True):
-        if target.type == "OBJECT_LIBRARY" or not (planned.modules or target.name in carriers):
-            continue
-        planned.has_runtime = True
-        if target.type in LINKED_TYPES:
+        needs_it = planned.has_runtime or bool(planned.modules) or target.name in carriers
+        planned.has_runtime = needs_it and target.type != "OBJECT_LIBRARY"
+        if needs_it and target.type in LINKED_TYPES:
             planned.change.add(keep_symbols(target))
     if any(target.modules for target in plan.targets):
         plan.runtime_parts.insert(0, CORE)

@@ -1,8 +1,9 @@
-"""Plan -> files in <build>/instrument. Unchanged files are left alone, so nothing rebuilds."""
+"""Plan -> files in the build tree. Unchanged files are left alone, so nothing rebuilds."""
 
 import json
 import os
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,7 @@ import jinja2
 from instrument import __version__
 from instrument import settings as options
 from instrument.generate.plan import Plan
-from instrument.locations import PLAN
+from instrument.locations import PLAN, short_hash
 from instrument.selection import format_patterns
 from instrument.settings import Setting, Settings
 
@@ -26,11 +27,13 @@ def _cmake_string(value: object) -> str:
     return '"' + str(value).translate({ord(c): "\\" + c for c in '\\"$'}) + '"'
 
 
+def _literal(text: object) -> str:
+    """For use inside a generator expression."""
+    return str(text).translate({ord(">"): "$<ANGLE-R>", ord(","): "$<COMMA>"})
+
+
 def _for_language(option: str, condition: str, language: str) -> str:
-    if not language:
-        return option
-    literal = option.translate({ord(">"): "$<ANGLE-R>", ord(","): "$<COMMA>"})
-    return f"$<$<{condition}:{language}>:{literal}>"
+    return f"$<$<{condition}:{language}>:{_literal(option)}>" if language else option
 
 
 def _c_string(value: str) -> str:
@@ -50,7 +53,11 @@ def _render(template: Path, /, **values: Any) -> bytes:
         comment_start_string="{##",  # `${#` and `$#` are shell
     )
     environment.filters.update(
-        cmake=_cmake_string, for_language=_for_language, c=_c_string, shell=shlex.quote
+        cmake=_cmake_string,
+        for_language=_for_language,
+        literal=_literal,
+        c=_c_string,
+        shell=shlex.quote,
     )
     return os.fsencode(environment.from_string(template.read_text("utf-8")).render(values))
 
@@ -86,17 +93,33 @@ def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]
     yield "runtime.c", unit
 
 
+def _write_runtime(build_tree: Path, sources: dict[str, bytes], plan: Plan) -> Path:
+    """Under CMakeFiles, which projects that glob for sources already leave out. The folder is
+    named by its content, so that a change reaches every link and archive as a changed command."""
+    folder = build_tree / "CMakeFiles" / f"instrument-{short_hash(sources, plan.runtime_commands)}"
+    for stale in folder.parent.glob(f"instrument-{'[0-9a-f]' * 16}"):
+        if stale != folder:
+            shutil.rmtree(stale)
+    for name, content in sources.items():
+        write_if_changed(folder / name, content)
+    return folder
+
+
 def write_plan(
     folder: Path, plan: Plan, settings: Settings, declared: Sequence[Setting[Any]]
 ) -> None:
     sources = dict(_runtime_files(plan, settings)) if plan.runtime_commands else {}
-    for name, content in sources.items():
-        write_if_changed(folder / "runtime" / name, content)
+    runtime_folder = _write_runtime(folder.parent, sources, plan)
     for file in plan.files:
         write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
     cached = [setting for setting in declared if setting.cmake in plan.settings]
     write_cmake(
-        folder / "apply.cmake", "apply.cmake.j2", plan=plan, sources=sources, settings=cached
+        folder / "apply.cmake",
+        "apply.cmake.j2",
+        plan=plan,
+        sources=sources,
+        runtime_folder=runtime_folder,
+        settings=cached,
     )
 
     stored = {"schema": "instrument.plan", "schema_version": PLAN_VERSION, **asdict(plan)}

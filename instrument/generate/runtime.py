@@ -30,7 +30,7 @@ def _inputs(*sources: str) -> Iterator[str]:
 
 
 def runtime_commands(build: Build, parts: list[RuntimePart]) -> dict[str, list[str]]:
-    """To be run in <build>/instrument/runtime, so that no path reaches the object."""
+    """To be run in the folder with the copied sources, so that no path reaches the object."""
     language, compiler = next(
         item for item in sorted(build.compilers.items()) if not compiler_obstacle(item[1])
     )

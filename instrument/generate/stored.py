@@ -9,13 +9,19 @@ from instrument.generate.plan import ModulePlan, Plan, TargetChange, TargetPlan
 from instrument.locations import GENERATED, PLAN, is_build_tree
 
 
+def _cache_was_emptied(build_tree: Path) -> bool:
+    """As by --fresh or a change of compiler, which leave the plan behind."""
+    cache = build_tree / "CMakeCache.txt"
+    return cache.is_file() and b"\n_INSTRUMENT_WORKING_PYTHON:" not in cache.read_bytes()
+
+
 def load_plan(build_tree: Path) -> Plan:
     if not is_build_tree(build_tree):
         raise InstrumentError(
             f"{build_tree} is not a build tree; name the folder given to cmake -B"
         )
     again = "run `instrument cmake -DENABLE_PROFILING=ON` on it"
-    if not (build_tree / PLAN).is_file():
+    if not (build_tree / PLAN).is_file() or _cache_was_emptied(build_tree):
         raise InstrumentError(f"{build_tree} is configured with profiling off; {again}")
     try:
         stored = json.loads((build_tree / PLAN).read_bytes())

@@ -23,7 +23,11 @@ def keep_symbols(target: Target) -> TargetChange:
             change.properties[name] = _STRIP_FLAG.sub("", value)
             change.notes.append(f"the strip flag in its {name} is dropped")
     tools = (_LINKER_TOOL[target.type], "C", "CXX")
-    if _STRIP_FLAG.search(" ".join(f for tool in tools for f in target.directory.flags(tool))):
+    inherited = " ".join(flag for tool in tools for flag in target.directory.flags(tool))
+    if any("--icf" in text for text in (inherited, *target.properties.values())):
+        change.link_options[""].append("LINKER:--icf=none")
+        change.notes.append("identical functions are not folded, so that each has its own count")
+    if _STRIP_FLAG.search(inherited):
         # A folder's variables are out of reach by now, but a linker obeys its last strip flag.
         change.link_options[""].append("LINKER:--strip-debug")
         change.notes.append("its folder's flags strip it, so reports will have names but no lines")

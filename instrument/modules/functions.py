@@ -28,7 +28,8 @@ _GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
 _DWARF = "-gdwarf-4"
 # Alignment keeps each sled replaceable in one store.
 _CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
-_NO_HOOKS = {"GNU": "-fno-profile", "Clang": "-fno-xray-instrument"}
+_NO_HOOKS = {"GNU": ["-fno-profile"], "Clang": ["-fno-xray-instrument", "-Qunused-arguments"]}
+_SAME_AS_HEADER = "to match a precompiled header; the lists apply when reporting"
 # These run Clang's parser with the compiler's flags, and it rejects GCC's hook flags.
 _LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
 
@@ -137,11 +138,16 @@ class _TargetPlanner:
                 if linter in self.target.properties:
                     change.properties[linter] = ""
                     change.notes.append(f"{linter} is off, because it rejects GCC's hook flags")
+        if left_out.intersection(self.target.sources) and self.build.may_precompile_headers(
+            self.target
+        ):
+            change.notes.append(f"all its sources have hooks, {_SAME_AS_HEADER}")
+            left_out = set()
         skipped = set()
         for source in self.target.sources:
             language = language_of(source) or ""
             if language in compilers and source in left_out:
-                change.source_options[source] = [_NO_HOOKS[compilers[language].id]]
+                change.source_options[source] = _NO_HOOKS[compilers[language].id]
             elif language and language not in compilers:
                 skipped.add(language)
         for language in sorted(skipped):
@@ -169,7 +175,11 @@ class Functions(Module):
                 result.skipped[name] = reason
             else:
                 result.injected[name] = planners[name].change(left_out)
-        for name in build.embedding(result.injected).difference(result.injected):
+        hooked = build.sharing_precompiled_headers(result.injected).intersection(planners)
+        for name in hooked.difference(result.injected):
+            result.carrier_changes[name] = planners[name].change(set())
+            result.carrier_changes[name].notes.append(f"it has hooks, {_SAME_AS_HEADER}")
+        for name in build.embedding(hooked) - hooked:
             result.carrier_changes[name] = planners[name].link_change()
         changed = (planners[name] for name in (*result.injected, *result.carrier_changes))
         result.files = list({f.path: f for p in changed for f in p.wrappers.values()}.values())

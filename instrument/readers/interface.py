@@ -15,6 +15,7 @@ class Reading:
     """What the readers of one report share."""
 
     symbol_folders: Sequence[Path] = ()
+    build_trees: Sequence[Path] = ()  # that may have made binaries which lie outside them
     # A reader puts here what it cannot read, and goes on with the other files.
     failures: dict[Path, InstrumentError] = field(default_factory=dict)
 

@@ -52,8 +52,7 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
             yield path, True
 
 
-def _read_all(paths: Sequence[Path], symbol_folders: Sequence[Path]) -> list[Profile]:
-    reading = Reading(symbol_folders)
+def _read_all(paths: Sequence[Path], reading: Reading) -> list[Profile]:
     batches: dict[Reader, dict[Path, Path]] = {}
     for file, is_named in _files(paths):
         try:
@@ -83,12 +82,15 @@ def _was_applied_when_building(pattern: Pattern, given_now: Selection) -> bool:
 
 
 def load(
-    paths: Sequence[Path], selection: Selection | None = None, symbol_folders: Sequence[Path] = ()
+    paths: Sequence[Path],
+    selection: Selection | None = None,
+    symbol_folders: Sequence[Path] = (),
+    build_trees: Sequence[Path] = (),
 ) -> Profile:
     """One profile from files and whole folders."""
     selection = selection or Selection()
     groups: dict[Selection, list[Profile]] = {}
-    for profile in _read_all(paths, symbol_folders):
+    for profile in _read_all(paths, Reading(symbol_folders, build_trees)):
         groups.setdefault(profile.selection.then(selection), []).append(profile)
 
     pattern_kinds = {

@@ -106,7 +106,7 @@ def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
             recordings.append(parse_recording(path))
         except InstrumentError as error:
             reading.failures[path] = error
-    namer = FrameNamer(recordings, reading.symbol_folders)
+    namer = FrameNamer(recordings, reading)
     # A stale binary among good ones is a warning. Alone, it is an error.
     refusals = {r.path: refusal for r in recordings if (refusal := namer.refusal(r))}
     if len(refusals) == len(recordings):

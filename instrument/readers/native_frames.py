@@ -7,6 +7,7 @@ from pathlib import Path
 from instrument.errors import InstrumentError
 from instrument.locations import build_tree_above
 from instrument.profile.model import MEASURED, SAMPLED, Frame
+from instrument.readers.interface import Reading
 from instrument.readers.records import RawFrame, RawObject, Recording
 from instrument.symbols.project import Origin, origin_of
 from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
@@ -20,7 +21,7 @@ def _profiled_objects(recording: Recording) -> set[RawObject]:
 
 
 class FrameNamer:
-    def __init__(self, recordings: Sequence[Recording], folders: Sequence[Path]) -> None:
+    def __init__(self, recordings: Sequence[Recording], reading: Reading) -> None:
         addresses: dict[RawObject, set[int]] = {}
         first_seen: dict[RawObject, Recording] = {}
         for recording in recordings:
@@ -34,10 +35,11 @@ class FrameNamer:
             path = Path(binary.path)
             ran_at = recording.header.started_ns / 1e9
             self._resolved[binary] = resolve(
-                path, binary.build_id, ran_at, addresses[binary], folders
+                path, binary.build_id, ran_at, addresses[binary], reading.symbol_folders
             )
+            own_tree = build_tree_above(recording.path.absolute().parent)
             self._origins[binary] = origin_of(
-                path, build_tree_above(recording.path.absolute().parent)
+                path, [*filter(None, [own_tree]), *reading.build_trees]
             )
         self._frames: dict[tuple[RawObject, int, int], Frame] = {}
 
@@ -90,15 +92,16 @@ class FrameNamer:
             f"{module}+{raw.address:#x}"
         )
         origin = self._origins[binary]
+        path = origin.full_path(symbol.file) if symbol.file else None
         return Frame(
             symbol.name,
             "function",
             module,
-            origin.relative(symbol.file) if symbol.file else None,
+            origin.relative(path) if path else None,
             symbol.line,
             symbol.linkage_name,
             clock=clock,
             timing=timing,
-            path=symbol.file,
-            targets=origin.targets_of(symbol.file, raw.is_counted),
+            path=path,
+            targets=origin.targets_of(path, raw.is_counted),
         )

@@ -1,6 +1,8 @@
 """What a binary's build tree knows about it: its source folder, and its targets."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,12 +18,22 @@ from instrument.locations import build_tree_above, project_path
 class Origin:
     target: str
     plan: Plan | None = None
+    is_built_here: bool = False
     _owners: dict[str, list[TargetPlan]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for target in self.plan.targets if self.plan else ():
             for source in target.sources:
                 self._owners.setdefault(source, []).append(target)
+
+    def full_path(self, path: str) -> str:
+        """Undoes -ffile-prefix-map, which leaves a relative path with stray folders before it."""
+        if self.plan and self.is_built_here and not os.path.isabs(path):
+            parts = path.split("/")
+            for start in range(len(parts)):
+                if os.path.isfile(found := os.path.join(self.plan.source_dir, *parts[start:])):
+                    return os.path.normpath(found)
+        return path
 
     def relative(self, path: str) -> str:
         return project_path(path, self.plan.source_dir, self.plan.binary_dir) if self.plan else path
@@ -48,9 +60,12 @@ def _read_tree(tree: Path) -> tuple[Plan | None, dict[Path, str]]:
         return None, {}
 
 
-def origin_of(binary: Path, build_tree: Path | None) -> Origin:
-    """`build_tree` is tried for a binary that lies outside any, as an installed one does."""
+def origin_of(binary: Path, build_trees: Sequence[Path]) -> Origin:
+    """`build_trees` are tried for a binary that lies outside any, as an installed one does."""
+    above = build_tree_above(binary.parent)
+    known = [_read_tree(tree) for tree in ([above] if above else build_trees)]
+    for plan, names in known:
+        if binary.resolve() in names:
+            return Origin(names[binary.resolve()], plan, is_built_here=True)
     guess = re.sub(r"^lib(.+?)\.so(\.\d+)*$|^(.+)\.so$", r"\1\3", binary.name)
-    tree = build_tree_above(binary.parent) or build_tree
-    plan, names = _read_tree(tree) if tree else (None, {})
-    return Origin(names.get(binary.resolve(), guess), plan)
+    return Origin(guess, known[0][0] if known else None)

@@ -150,6 +150,7 @@ typedef struct Thread {
     Range stack; /* the part known to be readable */
     uintptr_t stack_floor;
     uint32_t random;
+    stack_t signal_stack;
     bool has_timer;
     int timer;
     Frame *walk[WALK_CAPACITY];

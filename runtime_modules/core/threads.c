@@ -10,7 +10,8 @@ enum {
     /* Later threads take over the records of ended ones, which bounds memory and the file. */
     SEPARATE_THREADS = 128,
     REUSE_TRIES = 16,
-    SIGNAL_STACK_BYTES = 256 * 1024,
+    /* As large as a usual stack, because the program's SA_ONSTACK handlers run there too. */
+    SIGNAL_STACK_BYTES = 8 * 1024 * 1024,
 };
 
 typedef struct {
@@ -56,9 +57,11 @@ static Thread *thread_create(uint32_t tid) {
     if (!memory) {
         return NULL;
     }
+    SYSCALL(madvise, memory, sizeof(*memory), MADV_NOHUGEPAGE);
     SYSCALL(madvise, &memory->block.badge, PAGE_BYTES, MADV_WIPEONFORK);
     SYSCALL(mprotect, memory->guard, sizeof(memory->guard), PROT_NONE);
     Thread *thread = &memory->thread;
+    thread->signal_stack = (stack_t){.ss_sp = memory->signal_stack, .ss_size = SIGNAL_STACK_BYTES};
 
     SignalMask mask = lock();
     ThreadRecord facts = {.id = PROCESS->thread_count + 1, .tid = tid};

@@ -1,7 +1,8 @@
 /* Sees threads start and the process end, without exporting a symbol.
  *
  * A new thread inherits its parent's GS base, so it must get its own block before it runs an
- * inline counter. And _exit and exec run no destructor, which would look like a kill. So these
+ * inline counter. And _exit and exec run no destructor, which would look like a kill. And a
+ * sample would overrun a very small signal stack. So these
  * functions are reached through a stub that takes note and jumps on. Bindings already made are
  * edited; later ones, lazy or from dlopen, get the stub from the edited symbol table. */
 #include "functions.h"
@@ -12,7 +13,13 @@ extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
 extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
     __attribute__((weak));
 
-typedef enum { STARTS_POSIX_THREAD, STARTS_C11_THREAD, EXITS, REPLACES_PROCESS } Effect;
+typedef enum {
+    STARTS_POSIX_THREAD,
+    STARTS_C11_THREAD,
+    EXITS,
+    REPLACES_PROCESS,
+    SETS_SIGNAL_STACK
+} Effect;
 
 static const struct {
     char name[16];
@@ -33,6 +40,7 @@ static const struct {
     {"execvp", REPLACES_PROCESS},
     {"execvpe", REPLACES_PROCESS},
     {"fexecve", REPLACES_PROCESS},
+    {"sigaltstack", SETS_SIGNAL_STACK},
 };
 
 _Static_assert(COUNT_OF(WATCHED) == REDIRECT_COUNT && REDIRECT_COUNT <= WATCHED_CAPACITY,
@@ -72,6 +80,16 @@ static void divert_thread(ThreadStart *start) {
     }
 }
 
+/* A stack that the kernel would refuse is passed on, so that the program sees the refusal. */
+static void enlarge_signal_stack(const stack_t **wanted) {
+    const size_t kernel_minimum = 2048;
+    Thread *thread = thread_if_adopted();
+    if (thread && is_readable((uintptr_t)*wanted) && is_too_small(*wanted) &&
+        (*wanted)->ss_size >= kernel_minimum) {
+        *wanted = &thread->signal_stack;
+    }
+}
+
 /* Called by a stub, with the call's register arguments. Returns the function to go on to. */
 IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
     switch (WATCHED[index].effect) {
@@ -80,6 +98,9 @@ IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments)
         break;
     case STARTS_C11_THREAD:
         divert_thread((ThreadStart *)&arguments[1]);
+        break;
+    case SETS_SIGNAL_STACK:
+        enlarge_signal_stack((const stack_t **)&arguments[0]);
         break;
     case EXITS:
         process_mark(STATE_EXITED);

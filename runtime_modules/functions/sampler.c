@@ -8,6 +8,7 @@
 enum {
     SAMPLE_SIGNAL = 33,
     SHORTEST_PERIOD_NS = 1000 * 1000,
+    SMALLEST_SIGNAL_STACK = 8192,
     HAS_RESTORER = 0x04000000,
     NOTIFY_THREAD = 4,
     /* A process that is still sampled this long after calling exec was not replaced. */
@@ -95,14 +96,16 @@ static void sampler_install(void) {
     };
 }
 
-/* The program's stack may be a small fibre's. A signal stack of the program's own is kept. */
+static bool is_too_small(const stack_t *stack) {
+    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < SMALLEST_SIGNAL_STACK;
+}
+
+/* The program's stack may be a small fibre's. Its own signal stack is kept, if a sample fits. */
 static void lend_signal_stack(Thread *thread) {
-    ThreadMemory *memory = (ThreadMemory *)block_of(thread);
     stack_t current = {.ss_flags = 0};
     SYSCALL(sigaltstack, 0, &current);
-    if (current.ss_flags & SS_DISABLE) {
-        stack_t ours = {.ss_sp = memory->signal_stack, .ss_size = sizeof(memory->signal_stack)};
-        SYSCALL(sigaltstack, &ours, 0);
+    if ((current.ss_flags & SS_DISABLE) || is_too_small(&current)) {
+        SYSCALL(sigaltstack, &thread->signal_stack, 0);
     }
 }
 

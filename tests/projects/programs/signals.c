@@ -33,6 +33,13 @@ KEEP void afterwards(void) {
     burn(0.1);
 }
 
+KEEP void roomy_handler(int number) {
+    volatile char room[1 << 20];
+    for (size_t i = sizeof(room); i > 0; i -= 1024) {
+        room[i - 1] = (char)number;
+    }
+}
+
 static void interrupt_often(void (*routine)(int), long microseconds) {
     struct sigaction action = {.sa_handler = routine};
     struct itimerval timer = {{0, microseconds}, {0, microseconds}};
@@ -73,6 +80,18 @@ int main(int argc, char **argv) {
         sigprocmask(SIG_BLOCK, &all, NULL);
         afterwards();
         REQUIRE(sigtimedwait(&all, NULL, &moment) == -1 && errno == EAGAIN);
+    }
+    CASE("roomy") {
+        struct sigaction action = {.sa_handler = roomy_handler, .sa_flags = SA_ONSTACK};
+        sigaction(SIGUSR1, &action, NULL);
+        raise(SIGUSR1);
+        afterwards();
+    }
+    CASE("small-stack") {
+        static char memory[2048];
+        stack_t stack = {.ss_sp = memory, .ss_size = sizeof(memory)};
+        sigaltstack(&stack, NULL);
+        afterwards();
     }
     CASE("poll") {
         for (int i = 0; i < 200; i++) {
