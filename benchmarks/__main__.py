@@ -4,9 +4,18 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from benchmarks import builds, fixed_costs, shares, slowdown
+from benchmarks import builds, fixed_costs, halide_apps, hexagon_apps, shares, slowdown
 
-PARTS = ("slowdown", "calls", "shares", "configure")
+PARTS = (
+    "slowdown",
+    "calls",
+    "shares",
+    "configure",
+    "halide",
+    "halide-sliced",
+    "halide-shares",
+    "hexagon",
+)
 
 
 def _print_table(title: str, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -51,6 +60,18 @@ def main(
             fixed_costs.CONFIGURE_HEADING,
             fixed_costs.configure_rows(compilers, rounds),
         ),
+        "halide": ("Halide's apps, CPU time", halide_apps.HEADING, halide_apps.rows(rounds)),
+        "halide-sliced": (
+            "Halide's apps, sliced on one processor",
+            halide_apps.SLICED_HEADING,
+            halide_apps.sliced_rows(),
+        ),
+        "halide-shares": (
+            "Shares of Funcs above 5%",
+            halide_apps.SHARES_HEADING,
+            halide_apps.share_rows(),
+        ),
+        "hexagon": ("Packets against the plain build", hexagon_apps.HEADING, hexagon_apps.rows()),
     }
     for part in parts or PARTS:
         _print_table(*tables[part])

@@ -62,6 +62,8 @@ class Tool:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
+Entry = tuple[Tool, Path, Sequence[str]]  # with a program, and its arguments
+
 PLAIN = Tool("plain")
 OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "adaptive"})
 EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "exact"})

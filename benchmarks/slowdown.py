@@ -2,8 +2,9 @@
 
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from statistics import median
 
 from benchmarks import builds
@@ -30,66 +31,67 @@ HEADING = (
 )
 
 
-def _ratios(
-    workload: str, compiler: str, rounds: int, peers: bool
+def interleaved(
+    entries: Mapping[str, builds.Entry], rounds: int
 ) -> tuple[float, dict[str, list[float]]]:
-    tools = {"plain": builds.PLAIN, "instrument": builds.OURS, **(PEERS if peers else {})}
-    if compiler != "clang":
-        tools.pop("XRay", None)
-    programs = {
-        name: builds.build(workload, compiler, tool.flavour) for name, tool in tools.items()
-    }
-    ratios: dict[str, list[float]] = {name: [] for name in tools}
+    """The median time of the entry "plain", and each entry's ratio to it in each round."""
+    ratios: dict[str, list[float]] = {name: [] for name in entries}
     plain_times = []
     order = random.Random(0)
+    close = [name for name in entries if name not in PEERS]
     for number in range(rounds):
-        pair = order.sample(["plain", "instrument"], 2)
+        peers = [name for name in entries if name in PEERS and number < PEER_ROUNDS]
         times, outputs = {}, set()
-        for name in pair + [name for name in tools if name in PEERS and number < PEER_ROUNDS]:
-            with builds.Job(tools[name], programs[name]) as outcome:
+        for name in order.sample(close, len(close)) + peers:
+            with builds.Job(*entries[name]) as outcome:
                 times[name] = outcome.cpu_seconds
                 outputs.add(outcome.output)
         if len(outputs) != 1:
-            raise SystemExit(f"the builds of {workload} disagree: {outputs}")
+            raise SystemExit(f"the builds of {entries['plain'][1]} disagree: {outputs}")
         plain_times.append(times["plain"])
         for name, time in times.items():
             ratios[name].append(time / times["plain"])
     return median(plain_times), ratios
 
 
-def _sliced_ratios(workload: str, compiler: str) -> list[float]:
-    """The builds run at once on the same processors, so the scheduler interleaves them finely and
-    a change in the machine's speed hits all alike."""
-    processors = sorted(os.sched_getaffinity(0))[: 2 if workload == "threads" else 1]
-    pinned = ("taskset", "-c", ",".join(map(str, processors)))
-    tools = [replace(tool, launcher=pinned) for tool in (builds.PLAIN, builds.OURS, builds.OFF)]
-    programs = [builds.build(workload, compiler, tool.flavour) for tool in tools]
+def with_quartiles(ratios: list[float]) -> tuple[str, str]:
+    ordered, quarter = sorted(ratios), len(ratios) // 4
+    return f"{median(ordered):.2f}x", f"{ordered[quarter]:.2f}-{ordered[-1 - quarter]:.2f}"
+
+
+def sliced(entries: Sequence[builds.Entry]) -> list[str]:
+    """Ratios to the first. All run at once on one processor, so the scheduler interleaves them
+    finely and a change in the machine's speed hits all alike."""
+    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     rounds = []
     for _ in range(SLICED_ROUNDS):
         times = []
-        for job in list(map(builds.Job, tools, programs)):
+        for job in [builds.Job(replace(t, launcher=pinned), p, a) for t, p, a in entries]:
             with job as outcome:
                 times.append(outcome.cpu_seconds)
         rounds.append([time / times[0] for time in times[1:]])
-    return [median(column) for column in zip(*rounds, strict=True)]
+    return [f"{median(column):.2f}x" for column in zip(*rounds, strict=True)]
 
 
 def rows(
     workloads: list[str], compilers: list[str], rounds: int, peers: bool
 ) -> Iterator[list[str]]:
-    for workload in workloads:
-        for compiler in compilers:
-            plain, ratios = _ratios(workload, compiler, rounds, peers)
-            ours = sorted(ratios["instrument"])
-            spread = f"{ours[len(ours) // 4]:.2f}-{ours[-1 - len(ours) // 4]:.2f}"
-            others = [f"{median(ratios[name]):.2f}x" if name in ratios else "-" for name in PEERS]
-            sliced = [f"{ratio:.2f}x" for ratio in _sliced_ratios(workload, compiler)]
-            yield [
-                workload,
-                compiler,
-                f"{plain:.2f} s",
-                f"{median(ours):.2f}x",
-                spread,
-                *sliced,
-                *others,
-            ]
+    for workload, compiler in product(workloads, compilers):
+        tools = {"plain": builds.PLAIN, "instrument": builds.OURS, **(PEERS if peers else {})}
+        if compiler != "clang":
+            tools.pop("XRay", None)
+        entries = {
+            name: (tool, builds.build(workload, compiler, tool.flavour), ())
+            for name, tool in tools.items()
+        }
+        plain, ratios = interleaved(entries, rounds)
+        off = (builds.OFF, entries["instrument"][1], ())
+        # On one processor, two threads would not contend.
+        fine = (
+            "--"
+            if workload == "threads"
+            else sliced([entries["plain"], entries["instrument"], off])
+        )
+        others = [f"{median(ratios[name]):.2f}x" if name in ratios else "-" for name in PEERS]
+        ours = with_quartiles(ratios["instrument"])
+        yield [workload, compiler, f"{plain:.2f} s", *ours, *fine, *others]

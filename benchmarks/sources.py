@@ -1,6 +1,7 @@
 """Real projects, from Debian's source packages, cached outside the repository. Tests use it too."""
 
 import fcntl
+import platform
 import re
 import subprocess
 import tempfile
@@ -11,22 +12,24 @@ from instrument.locations import cache_folder
 CACHE = cache_folder() / "development"
 
 
-def _write_source_lists(parts: Path) -> None:
+def _write_source_lists(parts: Path, suite: str | None) -> None:
     """The machine's own package sources, as sources of source code."""
     apt = Path("/etc/apt")
+    own = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
     for path in (apt / "sources.list", *(apt / "sources.list.d").glob("*")):
         text = path.read_text() if path.is_file() else ""
+        text = text.replace(own, suite) if own and suite else text
         if path.suffix == ".sources" and path.stem in ("debian", "ubuntu"):
             (parts / path.name).write_text(re.sub(r"(?m)^Types:.*$", "Types: deb-src", text))
         elif path.name == "sources.list":
             (parts / path.name).write_text(re.sub(r"(?m)^deb\s", "deb-src ", text))
 
 
-def _download(package: str, folder: Path) -> None:
-    state = CACHE / "apt"
+def _download(package: str, suite: str | None, folder: Path) -> None:
+    state = CACHE / f"apt-{suite or 'own'}"
     for name in ("parts", "lists/partial"):
         (state / name).mkdir(parents=True, exist_ok=True)
-    _write_source_lists(state / "parts")
+    _write_source_lists(state / "parts", suite)
     settings = {
         "Dir::Etc::SourceParts": state / "parts",
         "Dir::Etc::SourceList": "/dev/null",
@@ -41,8 +44,8 @@ def _download(package: str, folder: Path) -> None:
     )
 
 
-def upstream(package: str) -> Path:
-    """The unpacked upstream tarball, without Debian's patches."""
+def upstream(package: str, suite: str | None = None) -> Path:
+    """The unpacked upstream tarball, without Debian's patches. `suite` is the machine's own."""
     folder = CACHE / "sources" / package
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (CACHE / "sources.lock").open("w") as lock:
@@ -50,7 +53,7 @@ def upstream(package: str) -> Path:
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as name:
                 scratch = Path(name)
-                _download(package, scratch)
+                _download(package, suite, scratch)
                 tarball = min(scratch.glob("*.orig.tar.*"))
                 (scratch / "tree").mkdir()
                 subprocess.run(

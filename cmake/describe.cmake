@@ -22,6 +22,17 @@ function(_instrument_describe_settings result)
   set(${result} "${text}" PARENT_SCOPE)
 endfunction()
 
+# For a module's own CMake file: keys and values that reach its planner as Build.notes.
+function(_instrument_note module)
+  _instrument_begin_description()
+  set(text "${record}note${unit}module${unit}${module}")
+  math(EXPR last "${ARGC} - 1")
+  foreach(index RANGE 1 ${last})
+    string(APPEND text "${unit}${ARGV${index}}")
+  endforeach()
+  set_property(GLOBAL APPEND_STRING PROPERTY _INSTRUMENT_NOTES "${text}")
+endfunction()
+
 # Appends what only the compiler itself knows. It is asked once in a configure.
 function(_instrument_describe_compiler directory language)
   foreach(part IN ITEMS "" _ID _ARG1 _TARGET)
@@ -118,7 +129,7 @@ endfunction()
 
 function(_instrument_describe_build result)
   _instrument_begin_description()
-  set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT)
+  set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT CMAKE_CROSSCOMPILING)
   set(
     target_properties
     SOURCES
@@ -126,6 +137,7 @@ function(_instrument_describe_build result)
     COMPILE_FLAGS
     LINK_OPTIONS
     LINK_LIBRARIES
+    INTERFACE_LINK_LIBRARIES
     OUTPUT_NAME
     RUNTIME_OUTPUT_DIRECTORY
     PRECOMPILE_HEADERS
@@ -164,5 +176,6 @@ function(_instrument_describe_build result)
   set_property(GLOBAL PROPERTY _INSTRUMENT_DESCRIPTION "")
   _instrument_describe_directory("${CMAKE_SOURCE_DIR}")
   get_property(directories GLOBAL PROPERTY _INSTRUMENT_DESCRIPTION)
-  set(${result} "${text}${directories}" PARENT_SCOPE)
+  get_property(notes GLOBAL PROPERTY _INSTRUMENT_NOTES)
+  set(${result} "${text}${notes}${directories}" PARENT_SCOPE)
 endfunction()

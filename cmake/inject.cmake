@@ -49,4 +49,7 @@ endfunction()
 
 set_property(GLOBAL PROPERTY _INSTRUMENT_INJECTING ON)
 _instrument_prepare()
+foreach(_instrument_file IN LISTS _instrument_module_files)
+  include("${_instrument_file}")
+endforeach()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _instrument_plan_and_apply)

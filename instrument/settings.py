@@ -1,5 +1,6 @@
 """Every option, declared once. Parsing, cache entries and docs/settings.md follow from it."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -32,6 +33,20 @@ def mode(text: str) -> str:
     if not gate(text):
         return "off"
     return "on" if text.strip().lower() in _ON_WORDS else one_of(*MODES)(text)
+
+
+def whole_number(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) >= 2**31:
+        raise InstrumentError(f"'{text}' is not a count; give a whole number, 0 or more")
+    return int(text)
+
+
+def frequency(text: str) -> float:
+    """In hertz."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\d\d?)?)\s*([kmg]?)(?:hz)?\s*", text.lower())
+    if not match or not float(match[1]):
+        raise InstrumentError(f"'{text}' is not a frequency; write it like 1.2GHz or 800MHz")
+    return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]]
 
 
 def words(text: str) -> tuple[str, ...]:

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("tests.tools")
+pytest.register_assert_rewrite("tests.tools", "tests.halide_tools")
 
-from tests import tools  # noqa: E402
+from tests import halide_tools, hexagon_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]
@@ -24,7 +24,9 @@ QUICK_VARIANTS = ("gcc", "clang")
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path):
     """No test sees the user's settings or profiles, or writes among them."""
-    for name in [name for name in os.environ if name.startswith(("INSTRUMENT_", "CMAKE_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -33,10 +35,20 @@ def private_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def built(tmp_path_factory, worker_id):
-    """Builds a project once for all tests and workers. They must leave the tree as it is."""
+def shared(tmp_path_factory, worker_id):
+    """A folder for all tests and workers."""
     base = tmp_path_factory.getbasetemp()
-    shared = base if worker_id == "master" else base.parent
+    return base if worker_id == "master" else base.parent
+
+
+@pytest.fixture
+def shared_cache(shared, private_environment, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+
+
+@pytest.fixture
+def built(shared):
+    """Builds a project once for all tests and workers. They must leave the tree as it is."""
 
     def build_once(name, source, *options):
         tree = shared / "built" / name
@@ -86,6 +98,12 @@ def dynamic_programs(request, build_programs):
 def calls(build_programs):
     """One small program, for tests that are not about compilers."""
     return build_programs("gcc") / "calls"
+
+
+@pytest.fixture
+def dsp(built, shared_cache):
+    options = (halide_tools.with_halide(), tools.ON, "-DINSTRUMENT_HEXAGON_LOG=print")
+    return built("hexagon", hexagon_tools.SOURCE, *options)
 
 
 @pytest.fixture(params=["gcc", "clang"])

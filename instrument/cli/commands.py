@@ -12,6 +12,7 @@ from instrument import __version__
 from instrument.errors import InstrumentError, nearest, unknown
 
 COMMANDS = ("profile", "cmake", "env", "path", "run", "report", "explain", "clean", "doctor")
+HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings=HELP_OPTIONS,
 )
 @click.version_option(__version__, message="instrument %(version)s")
 @click.pass_context
@@ -61,10 +62,10 @@ def _fail(error: InstrumentError) -> NoReturn:
     sys.exit(BAD_INPUT)
 
 
-def dispatch() -> NoReturn:
+def dispatch(command: click.Command = instrument, name: str = "instrument") -> NoReturn:
     gc.disable()  # a large tree is millions of objects and no garbage
     try:
-        sys.exit(instrument.main(prog_name="instrument", standalone_mode=False))
+        sys.exit(command.main(prog_name=name, standalone_mode=False))
     except InstrumentError as error:
         _fail(error)
     except click.UsageError as error:

@@ -7,25 +7,28 @@ from instrument.cli.options import PATH
 from instrument.generate.build import LINKED_TYPES
 from instrument.generate.plan import Plan, TargetPlan
 from instrument.generate.stored import load_plan, target_files
+from instrument.modules import missed_in
 from instrument.symbols.elf import read_binary
 from instrument.views.text import printable
 
 CHECK_FAILED = 1
 _NO_FOOTPRINT = "adds no library dependency, search path or exported symbol"
-_LACKS_RUNTIME = "its file lacks the runtime; build it again"
+_NOT_BUILT, _HAS_RUNTIME = "not built yet", "has the runtime"
 
 
-def _check(target: TargetPlan, file: Path | None) -> str | None:
-    """Whether the runtime really got into the file."""
+def _check(target: TargetPlan, file: Path | None) -> list[str]:
+    """Whether the modules really got into the file."""
     if not file or not target.has_runtime or target.type not in LINKED_TYPES:
-        return None
+        return []
     binary = read_binary(file)
-    return (
-        "not built yet" if not binary else "has the runtime" if binary.runtime else _LACKS_RUNTIME
-    )
+    if not binary:
+        return [_NOT_BUILT]
+    if not binary.runtime:
+        return ["its file lacks the runtime; build it again"]
+    return [_HAS_RUNTIME, *missed_in(binary)]
 
 
-def _target_lines(plan: Plan, target: TargetPlan, check: str | None) -> Iterator[str]:
+def _target_lines(plan: Plan, target: TargetPlan, checks: list[str]) -> Iterator[str]:
     status = f"injected {', '.join(target.modules)}" if target.modules else "skipped"
     yield f"  {target.name} ({target.type.lower().replace('_', ' ')}): {status}"
     for module, reason in target.skipped.items():
@@ -39,11 +42,10 @@ def _target_lines(plan: Plan, target: TargetPlan, check: str | None) -> Iterator
     for source in change.source_options:
         yield f"    the file lists leave out {source.removeprefix(plan.source_dir + '/')}"
     yield from (f"    note: {note}" for note in change.notes)
-    if check:
-        yield f"    check: {check}"
+    yield from (f"    check: {check}" for check in checks)
 
 
-def _lines(plan: Plan, checks: dict[str, str | None]) -> Iterator[str]:
+def _lines(plan: Plan, checks: dict[str, list[str]]) -> Iterator[str]:
     yield plan.summary or f"profiling is on, but {plan.failure}"
     yield from (f"warning: {warning}" for warning in plan.warnings)
     yield from ("", "Settings")
@@ -51,8 +53,9 @@ def _lines(plan: Plan, checks: dict[str, str | None]) -> Iterator[str]:
     yield from ("", "Modules")
     for module in plan.modules:
         footprint = f"adds {', '.join(module.footprint)}" if module.footprint else _NO_FOOTPRINT
+        used = f"used for {', '.join(module.reached)}" if module.reached else "used"
         yield f"  {module.name}: " + (
-            f"used; {footprint}" if module.used else f"skipped: {module.reason}"
+            f"{used}; {footprint}" if module.used else f"skipped: {module.reason}"
         )
     yield from ("", "Targets")
     for target in plan.targets:
@@ -64,10 +67,11 @@ def _lines(plan: Plan, checks: dict[str, str | None]) -> Iterator[str]:
 def command(build: Path) -> int:
     """Show what was injected into each target, what was skipped, and why.
 
-    The exit status is 1 if a built file lacks the runtime that it should have.
+    The exit status is 1 if a built file lacks the runtime, or has code that a module missed.
     """
     plan = load_plan(build)
     files = target_files(build)
     checks = {target.name: _check(target, files.get(target.name)) for target in plan.targets}
     click.echo("\n".join(map(printable, _lines(plan, checks))))
-    return CHECK_FAILED if _LACKS_RUNTIME in checks.values() else 0
+    results = {check for found in checks.values() for check in found}
+    return CHECK_FAILED if results - {_NOT_BUILT, _HAS_RUNTIME} else 0

@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-from instrument.errors import unknown
+from instrument.errors import InstrumentError, unknown
+from instrument.modules import all_modules
+from instrument.readers.interface import ReadingOption
 from instrument.selection import Selection, parse_patterns
 from instrument.views import VIEWS
 from instrument.views.text import printable
@@ -29,6 +31,24 @@ def list_options(command: Command) -> Command:
 
 def selection_from(allow: Sequence[str], block: Sequence[str]) -> Selection:
     return Selection(parse_patterns(*allow), parse_patterns(*block))
+
+
+def reading_option(option: ReadingOption) -> Callable[[Command], Command]:
+    flag = "--" + option.name.replace("_", "-")
+
+    def parse(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None else option.parse(text)
+        except InstrumentError as error:
+            raise InstrumentError(f"in {flag}, {error}") from None
+
+    return click.option(flag, metavar=option.metavar, help=option.help, callback=parse)
+
+
+def reading_options(command: Command) -> Command:
+    for option in (option for module in all_modules() for option in module.reading_options):
+        command = reading_option(option)(command)
+    return command
 
 
 def _check_format(context: click.Context, option: click.Parameter, name: str | None) -> str | None:

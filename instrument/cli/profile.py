@@ -102,7 +102,7 @@ def command(
     # A binary outside the build tree would write elsewhere, but a named folder is never pruned.
     stays_inside = not named and (folder or Path(arguments[0]).is_relative_to(build))
     environment = {} if stays_inside else {"INSTRUMENT_OUTPUT": str(profiles)}
-    report_is_data = view in ("json", "csv") and not output
+    report_is_data = view in ("json", "csv", "dot", "svg", "png") and not output
     say(f"running {shlex.join(arguments)}")
     status = run_profiled(
         arguments, environment, folder, _STANDARD_ERROR if report_is_data else None

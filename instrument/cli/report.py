@@ -3,11 +3,19 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
 from instrument import runs
-from instrument.cli.options import PATH, list_options, say, selection_from, view_options
+from instrument.cli.options import (
+    PATH,
+    list_options,
+    reading_options,
+    say,
+    selection_from,
+    view_options,
+)
 from instrument.errors import InstrumentError
 from instrument.profile.model import Profile
 from instrument.readers.load import load
@@ -20,7 +28,10 @@ def write_report(profile: Profile, view: str | None, output: Path | None, top: i
     extension = output.suffix.lower().lstrip(".") if output else ""
     view = view or (extension if extension in VIEWS else "overview")
     width = shutil.get_terminal_size().columns if not output and sys.stdout.isatty() else None
-    data = VIEWS[view](profile, Layout(width, top)).encode(errors="backslashreplace")
+    if view == "png" and width:
+        raise InstrumentError("a terminal cannot show a PNG; name a file with -o")
+    data = VIEWS[view](profile, Layout(width, top))
+    data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(data)
@@ -58,6 +69,7 @@ def _list_runs(paths: Sequence[Path]) -> None:
 @click.argument("paths", nargs=-1, type=PATH)
 @view_options
 @list_options
+@reading_options
 @click.option("--list", "listing", is_flag=True, help="List the recorded runs, oldest first.")
 @click.option("--all", "every_run", is_flag=True, help="Merge all runs, not just the latest.")
 @click.option(
@@ -77,11 +89,12 @@ def command(
     listing: bool,
     every_run: bool,
     symbols: tuple[Path, ...],
+    **for_readers: Any,
 ) -> None:
     """Show where the time went.
 
-    A build tree, or no path, gives its latest run. Profiles, other folders and JSON reports are
-    merged whole.
+    A build tree, or no path, gives its latest run. Profiles, other folders, logs and JSON reports
+    are merged whole.
     """
     if listing:
         _list_runs(paths)
@@ -92,7 +105,7 @@ def command(
         )
     selection = selection_from(allow, block)
     inputs = runs.choose_inputs(paths, every_run)
-    profile = load(inputs, selection, symbols, runs.build_trees_for(paths))
+    profile = load(inputs, selection, symbols, runs.build_trees_for(paths), for_readers)
     write_report(profile, view, output, top)
     if not paths and sys.stderr.isatty():
         say(f"that was {inputs[0].parent if every_run else inputs[0]}")

@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -8,33 +9,27 @@ import click
 from instrument import locations, runs
 from instrument.cli.options import PATH, list_options, say, selection_from
 from instrument.cli.process import exit_like, run_name, run_profiled
-from instrument.errors import InstrumentError, unknown
-from instrument.modules import all_modules
+from instrument.errors import unknown
+from instrument.modules import Module, all_modules
 from instrument.selection import format_patterns
 
 
-def _module_environment(name: str) -> dict[str, str]:
+def _module_named(name: str) -> Module:
     modules = {module.name: module for module in all_modules()}
     if name not in modules:
         raise unknown("module", name, modules)
-    environment = modules[name].run_environment()
-    if environment is None:
-        raise InstrumentError(
-            f"the module '{name}' cannot be added to a program that is already built; "
-            "configure with -DENABLE_PROFILING=ON and drop --module"
-        )
-    return environment
+    return modules[name]
 
 
-def _say_where(program: str, output: Path | None) -> None:
+def _say_where(program: str, output: Path | None, is_expected: bool) -> None:
     tree = locations.build_tree_above(Path(shutil.which(program) or program).resolve().parent)
     likely = [*runs.default_folders(), *([tree / locations.PROFILES] if tree else [])]
     found = [f / run_name() for f in ([output] if output else likely) if (f / run_name()).is_dir()]
     if found:
         say(f"next: instrument report {shlex.join(map(str, dict.fromkeys(found)))}")
-    elif output:
+    elif is_expected and output:
         say("no profile was written; was the program built with -DENABLE_PROFILING=ON?")
-    else:
+    elif is_expected:
         say("found no profile nearby; if the program is profiled, report on its build tree")
 
 
@@ -63,8 +58,13 @@ def command(
         "INSTRUMENT_LABEL": label,
     }
     environment = {name: value for name, value in values.items() if value}
-    for name in modules:
-        environment |= _module_environment(name)
-    status = run_profiled(arguments, environment)
-    _say_where(arguments[0], output)
+    additions = []
+    with ExitStack() as stack:
+        for module in map(_module_named, dict.fromkeys(modules)):
+            additions.append(stack.enter_context(module.added_to_run(os.environ | environment)))
+            environment |= additions[-1].environment
+        status = run_profiled(arguments, environment)
+    for note in (note for addition in additions for note in addition.notes):
+        say(note)
+    _say_where(arguments[0], output, not any(addition.only_builds for addition in additions))
     exit_like(status)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -85,6 +85,8 @@ class Build:
     targets: tuple[Target, ...]
     # The project declares ENABLE_PROFILING for a purpose of its own.
     owns_switch: bool = False
+    # What modules' own CMake files noted, by module.
+    notes: Mapping[str, Sequence[dict[str, str]]] = field(default_factory=dict)
 
     @property
     def source_dir(self) -> Path:

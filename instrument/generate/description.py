@@ -92,6 +92,7 @@ def parse_build(text: str) -> Build:
     directories: list[Directory] = []
     targets = []
     owns_switch = False
+    notes: dict[str, list[Fields]] = {}
     for kind, fields in _records(text):
         if kind == "directory":
             directories.append(_directory(fields))
@@ -99,4 +100,6 @@ def parse_build(text: str) -> Build:
             targets.append(_target(fields, directories[-1]))
         elif kind == "switch":
             owns_switch = fields["help_before"] != fields["help_after"] and not fields["offered"]
-    return Build(tuple(directories), tuple(targets), owns_switch)
+        elif kind == "note":
+            notes.setdefault(fields.pop("module"), []).append(fields)
+    return Build(tuple(directories), tuple(targets), owns_switch, notes)

@@ -1,6 +1,6 @@
 """The Plan: every decision about a build, with its reason. Templates only spell it out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,9 @@ class TargetChange:
     source_options: dict[str, list[str]] = field(default_factory=dict)  # keyed by path
     properties: dict[str, str] = field(default_factory=dict)  # replaced outright
     notes: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)  # private ones
+    dependencies: list[str] = field(default_factory=list)  # targets to build first
+    link_depends: list[str] = field(default_factory=list)  # files whose change links it again
 
     def add(self, other: "TargetChange") -> None:
         for mine, theirs in (
@@ -25,6 +28,9 @@ class TargetChange:
                 mine[key] = mine.get(key, []) + options
         self.properties.update(other.properties)
         self.notes += other.notes
+        self.libraries += other.libraries
+        self.dependencies += other.dependencies
+        self.link_depends += other.link_depends
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,20 @@ class RuntimePart:
     prefix: str | None = None
     # Each becomes an object of its own, which goes into every link beside the runtime.
     companions: tuple[str, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)  # macros for `unit`
+
+
+@dataclass(frozen=True)
+class Step:
+    """A helper target, which may make a file. Modules that ask for the same one share it."""
+
+    target: str
+    output: str = ""
+    command: Sequence[str] = ()
+    depends: Sequence[str] = ()
+    what: str = ""  # it builds, in words
+    # To targets that get no runtime for it, such as code generators.
+    changes: Mapping[str, TargetChange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,9 @@ class Contribution:
     skipped: dict[str, str] = field(default_factory=dict)  # target, and why
     # For targets that it does not profile, but that hold hooks and so need the runtime.
     carrier_changes: dict[str, TargetChange] = field(default_factory=dict)
+    reached: list[str] = field(default_factory=list)  # what it profiles without changing a link
+    required: list[RuntimePart] = field(default_factory=list)  # other modules' parts
+    steps: list[Step] = field(default_factory=list)
     files: list[GeneratedFile] = field(default_factory=list)
     # New dependencies, search paths or exported symbols, in words.
     footprint: list[str] = field(default_factory=list)
@@ -71,6 +94,7 @@ class ModulePlan:
     used: bool
     reason: str = ""
     footprint: list[str] = field(default_factory=list)
+    reached: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -94,6 +118,7 @@ class Plan:
     runtime_parts: list[RuntimePart] = field(default_factory=list)
     # By the object that each makes. The runtime itself is first; the rest are companions.
     runtime_commands: dict[str, list[str]] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
     files: list[GeneratedFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     summary: str = ""

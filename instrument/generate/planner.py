@@ -28,10 +28,12 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
         },
         warnings=settings.check(declared) + _clash_warnings(build, settings),
     )
-    if obstacle := build_obstacle(build):
+    requested = requested_modules(settings, modules)
+    unsupported = build_obstacle(build)
+    if unsupported and all(module.needs_core or module.obstacle(build) for module in requested):
         if settings[options.UNSUPPORTED] != "skip":
-            raise InstrumentError(f"{obstacle}, or pass -D{options.UNSUPPORTED.cmake}=skip")
-        plan.summary = f"building without profiling, because {obstacle.partition(';')[0]}"
+            raise InstrumentError(f"{unsupported}, or pass -D{options.UNSUPPORTED.cmake}=skip")
+        plan.summary = f"building without profiling, because {unsupported.partition(';')[0]}"
         return plan
 
     targets = [t for t in build.targets if t.type in LINKED_TYPES + EMBEDDED_TYPES]
@@ -40,19 +42,26 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     chooser = Chooser(settings.selection.of_kind("target"))
     chosen = [target for target in targets if chooser.chooses("target", [target.name])]
     plan.warnings += chooser.warnings(chooser.unmatched())
+    tools = {name: why for module in modules for name, why in module.build_tools(build).items()}
+    chosen = [target for target in chosen if target.name not in tools]
 
-    requested = requested_modules(settings, modules)
     for module in modules:
         obstacle = module.obstacle(build) if module in requested else "it was not asked for"
+        if not obstacle and module.needs_core and unsupported:
+            obstacle = unsupported
         if obstacle and module.name in settings[options.MODULES]:
             raise InstrumentError(
-                f"the module '{module.name}' cannot work here, because {obstacle}; "
-                f"take it out of {options.MODULES.cmake}"
+                f"the module '{module.name}' cannot work here, because {obstacle}"
+                f"{', or' if ';' in obstacle else ';'} take it out of {options.MODULES.cmake}"
             )
+        if obstacle and module in requested and not unsupported and module.is_expected(build):
+            plan.warnings.append(f"the module '{module.name}' is skipped, because {obstacle}")
         if obstacle:
             plan.modules.append(ModulePlan(module.name, used=False, reason=obstacle))
         else:
-            _add_module(plan, module.name, module.plan(build, chosen, settings))
+            contribution = module.plan(build, chosen, settings)
+            contribution.skipped |= tools
+            _add_module(plan, module.name, contribution)
     _add_runtime(plan, build, targets)
     _conclude(plan, build, chosen)
     return plan
@@ -81,11 +90,13 @@ def _clash_warnings(build: Build, settings: Settings) -> list[str]:
 
 
 def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
-    used = bool(contribution.injected)
+    used = bool(contribution.injected or contribution.reached)
     reason = "" if used else "no target is left for it"
-    plan.modules.append(ModulePlan(name, used, reason, contribution.footprint))
+    plan.modules.append(
+        ModulePlan(name, used, reason, contribution.footprint, contribution.reached)
+    )
     plan.warnings += contribution.warnings
-    for target in plan.targets:
+    for target in plan.targets if contribution.runtime or contribution.injected else ():
         if target.name in contribution.injected:
             target.modules.append(name)
             target.change.add(contribution.injected[target.name])
@@ -98,7 +109,13 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
             target.has_runtime = True
     if used:
         plan.files += contribution.files
-        plan.runtime_parts += [contribution.runtime] if contribution.runtime else []
+        for step in (step for step in contribution.steps if step not in plan.steps):
+            plan.steps.append(step)
+            for target in (target for target in plan.targets if target.name in step.changes):
+                target.change.add(step.changes[target.name])
+        for part in filter(None, [*contribution.required, contribution.runtime]):
+            if all(part.folder != known.folder for known in plan.runtime_parts):
+                plan.runtime_parts.append(part)
 
 
 def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
@@ -112,6 +129,8 @@ def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
     if any(target.modules for target in plan.targets):
         plan.runtime_parts.insert(0, CORE)
         plan.runtime_commands = runtime_commands(build, plan.runtime_parts)
+    else:
+        plan.runtime_parts.clear()
 
 
 def _is_optimised(build: Build, target: Target) -> bool:
@@ -121,8 +140,11 @@ def _is_optimised(build: Build, target: Target) -> bool:
 
 def _conclude(plan: Plan, build: Build, chosen: list[Target]) -> None:
     count = sum(bool(target.modules) for target in plan.targets)
-    if count:
-        modules = ", ".join(module.name for module in plan.modules if module.used)
+    modules = ", ".join(module.name for module in plan.modules if module.used)
+    if modules and not count:
+        reached = dict.fromkeys(name for module in plan.modules for name in module.reached)
+        plan.summary = f"profiling is ON ({modules}) for {', '.join(reached)}"
+    elif count:
         plan.summary = f"profiling is ON ({modules}) in {count} of {len(plan.targets)} targets"
         if not any(_is_optimised(build, target) for target in chosen):
             plan.summary += ", unoptimised as configured (see CMAKE_BUILD_TYPE)"

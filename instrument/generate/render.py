@@ -13,7 +13,7 @@ import jinja2
 
 from instrument import __version__
 from instrument import settings as options
-from instrument.generate.plan import Plan
+from instrument.generate.plan import GeneratedFile, Plan, RuntimePart
 from instrument.locations import PLAN, short_hash
 from instrument.selection import format_patterns
 from instrument.settings import Setting, Settings
@@ -74,17 +74,23 @@ def write_cmake(path: Path, template: str, **values: Any) -> None:
     write_if_changed(path, _render(TEMPLATES / template, **values))
 
 
-def _runtime_files(plan: Plan, settings: Settings) -> Iterator[tuple[str, bytes]]:
+def write_generated(folder: Path, file: GeneratedFile) -> Path:
+    write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
+    return folder / file.path
+
+
+def runtime_files(
+    parts: Sequence[RuntimePart], settings: Settings, modules: Sequence[str]
+) -> Iterator[tuple[str, bytes]]:
     """Copied, so that the build tree goes on working if the package moves."""
-    for part in plan.runtime_parts:
+    for part in parts:
         for source in sorted(part.folder.iterdir()):
             if source.suffix in (".c", ".h", ".S", ".ld"):
                 yield f"{part.folder.name}/{source.name}", source.read_bytes()
     mode = settings[options.DEFAULT_MODE].replace("on", "adaptive")
-    modules = [module.name for module in plan.modules if module.used]
     unit = _render(
         TEMPLATES / "runtime.c.j2",
-        parts=[part for part in plan.runtime_parts if part.unit],
+        parts=[part for part in parts if part.unit],
         default_mode=mode,
         allow=format_patterns(settings.selection.allow),
         block=format_patterns(settings.selection.block),
@@ -108,10 +114,11 @@ def _write_runtime(build_tree: Path, sources: dict[str, bytes], plan: Plan) -> P
 def write_plan(
     folder: Path, plan: Plan, settings: Settings, declared: Sequence[Setting[Any]]
 ) -> None:
-    sources = dict(_runtime_files(plan, settings)) if plan.runtime_commands else {}
+    used = [module.name for module in plan.modules if module.used]
+    sources = dict(runtime_files(plan.runtime_parts, settings, used)) if plan.runtime_parts else {}
     runtime_folder = _write_runtime(folder.parent, sources, plan)
     for file in plan.files:
-        write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
+        write_generated(folder, file)
     cached = [setting for setting in declared if setting.cmake in plan.settings]
     write_cmake(
         folder / "apply.cmake",
@@ -123,5 +130,5 @@ def write_plan(
     )
 
     stored = {"schema": "instrument.plan", "schema_version": PLAN_VERSION, **asdict(plan)}
-    del stored["runtime_parts"], stored["files"]
+    del stored["runtime_parts"], stored["files"], stored["steps"]
     write_if_changed(folder / PLAN.name, json.dumps(stored, indent=1).encode())

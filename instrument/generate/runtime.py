@@ -1,6 +1,6 @@
 """How the runtime is built: one object file, by the project's own compiler."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from instrument.generate.build import Build
@@ -37,7 +37,13 @@ def runtime_commands(build: Build, parts: list[RuntimePart]) -> dict[str, list[s
     top = build.directories[0]
     project_flags = top.flags(language) + top.flags("EXE_LINKER")
     command = [*compiler.command, *(f for f in project_flags if f.startswith(_PLATFORM_OPTIONS))]
-    command += _FLAGS + (_CLANG_FLAGS if compiler.id == "Clang" else ())
+    return commands_for(command, compiler.id == "Clang", parts)
+
+
+def commands_for(
+    compiler: Sequence[str], is_clang: bool, parts: list[RuntimePart]
+) -> dict[str, list[str]]:
+    command = [*compiler, *_FLAGS, *(_CLANG_FLAGS if is_clang else ())]
     sources = [f"{part.folder.name}/{source}" for part in parts for source in part.sources]
     commands = {OBJECT: [*command, *_PARTIAL_LINK, *_inputs("runtime.c", *sources), "-o", OBJECT]}
     for part in parts:

@@ -20,8 +20,10 @@ def _prepare(folder: Path, description: str) -> None:
     modules = all_modules()
     settings = parse_settings(description)
     settings.check(declared_settings(modules))
-    variables: dict[str, str] = {}
-    for module in requested_modules(settings, modules):
+    requested = requested_modules(settings, modules)
+    files = dict.fromkeys(str(module.cmake_file) for module in requested if module.cmake_file)
+    variables = {"_instrument_module_files": ";".join(files)}
+    for module in requested:
         variables |= module.prepare(settings)
     sys.stdout.buffer.write(os.fsencode(format_variables(variables)))
 

@@ -6,13 +6,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from instrument.errors import InstrumentError, unknown
 from instrument.modules.interface import Diagnosis, Module
 from instrument.settings import COMMON, MODULES, Setting, Settings
 
-__all__ = ["Diagnosis", "Module", "all_modules", "declared_settings", "requested_modules"]
+if TYPE_CHECKING:
+    from instrument.symbols.elf import Binary
+
+__all__ = [
+    "Diagnosis",
+    "Module",
+    "all_modules",
+    "declared_settings",
+    "missed_in",
+    "requested_modules",
+]
 
 ENTRY_POINT_GROUP = "instrument.modules"
 
@@ -63,3 +73,9 @@ def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Mod
                 f"in {MODULES.cmake}, {unknown('module', name, [*known, 'auto'])}"
             )
     return [module for module in modules if module.name in names or "auto" in names]
+
+
+def missed_in(binary: "Binary") -> list[str]:
+    """What the modules in its runtime should have reached there, but did not."""
+    used = (binary.runtime or {}).get("modules", ())
+    return [text for m in all_modules() if m.name in used for text in m.check(binary.path)]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import MappingProxyType
 
@@ -15,6 +15,8 @@ from instrument.selection import Chooser, Pattern, Selection
 from instrument.settings import Settings
 
 FOLDER = RUNTIME_MODULES / "functions"
+# With no hooks in the code, the module still samples, and finds the callers of others' frames.
+SAMPLER = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions")
 _WRAPPER = FOLDER / "as.in"
 
 # For the report's lines, and for the sampler's walk. Neither changes the code.
@@ -166,7 +168,7 @@ class Functions(Module):
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
         compilers = {c for directory in build.directories for c in directory.compilers.values()}
         companions = ("hide_sleds.S",) if any(c.id == "Clang" for c in compilers) else ()
-        part = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions", companions)
+        part = replace(SAMPLER, companions=companions)
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
         result = Contribution(part, warnings=warnings)
         planners = {target.name: _TargetPlanner(build, target) for target in build.targets}

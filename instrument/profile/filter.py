@@ -12,14 +12,16 @@ from instrument.selection import Chooser, Selection
 def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> bool:
     if frame.kind not in pattern_kinds:
         return frame == WAITING or not chooser.selection.allow
-    files = [frame.file, frame.path or frame.file] if frame.file else []
+    names = {pattern_kinds[frame.kind]: [*spellings(frame.name), frame.linkage_name]}
+    for kind, name in frame.within:
+        names.setdefault(kind, []).append(name)
     # Every list sees every frame, so that none is wrongly said to match nothing.
-    targets = [chooser.chooses("target", [name]) for name in frame.targets]
-    verdicts = [
-        chooser.chooses(pattern_kinds[frame.kind], [*spellings(frame.name), frame.linkage_name]),
-        chooser.chooses("file", files),
-        any(targets) if targets else chooser.chooses("target", []),
-    ]
+    verdicts = [chooser.chooses(kind, spelt) for kind, spelt in names.items()]
+    if not frame.within:
+        files = [frame.file, frame.path or frame.file] if frame.file else []
+        targets = [chooser.chooses("target", [name]) for name in frame.targets]
+        verdicts.append(chooser.chooses("file", files))
+        verdicts.append(any(targets) if targets else chooser.chooses("target", []))
     return all(verdicts)
 
 

@@ -28,6 +28,9 @@ class Frame:
     timing: str = MEASURED
     path: str | None = None  # `file` in full
     targets: tuple[str, ...] = ()  # those it may have been compiled for
+    # What it is a part of, as a kind of pattern and a name: patterns for those select it too.
+    within: tuple[tuple[str, str], ...] = ()
+    is_parallel: bool = False  # a loop whose iterations may run on other threads
 
     @cached_property
     def id(self) -> str:
@@ -48,6 +51,7 @@ class Node:
     self_time: float = 0.0
     samples: int = 0
     children: dict[str, Node] = field(default_factory=dict, repr=False)
+    links: tuple[str, ...] = ()  # name the calls from here to another processor
 
     def child(self, frame: str) -> Node:
         if frame not in self.children:
@@ -59,6 +63,7 @@ class Node:
         self.calls = None if self.calls is None or other.calls is None else self.calls + other.calls
         self.self_time += other.self_time
         self.samples += other.samples
+        self.links += other.links
 
     def descendants(self) -> Iterator[tuple[Node, Node]]:
         """Each (parent, node) beneath this one, depth first."""
@@ -78,6 +83,8 @@ class Thread:
     members: int = 1  # more if it stands for several threads that ran in turn
     root: Node = field(default_factory=Node)
     calls: dict[str, int] = field(default_factory=dict)  # exact, by frame id
+    link: str = ""  # of the node that it belongs under, in a profile that was not read with it
+    run: str = ""  # where one input holds many runs
 
 
 @dataclass

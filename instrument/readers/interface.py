@@ -1,11 +1,14 @@
 """What a reader is."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from instrument.errors import InstrumentError
-from instrument.profile.model import Profile
+
+if TYPE_CHECKING:
+    from instrument.profile.model import Profile
 
 HEAD_SIZE = 4096
 
@@ -16,6 +19,7 @@ class Reading:
 
     symbol_folders: Sequence[Path] = ()
     build_trees: Sequence[Path] = ()  # that may have made binaries which lie outside them
+    options: Mapping[str, Any] = field(default_factory=dict)  # ReadingOptions' values, or None
     # A reader puts here what it cannot read, and goes on with the other files.
     failures: dict[Path, InstrumentError] = field(default_factory=dict)
 
@@ -25,4 +29,16 @@ class Reader:
     name: str
     recognises: Callable[[bytes], bool]  # given the first HEAD_SIZE bytes
     # Given all its files at once, so that it can share work between them.
-    read: Callable[[Sequence[Path], Reading], Iterable[Profile]]
+    read: Callable[[Sequence[Path], Reading], Iterable["Profile"]]
+    # For records inside a log: a file that no reader recognises is searched for this.
+    mark: bytes = b""
+
+
+@dataclass(frozen=True)
+class ReadingOption:
+    """An option of `instrument report` for a module's readers."""
+
+    name: str
+    metavar: str
+    help: str
+    parse: Callable[[str], Any]

@@ -1,11 +1,13 @@
 """Reads files by their content, applies the lists, and merges the results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
 from instrument.profile.filter import apply_lists
+from instrument.profile.join import join_linked
 from instrument.profile.merge import merge
 from instrument.profile.model import Profile
 from instrument.readers.interface import HEAD_SIZE, Reader, Reading
@@ -14,9 +16,22 @@ from instrument.readers.records import AGAIN, SUFFIX
 from instrument.readers.stored_json import SCHEMA, STORED_JSON
 from instrument.selection import Chooser, Pattern, Selection, format_patterns
 
+_SEARCH_CHUNK = 2 << 20
+
 
 def _readers() -> list[Reader]:
-    return [NATIVE, *(reader for module in all_modules() for reader in module.readers), STORED_JSON]
+    return [NATIVE, STORED_JSON, *(reader for module in all_modules() for reader in module.readers)]
+
+
+def _reader_by_mark(path: Path) -> Reader | None:
+    readers = [reader for reader in _readers() if reader.mark]
+    with path.open("rb") as stream:
+        text = b""
+        while readers and (chunk := stream.read(_SEARCH_CHUNK)):
+            text = text[-HEAD_SIZE:] + chunk.replace(b"\0", b"")  # which leaves ASCII of any UTF-16
+            if found := next((reader for reader in readers if reader.mark in text), None):
+                return found
+    return None
 
 
 def _reader_for(path: Path, is_named: bool) -> Reader | None:
@@ -34,12 +49,16 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
     if not head and is_expected:
         raise InstrumentError(f"{path} is empty; {AGAIN}")
     reader = next((reader for reader in _readers() if head and reader.recognises(head)), None)
-    if reader is STORED_JSON and not is_named and SCHEMA.encode() not in head.replace(b"\0", b""):
-        return None
+    if reader is STORED_JSON and SCHEMA.encode() not in head.replace(b"\0", b""):
+        # Android Studio saves a log as JSON. In a folder, other JSON is none of our business.
+        reader = _reader_by_mark(path) or (reader if is_named else None)
+    elif reader is None and not head.startswith(b"\x7fELF"):
+        reader = _reader_by_mark(path)
     if reader is None and is_expected:
         raise InstrumentError(
-            f"{path} is not a profile; name a {SUFFIX} file, a folder of them, a build tree, "
-            "or what `instrument report --format json` wrote"
+            f"{path} is not a profile, and has no records from a DSP; name a {SUFFIX} file, a "
+            "folder of them, a build tree, a log taken while a profiled pipeline ran, or what "
+            "`instrument report --format json` wrote"
         )
     return reader
 
@@ -81,24 +100,45 @@ def _was_applied_when_building(pattern: Pattern, given_now: Selection) -> bool:
     return pattern.kind in ("target", "file") and pattern not in given_now.allow + given_now.block
 
 
+def _summarised(profile: Profile, chooser: Chooser) -> Profile:
+    for module in (module for module in all_modules() if module.name in profile.details):
+        try:
+            profile.details[module.name] = module.summarise(profile.details[module.name], chooser)
+        except (KeyError, TypeError, AttributeError, ValueError):
+            del profile.details[module.name]
+            profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
+    return profile
+
+
 def load(
     paths: Sequence[Path],
     selection: Selection | None = None,
     symbol_folders: Sequence[Path] = (),
     build_trees: Sequence[Path] = (),
+    options: Mapping[str, Any] | None = None,
 ) -> Profile:
     """One profile from files and whole folders."""
+    return combine(_read_all(paths, Reading(symbol_folders, build_trees, options or {})), selection)
+
+
+def combine(profiles: list[Profile], selection: Selection | None = None) -> Profile:
+    """Joins and merges what readers made, and applies the lists."""
     selection = selection or Selection()
+    join_linked(profiles)
     groups: dict[Selection, list[Profile]] = {}
-    for profile in _read_all(paths, Reading(symbol_folders, build_trees)):
+    for profile in profiles:
         groups.setdefault(profile.selection.then(selection), []).append(profile)
 
     pattern_kinds = {
         kind: by for module in all_modules() for kind, by in module.frame_kinds.items()
     }
     choosers = [Chooser(lists) for lists in groups]
-    whole = [merge(profiles) for profiles in groups.values()]
-    result = merge(apply_lists(p, c, pattern_kinds) for p, c in zip(whole, choosers, strict=True))
+    whole = [merge(group) for group in groups.values()]
+    result = merge(
+        _summarised(apply_lists(profile, chooser, pattern_kinds), chooser)
+        for profile, chooser in zip(whole, choosers, strict=True)
+    )
+    result = _summarised(result, Chooser(Selection())) if len(groups) > 1 else result
     for chooser in choosers:
         unmatched = (p for p in chooser.unmatched() if not _was_applied_when_building(p, selection))
         for warning in chooser.warnings(unmatched):
@@ -108,6 +148,6 @@ def load(
         raise InstrumentError(
             f"the allow and block lists ({lists}) leave nothing to show; widen them with --allow"
         )
-    if not result.frames:
+    if not result.frames and result.complete:
         result.warn("no call or sample was recorded; `instrument explain` shows what has hooks")
     return result

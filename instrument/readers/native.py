@@ -1,11 +1,13 @@
 """The reader of the runtime's own profile files: one Profile for each process."""
 
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from instrument import settings
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
+from instrument.modules.interface import Records
 from instrument.profile.model import WAITING, Frame, Profile, Thread
 from instrument.readers.interface import Reader, Reading
 from instrument.readers.native_frames import FrameNamer
@@ -60,7 +62,7 @@ def _unattributed_calls(
     profile: Profile, recording: Recording, frames: Mapping[int, Frame]
 ) -> Thread:
     """Calls that no thread's tree could take."""
-    thread = build_thread(recording, recording.threads.get(0, RawThread()), frames)
+    thread, _ = build_thread(recording, recording.threads.get(0, RawThread()), frames)
     thread.name = "[any thread]"
     if thread.calls:
         profile.warn(
@@ -74,28 +76,51 @@ def _unattributed_calls(
     return thread
 
 
+def _open_records(profile: Profile, recording: Recording) -> dict[str, Records]:
+    modules = {module.name: module for module in all_modules()}
+    can_sample = recording.header.sample_period and not recording.header.doubts & Doubt.NO_SAMPLER
+    opened = {}
+    for name, records in recording.module_records.items():
+        skipped = f"records of the module '{name}' are skipped, because"
+        if name not in modules:
+            profile.warn(f"{skipped} it is not installed")
+            continue
+        try:
+            opened[name] = modules[name].open_records(records, bool(can_sample))
+        except (ValueError, struct.error) as error:
+            profile.warn(f"{skipped} they are damaged or from a later release ({error})")
+            profile.complete = False
+    return opened
+
+
 def _profile_of(recording: Recording, namer: FrameNamer) -> Profile:
     profile = Profile(
         warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
     )
     _note_doubts(profile, recording)
     profile.selection = _recorded_lists(profile, recording)
-    frames = {number: namer.frame(recording, raw) for number, raw in recording.frames.items()}
-    threads = [build_thread(recording, raw, frames) for n, raw in recording.threads.items() if n]
+    opened = _open_records(profile, recording)
+    own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
+    frames = {
+        number: own.get((raw.kind, raw.name)) or namer.frame(recording, raw)
+        for number, raw in recording.frames.items()
+    }
+    threads = []
+    for number, raw_thread in recording.threads.items():
+        if number:
+            thread, nodes = build_thread(recording, raw_thread, frames)
+            threads.append(thread)
+            for records in opened.values():
+                records.count(number, thread, nodes)
     threads.append(_unattributed_calls(profile, recording, frames))
     profile.threads = [thread for thread in threads if thread.calls or thread.root.children]
 
     used = {frame_id for thread in threads for frame_id in thread.calls}
     used.update(node.frame for thread in threads for _, node in thread.root.descendants())
-    for frame in (*frames.values(), WAITING):
+    for frame in (*frames.values(), *own.values(), WAITING):
         if frame.id in used:
             profile.add_frame(frame)
-    modules = {module.name: module for module in all_modules()}
-    for name, data in recording.module_records:
-        if name in modules:
-            profile.details.setdefault(name, []).append(modules[name].read_record(data))
-        else:
-            profile.warn(f"records of the module '{name}' are skipped, because it is not installed")
+    profile.details = {name: records.details() for name, records in opened.items()}
     return profile
 
 

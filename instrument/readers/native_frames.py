@@ -6,6 +6,7 @@ from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.locations import build_tree_above
+from instrument.modules import missed_in
 from instrument.profile.model import MEASURED, SAMPLED, Frame
 from instrument.readers.interface import Reading
 from instrument.readers.records import RawFrame, RawObject, Recording
@@ -41,6 +42,11 @@ class FrameNamer:
             self._origins[binary] = origin_of(
                 path, [*filter(None, [own_tree]), *reading.build_trees]
             )
+        self._missed = {
+            binary: [f"in {os.path.basename(binary.path)}, {m}" for m in missed_in(resolved.binary)]
+            for binary, resolved in self._resolved.items()
+            if resolved.binary
+        }
         self._frames: dict[tuple[RawObject, int, int], Frame] = {}
 
     def _fate(self, binary: RawObject) -> Fate:
@@ -56,8 +62,9 @@ class FrameNamer:
 
     def warnings(self, recording: Recording) -> list[str]:
         profiled = _profiled_objects(recording)
-        warnings = []
+        warnings: list[str] = []
         for binary in recording.objects.values():
+            warnings += self._missed.get(binary, ())
             resolved = self._resolved.get(binary)
             if resolved and resolved.fate != Fate.FOUND:
                 warnings.append(

@@ -83,10 +83,14 @@ def _count_calls(
     return dict(calls)
 
 
-def build_thread(recording: Recording, raw: RawThread, frames: Mapping[int, Frame]) -> Thread:
+def build_thread(
+    recording: Recording, raw: RawThread, frames: Mapping[int, Frame]
+) -> tuple[Thread, dict[int, Node]]:
+    """With its nodes, by their numbers in the file."""
     thread = Thread(
         raw.name, recording.property("program"), recording.header.pid, raw.tid, raw.members
     )
-    _divide_time(recording, raw, _build_nodes(recording, raw, frames, thread.root))
+    nodes = _build_nodes(recording, raw, frames, thread.root)
+    _divide_time(recording, raw, nodes)
     thread.calls = _count_calls(recording, raw, frames)
-    return thread
+    return thread, nodes

@@ -115,7 +115,7 @@ class Recording:
     objects: dict[int, RawObject] = field(default_factory=dict)
     frames: dict[int, RawFrame] = field(default_factory=dict)
     threads: dict[int, RawThread] = field(default_factory=dict)  # 0: threads with no state
-    module_records: list[tuple[str, bytes]] = field(default_factory=list)
+    module_records: dict[str, list[bytes]] = field(default_factory=dict)
 
     def property(self, key: str) -> str:
         return self.properties.get(key, [""])[0]
@@ -183,9 +183,8 @@ def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
         _add_block(recording, kind, payload)
     elif kind == _Type.MODULE:
         module, _, data = payload[_LENGTH.size :].partition(b"\0")
-        recording.module_records.append(
-            (os.fsdecode(module), data[: _LENGTH.unpack_from(payload)[0]])
-        )
+        records = recording.module_records.setdefault(os.fsdecode(module), [])
+        records.append(data[: _LENGTH.unpack_from(payload)[0]])
 
 
 def parse_recording(path: Path) -> Recording:

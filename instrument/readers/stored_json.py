@@ -52,6 +52,8 @@ def _frame(row: dict[str, Any]) -> Frame:
         _typed(row["timing"], str),
         _optional(row.get("path"), str),
         tuple(_strings(row["targets"])),
+        tuple((kind, _typed(name, str)) for kind, name in row.get("within", {}).items()),
+        _typed(row.get("parallel", False), bool),
     )
 
 
@@ -63,12 +65,15 @@ def _thread(stored: dict[str, Any], ids: dict[str, str]) -> Thread:
         _typed(stored["tid"], int),
         _typed(stored["members"], int),
         calls={ids[frame]: _typed(count, int) for frame, count in stored["calls"].items()},
+        link=_typed(stored.get("link", ""), str),
+        run=_typed(stored.get("run", ""), str),
     )
     nodes: dict[int | None, Node] = {None: thread.root}
     for index, entry in enumerate(stored["tree"]):
         nodes[index] = nodes[entry.get("parent")].child(ids[entry["frame"]])
         calls, time = _optional(entry.get("calls"), int), _typed(entry["self"], float)
-        nodes[index].add(Node("", calls, time, _typed(entry["samples"], int)))
+        links = tuple(_strings(entry["links"])) if "links" in entry else ()
+        nodes[index].add(Node("", calls, time, _typed(entry["samples"], int), links=links))
     return thread
 
 

@@ -32,6 +32,7 @@ class Resolved:
     symbols: dict[int, Symbol] = field(default_factory=dict)
     has_symbols: bool = False
     has_lines: bool = False
+    binary: Binary | None = None  # the one that ran
 
 
 def _candidates(
@@ -86,4 +87,4 @@ def resolve(
     for address in addresses:
         if any(address in stubs for stubs in best.stubs):
             symbols[address] = Symbol("[plt]")
-    return Resolved(fate, symbols, best.has_symbols, bool(lines))
+    return Resolved(fate, symbols, best.has_symbols, bool(lines), files[0])

@@ -17,10 +17,24 @@ def _as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
+def _runs(profile: Profile) -> dict[str, Profile]:
+    """Logs tell their runs apart. All else counts as one run without a name."""
+    runs: dict[str, Profile] = {}
+    for thread in profile.threads:
+        run = runs.setdefault(thread.run, Profile())
+        run.threads.append(thread)
+        for frame in (*thread.calls, *(node.frame for _, node in thread.root.descendants())):
+            run.frames[frame] = profile.frames[frame]
+    return runs
+
+
 def csv_view(profile: Profile, layout: Layout) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(row_fields(Row(WAITING)).keys())
-    for row in flat_rows(profile, merged_tree(profile))[: layout.top or None]:
-        writer.writerow(map(_as_text, row_fields(row).values()))
+    runs = _runs(profile)
+    has_runs = any(runs)
+    writer.writerow([*row_fields(Row(WAITING)), *["run"] * has_runs])
+    for name, run in runs.items():
+        for row in flat_rows(run, merged_tree(run))[: layout.top or None]:
+            writer.writerow(map(_as_text, [*row_fields(row).values(), *[name] * has_runs]))
     return text.getvalue()

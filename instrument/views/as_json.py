@@ -29,10 +29,14 @@ def row_fields(row: Row) -> dict[str, Any]:
     }
 
 
+def _if_set(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
 def _frame(row: Row) -> dict[str, Any]:
     frame = row.frame
     more = {"linkage_name": frame.linkage_name, "path": frame.path, "targets": frame.targets}
-    return row_fields(row) | more
+    return row_fields(row) | more | _if_set(within=dict(frame.within), parallel=frame.is_parallel)
 
 
 def _tree(profile: Profile, root: Node) -> list[dict[str, Any]]:
@@ -47,6 +51,7 @@ def _tree(profile: Profile, root: Node) -> list[dict[str, Any]]:
             "self": node.self_time,
             "total": totals[node],
             "samples": node.samples,
+            **({"links": node.links} if node.links else {}),
         }
         for parent, node in root.descendants()
     ]
@@ -76,6 +81,7 @@ def json_view(profile: Profile, layout: Layout) -> str:
                 "pid": thread.pid,
                 "tid": thread.tid,
                 "members": thread.members,
+                **_if_set(run=thread.run, link=thread.link),
                 "calls": thread.calls,
                 "tree": _tree(profile, thread.root),
             }

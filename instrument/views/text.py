@@ -30,6 +30,13 @@ def amount(value: float, unit: str) -> str:
     return "0"
 
 
+def byte_size(size: int) -> str:
+    for power, name in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >> power:
+            return f"{size / 2**power:.1f} {name}"
+    return f"{size} B" if size else "0"
+
+
 def share(value: float, whole: float) -> str:
     return f"{value / whole:.1%}" if whole else "-"
 

@@ -20,15 +20,23 @@ def _branches(
         pending += ((depth + 1, child) for child in sorted(children, key=totals.__getitem__))
 
 
+def largest_nodes(
+    profile: Profile, totals: dict[Node, float], whole: dict[str, float], top: int | None
+) -> set[Node]:
+    """They form a tree: a node ranks no lower than any beneath it, whatever their units."""
+    rank = {
+        node: total / (whole[profile.frames[node.frame].unit] or 1)
+        for node, total in totals.items()
+    }
+    for node in reversed(totals) if len(whole) > 1 else ():
+        rank[node] = max(rank[node], *(rank[child] for child in node.children.values()), 0)
+    # The sort is stable, and parents come first.
+    return set(sorted(totals, key=rank.__getitem__, reverse=True)[: top or None])
+
+
 def tree_lines(profile: Profile, root: Node, whole: dict[str, float], layout: Layout) -> list[str]:
     totals = node_totals(profile, root)
-
-    def share_of(node: Node) -> float:
-        return totals[node] / (whole[profile.frames[node.frame].unit] or 1)
-
-    # The sort is stable and parents come first, so the largest nodes form a tree.
-    largest = sorted(totals, key=share_of, reverse=True)
-    branches = list(_branches(root, totals, set(largest[: layout.top or None])))
+    branches = list(_branches(root, totals, largest_nodes(profile, totals, whole, layout.top)))
     cells = [("total", "%", "self", "calls", "timing")]
     for _, node in branches:
         frame = profile.frames[node.frame]

@@ -33,6 +33,7 @@ enum {
     PATH_CAPACITY = 4096,
     KEY_CAPACITY = 64,
     FRAME_BUCKETS = 4096,
+    PIPELINE_BUCKETS = 256,
     COUNTER_PAGES = 64,
     COUNTERS_PER_PAGE = (PAGE_BYTES - sizeof(RecordHeader) - sizeof(BlockRecord)) /
         sizeof(uint64_t),
@@ -84,6 +85,7 @@ typedef struct Frame {
     uint32_t weight;
     uint32_t patched_in_load;
     bool called_from_outside;
+    bool is_opaque; /* a region whose code has no unwind tables */
     uint32_t names_size;
     char names[];
 } Frame;
@@ -93,8 +95,16 @@ typedef struct Frame {
 typedef struct {
     uintptr_t anchor;
     Node *node;
-    uint64_t probe_started; /* these two only while the call is being probed */
-    uint64_t probe_self;
+    union {
+        struct { /* while a function's call is being probed */
+            uint64_t probe_started;
+            uint64_t probe_self;
+        };
+        struct { /* for an opaque region: what `marked_node` needs, or null */
+            void *context;
+            uint64_t *row;
+        };
+    };
 } Activation;
 
 /* Remembers that the hook at `site`, called from `caller` under `parent`, leads to `node`. */
@@ -147,6 +157,7 @@ typedef struct Thread {
     size_t edge_count;
     uint64_t cpu_ns;
     uint64_t cpu_read_at;
+    uint64_t sampled_at;
     Range stack; /* the part known to be readable */
     uintptr_t stack_floor;
     uint32_t random;
@@ -231,6 +242,10 @@ typedef struct Process {
     struct Functions *functions;
     void (*thread_started)(Thread *);
     Node *(*find_caller)(Thread *, uintptr_t frame_pointer, uintptr_t anchor);
+
+    /* Set by the halide module. */
+    Node *(*marked_node)(const Activation *, bool is_sample);
+    struct Pipeline *pipelines[PIPELINE_BUCKETS];
 
     char program[KEY_CAPACITY];
     char run[KEY_CAPACITY];

@@ -132,6 +132,24 @@ static void *record_append(RecordType type, const void *head, size_t head_size, 
     return payload;
 }
 
+/* Returns zeroed room for a module's data, or null. */
+static char *module_record_begin(const char *module, size_t size) {
+    uint32_t data_size = (uint32_t)size;
+    size_t name_size = length_of(module) + 1;
+    char *payload = size <= INT32_MAX ? record_begin(sizeof(data_size) + name_size + size) : NULL;
+    if (!payload) {
+        doubt(DOUBT_RECORDS_LOST);
+        return NULL;
+    }
+    memcpy(payload, &data_size, sizeof(data_size));
+    memcpy(payload + sizeof(data_size), module, name_size);
+    return payload + sizeof(data_size) + name_size;
+}
+
+static void module_record_commit(const char *module, char *data) {
+    record_commit(data - length_of(module) - 1 - sizeof(uint32_t), RECORD_MODULE);
+}
+
 static void record_property(const Property *property) {
     record_append(RECORD_PROPERTY, property->text, property->size, NULL, 0);
 }
@@ -213,4 +231,17 @@ static bool file_create(void) {
         SYSCALL(unlinkat, AT_FDCWD, draft, 0);
     }
     return !file->broken;
+}
+
+/* Deletes this process's file, and its run's folder if that leaves it empty. Takes the lock. */
+__attribute__((unused)) static void file_discard(void) {
+    File *file = &PROCESS->file;
+    SignalMask mask = lock();
+    if (!file->broken && *PROCESS->unforked) {
+        file->broken = true;
+        SYSCALL(unlinkat, AT_FDCWD, file->path, 0);
+        file->path[after_last(file->path, '/') - file->path] = 0;
+        SYSCALL(unlinkat, AT_FDCWD, file->path, AT_REMOVEDIR);
+    }
+    unlock(mask);
 }

@@ -52,17 +52,12 @@ static Mode choose_mode(void) {
 /* Carries the calls in progress over to a forked child's tree, without counting them again. */
 static void continue_calls(Thread *thread, const Thread *parent) {
     for (const Activation *call = parent->bottom + 1; call <= parent->top; call++) {
-        size_t depth = 0;
-        for (Node *node = call->node; node->up && depth < WALK_CAPACITY; node = node->up) {
-            thread->walk[depth++] = node->frame;
-        }
-        Node *node = thread->bottom->node;
-        while (node && depth > 0) {
-            node = tree_child(thread, node, thread->walk[--depth]);
-        }
-        if (!node || !stack_push(thread, node, anchor_of(call))) {
+        Node *node = tree_copy_path(thread, call->node);
+        Activation *continued = node ? stack_push(thread, node, anchor_of(call)) : NULL;
+        if (!continued) {
             return;
         }
+        continued->context = NULL;
     }
 }
 

@@ -61,17 +61,11 @@ static void table_leave(Frame *frame) {
 
 static void table_append_record(const char *module, const void *data, size_t size) {
     process_notice_fork();
-    size_t name_size = length_of(module) + 1;
-    uint32_t data_size = (uint32_t)size;
     SignalMask mask = lock();
-    char *payload = size <= INT32_MAX ? record_begin(sizeof(data_size) + name_size + size) : NULL;
-    if (payload) {
-        memcpy(payload, &data_size, sizeof(data_size));
-        memcpy(payload + sizeof(data_size), module, name_size);
-        memcpy(payload + sizeof(data_size) + name_size, data, size);
-        record_commit(payload, RECORD_MODULE);
-    } else {
-        doubt(DOUBT_RECORDS_LOST);
+    char *room = module_record_begin(module, size);
+    if (room) {
+        memcpy(room, data, size);
+        module_record_commit(module, room);
     }
     unlock(mask);
 }

@@ -136,6 +136,19 @@ static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
     return child;
 }
 
+/* The thread's own node for a path in another thread's tree, or null if memory ran out. */
+static Node *tree_copy_path(Thread *thread, const Node *other) {
+    size_t depth = 0;
+    for (; other->up && depth < WALK_CAPACITY; other = other->up) {
+        thread->walk[depth++] = other->frame;
+    }
+    Node *node = thread->bottom->node;
+    while (node && depth > 0) {
+        node = tree_child(thread, node, thread->walk[--depth]);
+    }
+    return node;
+}
+
 __attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed,
                                                     const Node *leaf) {
     Sample *sample = edge_slot(thread, timed, leaf)->value;

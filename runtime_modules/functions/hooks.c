@@ -60,7 +60,7 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     Walk walk = walk_from(thread, (Cursor){*anchor, (uintptr_t)(anchor + 1), fp, false}, 0);
     end_calls_above(thread, walk.survivor, now);
 
-    Node *caller = walk_node(thread, walk);
+    Node *caller = walk_node(thread, walk, false);
     Node *node = caller ? tree_child(thread, caller, frame) : NULL;
     if (!node) {
         frame_count_shared(frame);

@@ -31,7 +31,7 @@ static bool is_runtime_code(uintptr_t pc) {
 }
 
 static void take_sample(Thread *thread, Cursor cursor) {
-    uint64_t now = ticks_now();
+    uint64_t now = thread->sampled_at = ticks_now();
     Walk walk = walk_from(thread, cursor, 0);
     thread->top = walk.survivor;
     Node *timed = thread->top->node;
@@ -39,7 +39,7 @@ static void take_sample(Thread *thread, Cursor cursor) {
     if (thread->cpu_read_at != now) {
         read_waiting(thread, now); /* short waits must not pile up for the next long interval */
     }
-    Node *leaf = walk_node(thread, walk);
+    Node *leaf = walk_node(thread, walk, true);
     if (leaf) {
         tree_add_sample(thread, timed, leaf);
     }

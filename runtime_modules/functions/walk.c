@@ -10,6 +10,8 @@ enum {
     /* How far below the walk a call may lie, on a fibre's or a handler's stack, to be taken as its.
      */
     OTHER_STACK_REACH = 64 * 1024,
+    /* The largest stack frame of a wrapper without unwind tables that a region's walk passes. */
+    WRAPPER_WORDS = 128,
 };
 
 typedef struct {
@@ -146,6 +148,12 @@ static const Rule *rule_for(const Cursor *cursor, Rule *scratch) {
     return rule_compute(cursor->pc, scratch) ? scratch : NULL;
 }
 
+/* Code that cannot be unwound belongs to the innermost timed region, if that one is opaque. */
+static bool is_in_opaque_region(Walker *walker) {
+    pass_finished_calls(walker);
+    return walker->candidate->node->frame->is_opaque;
+}
+
 /* Leaves out the stack frames that end at or below `skip_below`. Changes no timed call. */
 static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
     Walker walker = {.thread = thread, .cursor = cursor};
@@ -154,6 +162,9 @@ static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
     for (size_t steps = 1; steps < WALK_CAPACITY; steps++) {
         Rule scratch;
         const Rule *rule = rule_for(&walker.cursor, &scratch);
+        if ((!rule || rule->step.cfa == CFA_UNKNOWN) && is_in_opaque_region(&walker)) {
+            return (Walk){walker.candidate, depth};
+        }
         if (!rule) {
             break;
         }
@@ -182,20 +193,59 @@ static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
     return (Walk){last_plausible_call(&walker), depth};
 }
 
-/* The path of the innermost frame that the walk passed, or null if memory ran out. */
-static Node *walk_node(Thread *thread, Walk walk) {
+/* The path of the innermost frame that the walk passed. Null if memory ran out, or if a region
+ * cannot say where a sample found it. */
+static Node *walk_node(Thread *thread, Walk walk, bool is_sample) {
     Node *node = walk.survivor->node;
+    if (node->frame->is_opaque && walk.survivor->context && PROCESS->marked_node) {
+        node = PROCESS->marked_node(walk.survivor, is_sample);
+    }
     while (node && walk.depth > 0) {
         node = tree_child(thread, node, thread->walk[--walk.depth]);
     }
     return node;
 }
 
+static bool is_whole(const Thread *thread, Walk walk) {
+    return !walk.depth || thread->walk[walk.depth - 1] != FUNCTIONS->unknown_callers;
+}
+
+static bool is_return_address(uintptr_t address) {
+    for (const Object *object = OBSERVE(PROCESS->objects); object; object = object->next) {
+        if (object->loaded && within(object->code, address) &&
+            within(object->code, address - LONGEST_CALL)) {
+            const Rule *rule = rule_at(address - 1);
+            return rule && rule->step.cfa != CFA_UNKNOWN && follows_call(address);
+        }
+    }
+    return false;
+}
+
+/* Generated code is often called through a generated wrapper, which cannot be unwound. Its return
+ * address is the first word above it from which a whole walk follows. */
+static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
+    const Rule *rule = rule_at(cursor.pc - 1);
+    Walk walk = walk_from(thread, cursor, anchor);
+    if (is_whole(thread, walk) || (rule && rule->step.cfa != CFA_UNKNOWN)) {
+        return walk;
+    }
+    const uintptr_t *slot = (const uintptr_t *)cursor.sp;
+    for (int i = 0; i < WRAPPER_WORDS && within(thread->stack, (uintptr_t)slot); i++, slot++) {
+        if (is_return_address(*slot)) {
+            walk = walk_from(thread, (Cursor){*slot, (uintptr_t)(slot + 1), cursor.fp, false}, 0);
+            if (is_whole(thread, walk)) {
+                return walk;
+            }
+        }
+    }
+    return walk_from(thread, cursor, anchor);
+}
+
 /* For core, when a module opens a region: the path of the function that holds `anchor`. */
 static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Walk walk =
-        walk_from(thread, (Cursor){saved[1], (uintptr_t)(saved + 2), saved[0], false}, anchor);
+    Cursor cursor = {saved[1], (uintptr_t)(saved + 2), saved[0], false};
+    Walk walk = walk_past_wrapper(thread, cursor, anchor);
     thread->top = walk.survivor;
-    return walk_node(thread, walk);
+    return walk_node(thread, walk, false);
 }

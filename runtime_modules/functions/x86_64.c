@@ -18,7 +18,9 @@ enum {
     OPCODE_RET = 0xc3,
     OPCODE_TEST_EAX = 0xa9, /* as long as a call, and changes only the flags */
     OPCODE_JUMP_SHORT = 0xeb,
+    OPCODE_INDIRECT = 0xff,
     CALL_SIZE = 5,
+    LONGEST_CALL = 7, /* without prefixes */
     SITE_SIZE = 10,
     SLED_SIZE = 11,
     FETCH_BLOCK = 16,
@@ -66,6 +68,18 @@ static bool calls(const uint8_t *code, void (*hook)(void)) {
     return *code == OPCODE_CALL &&
            (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
                (uintptr_t)hook;
+}
+
+/* Whether the bytes before `address` could be a call instruction. */
+static bool follows_call(uintptr_t address) {
+    const uint8_t operation_mask = 0x38, operation_call = 0x10;
+    const uint8_t *end = (const uint8_t *)address;
+    bool found = end[-CALL_SIZE] == OPCODE_CALL;
+    for (int size = 2; size <= LONGEST_CALL; size++) {
+        found |=
+            end[-size] == OPCODE_INDIRECT && (end[1 - size] & operation_mask) == operation_call;
+    }
+    return found;
 }
 
 /* Other threads may be running in these pages, so they stay executable throughout. */

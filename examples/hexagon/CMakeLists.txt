@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.28)
+project(develop CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(Halide REQUIRED)
+include(dsp/program.cmake)
+
+add_halide_generator(generators SOURCES generators.cpp)
+add_halide_runtime(runtime TARGETS ${DSP_TARGET})
+foreach(pipeline IN ITEMS blur develop)
+  add_halide_library(${pipeline} FROM generators TARGETS ${DSP_TARGET} USE_RUNTIME runtime)
+endforeach()
+add_dsp_program(camera SOURCES main.c LIBRARIES blur develop runtime)

@@ -1,0 +1,58 @@
+"""Files that take a compiler to make, kept so that each is made once."""
+
+import fcntl
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.locations import cache_folder, short_hash
+
+_SHOWN_LINES = 12
+
+
+def run_tool(*command: str | Path, folder: Path | None = None) -> str:
+    try:
+        result = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace"
+        )
+    except OSError as error:
+        raise InstrumentError(f"cannot run {command[0]} ({error.strerror}); install it") from None
+    if result.returncode:
+        lines = [line for line in result.stderr.splitlines() if "error" in line.lower()]
+        cause = " | ".join((lines or result.stderr.splitlines())[:_SHOWN_LINES])
+        raise InstrumentError(f"{command[0]} failed ({cause}); see `instrument doctor`")
+    return result.stdout
+
+
+def sources_key(*folders: Path) -> str:
+    return short_hash(
+        *(p.read_bytes() for f in folders for p in sorted(f.iterdir()) if p.is_file())
+    )
+
+
+def writable_cache(fallback: Path) -> Path:
+    """The user's, so that build trees share it. A package build may have no home."""
+    with suppress(OSError, RuntimeError):
+        folder = cache_folder() / "halide"
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return folder
+    fallback.mkdir(parents=True, exist_ok=True)
+    return fallback
+
+
+def cached(cache: Path, name: str, key: object, make: Callable[[Path], object]) -> Path:
+    """`make` writes the file that it is given, in an empty folder."""
+    result = cache / f"{short_hash(key)}-{name}"
+    if result.exists():
+        return result
+    with result.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not result.exists():
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                make(Path(scratch, name))
+                Path(scratch, name).rename(result)
+    return result

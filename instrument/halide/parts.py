@@ -1,0 +1,137 @@
+"""Builds what joins a generator, and what joins the files that it writes."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.generate.plan import RuntimePart
+from instrument.halide.cache import cached, run_tool, sources_key
+from instrument.halide.installation import Installation
+from instrument.locations import RUNTIME_MODULES
+
+FOLDER = RUNTIME_MODULES / "halide"
+PASS = FOLDER / "pass"
+
+_PASS_FLAGS = ("-std=c++17", "-O0", "-g0", "-fPIC", "-fvisibility=hidden", "-w")
+# Without unwind tables, a sample there counts as the pipeline's.
+_LINK_FLAGS = ("-O2", "-g0", "-fPIC", "-fno-asynchronous-unwind-tables", "-fno-stack-protector")
+
+
+def runtime_part(threshold: int, exports_jit: bool = False) -> RuntimePart:
+    defines = {
+        "HALIDE_JIT_THRESHOLD": str(threshold),
+        "HALIDE_JIT_VISIBILITY": '"default"' if exports_jit else '"hidden"',
+    }
+    return RuntimePart(FOLDER, unit="halide.c", prefix="halide", defines=defines)
+
+
+def find_program(*names: str) -> str:
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        raise InstrumentError(f"found no {' or '.join(names)} on PATH; install one")
+    return found
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Makes things for this machine, whatever the project is built for."""
+
+    cache: Path
+    named_compiler: tuple[str, ...] = ()  # of C++
+
+    @cached_property
+    def compiler(self) -> tuple[str, ...]:
+        return self.named_compiler or (find_program("c++", "g++", "clang++"),)
+
+    def _key(self, *more: object) -> object:
+        program = Path(shutil.which(self.compiler[0]) or self.compiler[0]).resolve()
+        stamp = program.stat().st_mtime if program.exists() else 0
+        return self.compiler, str(program), stamp, sources_key(FOLDER, PASS), more
+
+    def pass_object(self, halide: Installation) -> Path:
+        def make(output: Path) -> None:
+            has_types = b"_ZTIN6Halide8Internal9IRMutatorE" in halide.library.read_bytes()
+            flags = (*_PASS_FLAGS, "-frtti" if has_types else "-fno-rtti")
+            includes = f"-I{halide.header.parent}"
+            run_tool(*self.compiler, *flags, includes, "-c", PASS / "pass.cpp", "-o", output)
+            # Its copies of inline functions must not replace the program's, or the other way.
+            listing = run_tool(find_program("nm", "llvm-nm"), "-P", output).splitlines()
+            own = [f"-G{name}" for name, kind, *_ in map(str.split, listing) if kind == "T"]
+            run_tool(find_program("objcopy", "llvm-objcopy"), "-R.group", *own, output)
+
+        status = halide.library.stat()
+        key = self._key(str(halide.library), status.st_size, status.st_mtime)
+        return cached(self.cache, "pass.o", key, make)
+
+    def _library(self, name: str, source: Path, *more: str | Path) -> Path:
+        def make(output: Path) -> None:
+            run_tool(*self.compiler, "-shared", *more, "-o", output)
+
+        return cached(self.cache, name, self._key(str(source)), make)
+
+    def pass_library(self, halide: Installation) -> Path:
+        code = self.pass_object(halide)
+        return self._library("pass.so", code, code, halide.library, "-ldl")
+
+    def preload_library(self) -> Path:
+        source = PASS / "preload.c"
+        flags = ("-O1", "-fPIC", "-fexceptions", "-D_GNU_SOURCE", "-Wl,--as-needed")
+        return self._library("preload.so", source, *flags, "-xc", source, "-ldl", "-pthread")
+
+    def _runtime_object(self, threshold: int, exports_jit: bool) -> Path:
+        """All that a program needs, for one that is not built with the switch."""
+        from instrument.generate.render import runtime_files, write_if_changed
+        from instrument.generate.runtime import CORE, OBJECT, commands_for
+        from instrument.modules.functions import SAMPLER
+        from instrument.settings import Settings
+
+        parts = [CORE, SAMPLER, runtime_part(threshold, exports_jit)]
+        sources = dict(runtime_files(parts, Settings(), ["halide"]))
+
+        def make(output: Path) -> None:
+            for name, content in sources.items():
+                write_if_changed(output.parent / name, content)
+            is_clang = "clang" in run_tool(*self.compiler, "--version")
+            run_tool(*commands_for(self.compiler, is_clang, parts)[OBJECT], folder=output.parent)
+
+        return cached(self.cache, OBJECT, self._key(sources), make)
+
+    def runtime_library(self, threshold: int) -> Path:
+        code = self._runtime_object(threshold, exports_jit=True)
+        return self._library("runtime.so", code, "-Wl,--as-needed,--build-id", code)
+
+    def companion(self, with_runtime: bool) -> Path:
+        """The object that goes with each pipeline."""
+        runtime = [self._runtime_object(0, exports_jit=False)] if with_runtime else []
+
+        def make(output: Path) -> None:
+            flags = (*_LINK_FLAGS, "-r", "-nostdlib", "-Wl,--build-id=none")
+            run_tool(*self.compiler, *flags, *runtime, "-xc", FOLDER / "link.c", "-o", output)
+
+        return cached(self.cache, "companion.o", self._key(*map(str, runtime)), make)
+
+
+def merge_object(file: Path, companion: Path, linker: str) -> None:
+    merged = file.with_name(f"{file.name}.{os.getpid()}")
+    run_tool(linker, "-r", file, companion, "-o", merged)
+    merged.replace(file)
+
+
+def add_to_archive(file: Path, companion: Path, archiver: str) -> None:
+    """Under a name of its own, so that the archive is the same wherever the cache is."""
+    with tempfile.TemporaryDirectory() as scratch:
+        member = shutil.copy(companion, Path(scratch, "instrument_hooks.o"))
+        run_tool(archiver, "rsD", file, member)
+
+
+def append_to_source(file: Path, module: str) -> None:
+    """For a DSP, the hooks that this leaves in Halide's C do nothing."""
+    text = b"".join((FOLDER / name).read_bytes() for name in ("task.h", "link.c"))
+    if module == "hexagon":
+        text = text.replace(b"int site, int word) {", b"int site, int word, int) {")
+    with file.open("ab") as stream:
+        stream.write(text.replace(b"instrument_halide_", f"instrument_{module}_".encode()))

@@ -1,0 +1,32 @@
+"""Checks that the pipelines in a built file really went through the pass."""
+
+import mmap
+import re
+from pathlib import Path
+
+from instrument.halide.planning import FOLDER
+from instrument.locations import build_tree_above
+
+# Halide gives each pipeline an `_argv` and a `_metadata` function, whose names may be mangled.
+_COMPANION = re.compile(rb"\0(?:_Z\w*?\d+(?=[A-Za-z_]))?([A-Za-z_]\w*?)_metadata(?:E?v)?(?=\0)")
+_DESCRIBED = re.compile(rb"instrument\.halide \d+ (?:\w+::)*(\w+)\n")
+_UNSEEN = (
+    "its generator ran without the pass; if a command of the project's own runs a generator that "
+    "this build does not link, build with `instrument run --module halide -- cmake --build`"
+)
+
+
+def missed_pipelines(binary: Path) -> dict[str, str]:
+    """Each with the reason. Those that the lists leave out do not count."""
+    from instrument.halide.helper import LEFT_OUT, read_receipts
+
+    with binary.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
+        if data.find(b"halide_error_") < 0 and data.find(b"_halide_buffer") < 0:
+            return {}
+        names = {name for name in _COMPANION.findall(data) if data.find(name + b"_argv") >= 0}
+        described = set(_DESCRIBED.findall(data))
+    missed = sorted(name.decode() for name in names - described)
+    tree = build_tree_above(binary.parent) if missed else None
+    receipts = read_receipts(tree / FOLDER) if tree else {}
+    reasons = {name: receipts.get(name) or receipts.get("*") or _UNSEEN for name in missed}
+    return {name: reason for name, reason in reasons.items() if reason != LEFT_OUT}

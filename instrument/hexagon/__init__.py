@@ -1,0 +1,1 @@
+"""Building the DSP's hooks, and reading what they print."""

@@ -1,0 +1,50 @@
+"""A pipeline's figures as the DSP sent them: see runtime_modules/hexagon/snapshots.c."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+CYCLES, TIMER, PACKETS = 1, 2, 3
+
+
+class Context(NamedTuple):
+    lane: int
+    link: int
+    words: dict[int, int]
+
+
+class Snapshot(NamedTuple):
+    is_final: bool
+    clock: int
+    tasks_lost: int
+    contexts: list[Context]
+
+
+def _numbers(data: bytes) -> Iterator[int]:
+    number = shift = 0
+    for byte in data:
+        number |= (byte & 127) << shift
+        shift += 7
+        if byte < 128:
+            yield number
+            number = shift = 0
+        elif shift > 64:
+            raise ValueError("a number is too long")
+
+
+def parse_snapshot(data: bytes) -> Snapshot:
+    """Raises ValueError if it is damaged."""
+    numbers = _numbers(data)
+    try:
+        snapshot = Snapshot(bool(next(numbers)), next(numbers), next(numbers), [])
+        for lane in numbers:
+            context, place = Context(lane, next(numbers), {}), -1
+            while step := next(numbers):
+                place += step
+                context.words[place] = next(numbers)
+            snapshot.contexts.append(context)
+    except StopIteration:
+        raise ValueError("a snapshot ends early") from None
+    if snapshot.clock not in (CYCLES, TIMER, PACKETS):
+        raise ValueError("its clock is unknown")
+    snapshot.contexts.sort(key=lambda context: context.lane)
+    return snapshot

@@ -1,0 +1,29 @@
+"""Hangs the trees of another processor's threads under the calls that started them."""
+
+from instrument.profile.model import Node, Profile
+
+
+def _paths_by_link(profile: Profile) -> dict[str, list[str]]:
+    paths = {}
+    for thread in profile.threads:
+        path = [thread.root]
+        for parent, node in thread.root.descendants():
+            del path[path.index(parent) + 1 :]
+            path.append(node)
+            paths.update({link: [step.frame for step in path[1:]] for link in node.links})
+    return paths
+
+
+def join_linked(profiles: list[Profile]) -> None:
+    """A thread whose link no node has stays as it is, for a later report that has both."""
+    waiting = [(profile, t) for profile in profiles for t in profile.threads if t.link]
+    for host in profiles if waiting else ():
+        paths = _paths_by_link(host)
+        for profile, thread in waiting:
+            if thread.link in paths:
+                node, children = Node(), thread.root.children
+                thread.root = node
+                for frame in paths[thread.link]:
+                    node = node.child(profile.add_frame(host.frames[frame]))
+                node.children, thread.link = children, ""
+                profile.selection = host.selection

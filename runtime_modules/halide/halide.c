@@ -1,0 +1,36 @@
+/* The halide module's runtime. The lowering pass, which runs in the generator, is in pass/. */
+#include "halide.h"
+
+/* clang-format off */
+#include "contexts.c"
+#include "hooks.c"
+/* clang-format on */
+
+/* For the pass in a JIT program. False if the process records nothing. */
+__attribute__((weak, visibility(HALIDE_JIT_VISIBILITY))) bool
+instrument_halide_jit(HalideHooks *hooks) {
+    hooks->threshold = HALIDE_JIT_THRESHOLD;
+    hooks->begin = __instrument_halide_begin;
+    hooks->enter = __instrument_halide_enter;
+    hooks->leave = __instrument_halide_leave;
+    hooks->allocate = __instrument_halide_allocate;
+    hooks->end = __instrument_halide_end;
+    return IMAGE.home;
+}
+
+/* For the pass in a program that turns out to be a generator. */
+IMAGE_WIDE void instrument_halide_discard(void) {
+    if (IMAGE.home) {
+        file_discard();
+    }
+}
+
+static bool halide_start(void) {
+    if (!PROCESS->marked_node && resident_prepare()) {
+        PROCESS->marked_node = RESIDENT(marked_node);
+    }
+    return true;
+}
+
+static void halide_rest(void) {
+}

@@ -1,0 +1,9 @@
+# Built with a toolchain file, and with the generator of a build of ../pipelines.
+cmake_minimum_required(VERSION 3.28)
+project(pipelines CXX)
+find_package(HalideHelpers REQUIRED)
+include(../common.cmake)
+
+add_halide_generator(generator SOURCES ../generators.cpp)
+add_halide_library(crossed FROM generator GENERATOR stencil TARGETS cmake)
+add_driver(driver crossed)

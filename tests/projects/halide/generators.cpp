@@ -1,0 +1,116 @@
+// Pipelines whose counts have a closed form.
+#include <Halide.h>
+
+using namespace Halide;
+
+class Stencil : public Generator<Stencil> {
+  public:
+    GeneratorParam<std::string> schedule{"schedule", "root"};
+    Input<Buffer<float, 2>> input{"input"};
+    Input<float> gain{"gain"};
+    Output<Buffer<float, 2>> tall{"tall"};
+
+    void generate() {
+        Var x("x"), y("y"), strip("strip");
+        Func wide("wide"), unnamed;
+        unnamed(x, y) = input(x, y) * gain;
+        wide(x, y) = unnamed(x, y) + unnamed(x + 1, y);
+        tall(x, y) = wide(x, y) + wide(x, y + 1) + wide(x, y + 2);
+        input.set_estimates({{0, 257}, {0, 258}});
+        gain.set_estimate(1);
+        tall.set_estimates({{0, 256}, {0, 256}});
+
+        const std::string how = schedule;
+        if (how == "root") {
+            wide.compute_root();
+        } else if (how == "at") {
+            wide.compute_at(tall, y);
+        } else if (how == "sliding") {
+            wide.store_root().compute_at(tall, y);
+        } else if (how == "vectors") {
+            tall.vectorize(x, 8);
+            wide.compute_at(tall, x).vectorize(x).unroll(y);
+        } else if (how == "parallel") {
+            tall.split(y, strip, y, 4).parallel(strip);
+            wide.compute_at(tall, strip).parallel(y);
+        } else if (how == "async") {
+            wide.store_root().compute_at(tall, y).fold_storage(y, 8).async();
+        } else if (how == "special") {
+            tall.specialize(gain == 1).vectorize(x, 8, TailStrategy::GuardWithIf);
+            wide.compute_root();
+        } else if (how == "gpu") {
+            Var xi("xi"), yi("yi");
+            tall.gpu_tile(x, y, xi, yi, 4, 4);
+            wide.compute_root();
+        }
+    }
+};
+
+// Updates with loops and without, a Tuple, and a predicated tail.
+class Updates : public Generator<Updates> {
+  public:
+    Input<Buffer<float, 2>> input{"input"};
+    Input<float> gain{"gain"};
+    Output<Buffer<float, 2>> output{"output"};
+
+    void generate() {
+        Var x("x"), y("y");
+        Func bins("bins"), sums("sums"), pair("pair");
+        RDom pixel(0, input.width(), 0, input.height(), "pixel"), bin(1, 15, "bin");
+        bins(x) = 0;
+        bins(clamp(cast<int>(input(pixel.x, pixel.y)), 0, 15)) += 1;
+        sums(x) = 0;
+        sums(0) = bins(0);
+        sums(bin) = sums(bin - 1) + bins(bin);
+        pair(x, y) = Tuple(input(x, y), gain);
+        pair(x, y) = Tuple(pair(x, y)[0] + sums(15), pair(x, y)[1] * 2);
+        output(x, y) = pair(x, y)[0] * pair(x, y)[1];
+
+        bins.compute_root();
+        sums.compute_root();
+        pair.compute_at(output, x);
+        output.vectorize(x, 8, TailStrategy::Predicate);
+    }
+};
+
+// Fails in the row that `gain` names.
+class Failing : public Generator<Failing> {
+  public:
+    Input<Buffer<float, 2>> input{"input"};
+    Input<float> gain{"gain"};
+    Output<Buffer<float, 2>> output{"output"};
+
+    void generate() {
+        Var x("x"), y("y");
+        Func row("row");
+        row.define_extern("fill_row", {gain}, Float(32), {x, y});
+        output(x, y) = row(x, y) + input(x, y);
+        row.compute_at(output, y);
+    }
+};
+
+// Nearly all the time is in `heavy`, which is far too small to time.
+class Lopsided : public Generator<Lopsided> {
+  public:
+    Input<Buffer<float, 2>> input{"input"};
+    Input<float> gain{"gain"};
+    Output<Buffer<float, 2>> output{"output"};
+
+    void generate() {
+        Var x("x"), y("y");
+        Func heavy("heavy");
+        Expr value = input(x, y);
+        for (int i = 0; i < 100; i++) {
+            value = sqrt(value + gain);
+        }
+        heavy(x, y) = value;
+        output(x, y) = heavy(x, y);
+        heavy.compute_at(output, x);
+        output.parallel(y);
+    }
+};
+
+HALIDE_REGISTER_GENERATOR(Stencil, stencil)
+HALIDE_REGISTER_GENERATOR(Updates, updates)
+HALIDE_REGISTER_GENERATOR(Failing, failing)
+HALIDE_REGISTER_GENERATOR(Lopsided, lopsided)
