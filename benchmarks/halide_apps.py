@@ -79,16 +79,8 @@ def sliced_rows() -> Iterator[list[str]]:
 def _our_shares(app: str) -> tuple[dict[str, float], dict[str, str]]:
     with builds.Job(*_entry(builds.OURS, app, 1, _SHARES_SCALE)) as outcome:
         report = json.loads(builds.call(*builds.INSTRUMENT, "report", outcome.folder, "-f", "json"))
-    frames = {frame["id"]: frame for frame in report["frames"]}
-    times: dict[str, float] = {}
-    owners: list[str | None] = []  # libc's time belongs to the Func that called it
-    for node in report["tree"]:
-        frame = frames[node["frame"]]
-        above = None if node["parent"] is None else owners[node["parent"]]
-        owners.append(frame["within"].get("func", "") if "within" in frame else above)
-        if (owner := owners[-1]) is not None and frame["kind"] != "waiting":
-            times[owner] = times.get(owner, 0) + node["self"]
-    timings = {f["name"]: f["timing"] for f in frames.values() if f["kind"] == "func"}
+    times = {func["name"]: func["time"] for func in report["details"]["halide"][0]["funcs"]}
+    timings = {f["name"]: f["timing"] for f in report["frames"] if f["kind"] == "func"}
     return {name: time / sum(times.values()) for name, time in times.items()}, timings
 
 

@@ -56,6 +56,18 @@ def _busy_time(node: Node) -> float:
     return node.self_time + sum(other.self_time for other in below)
 
 
+def _own_times(description: Description, shares: Sequence[Share]) -> dict[str, float]:
+    """By Func: with its updates, its loops and the C that they call, but without waiting."""
+    times: dict[str, float] = {}
+    for share in shares:
+        sites = set(share.nodes.values())
+        for number, node in share.nodes.items():
+            called = (c for c in node.children.values() if c not in sites and c.frame != WAITING.id)
+            func = description.sites[number].func
+            times[func] = times.get(func, 0) + node.self_time + sum(map(_busy_time, called))
+    return times
+
+
 def _total(terms: Sum | None, shares: Sequence[Share]) -> int | None:
     return None if terms is None else sum(evaluate(terms, share.words) for share in shares)
 
@@ -104,6 +116,7 @@ def pipeline_record(
         if number and site.is_on_dsp == is_on_dsp and any(number in s.nodes for s in shares)
     ]
     # With offloading, each side sees only its own counts, and only the host those of needs.
+    times = _own_times(description, shares)
     place = "d" if is_on_dsp else "h"
     knows_needs = description.sites[0].is_on_dsp == is_on_dsp
     return {
@@ -119,6 +132,7 @@ def pipeline_record(
         "funcs": [
             {
                 "name": func.name,
+                "time": times.get(func.name, 0.0),
                 "inlined": func.memory_slot < 0,
                 "computed": _total(func.computed, shares) if func.places == place else None,
                 "needed": _total(func.needed, shares) if knows_needs else None,

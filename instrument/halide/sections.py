@@ -33,19 +33,16 @@ def _runs(pipeline: Record) -> Section:
 
 
 def _funcs(pipeline: Record, frames: Mapping[str, Row]) -> Section:
-    """A Func's own time includes its stages' and its loops'."""
-    sites: dict[str, list[Row]] = {}
-    for site in (site for site in pipeline["sites"] if site["frame"] in frames):
-        sites.setdefault(site["func"], []).append(frames[site["frame"]])
-    own = {name: sum(row.self_time for row in rows) for name, rows in sites.items()}
-    unit = pipeline["unit"]
+    sites = (site for site in pipeline["sites"] if site["kind"] == "func")
+    rows = {site["name"]: frames.get(site["frame"]) for site in sites}
+    whole, unit = sum(func["time"] for func in pipeline["funcs"]), pipeline["unit"]
     table = []
-    for func in sorted(pipeline["funcs"], key=lambda f: (-own.get(f["name"], -1), f["name"])):
+    for func in sorted(pipeline["funcs"], key=lambda f: (f["inlined"], -f["time"], f["name"])):
         name, recompute = func["name"], func["recompute"]
-        first = next((row for row in sites.get(name, ()) if row.frame.kind == "func"), None)
+        first = rows.get(name)
         if not first and not func["computed"]:
             continue
-        time = (amount(own[name], unit), share(own[name], sum(own.values()))) if first else "--"
+        time = (amount(func["time"], unit), share(func["time"], whole)) if first else "--"
         table.append(
             (
                 *(*time, count(first.calls if first else None), count(func["computed"])),
