@@ -39,8 +39,14 @@ def _target_lines(plan: Plan, target: TargetPlan, checks: list[str]) -> Iterator
     for step, by_language in (("compile", change.compile_options), ("link", change.link_options)):
         for language, options in by_language.items():
             yield f"    {f'{step} {language}'.strip()}: {' '.join(options)}"
-    for source in change.source_options:
-        yield f"    the file lists leave out {source.removeprefix(plan.source_dir + '/')}"
+    for source, options in change.source_options.items():
+        name = source.removeprefix(plan.source_dir + "/")
+        is_unhooked = any(option.startswith(("-fno-profile", "-fno-xray")) for option in options)
+        yield (
+            f"    the file lists leave out {name}"
+            if is_unhooked
+            else f"    {name}: {' '.join(options)}"
+        )
     yield from (f"    note: {note}" for note in change.notes)
     yield from (f"    check: {check}" for check in checks)
 

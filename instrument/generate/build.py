@@ -131,6 +131,23 @@ class Build:
             found |= fresh
         return found
 
+    @cached_property
+    def _by_name(self) -> dict[str, Target]:
+        return {target.name: target for target in self.targets}
+
+    def links_of(self, target: Target) -> str:
+        """Its own link items, and those that its libraries pass on, as they were written."""
+        texts, pending, seen = [], [(target, "LINK_LIBRARIES")], {target.name}
+        while pending:
+            user, name = pending.pop()
+            texts.append(text := user.properties.get(name, ""))
+            for used in sorted(self._by_name.keys() & set(user.uses) - seen):
+                if used in text or "::" in text:  # an alias hides the name
+                    seen.add(used)
+                    texts.append(used)
+                    pending.append((self._by_name[used], "INTERFACE_LINK_LIBRARIES"))
+        return ";".join(texts)
+
     def embedding(self, names: Iterable[str]) -> set[str]:
         """The targets whose links may take in object code of the named targets."""
         users: dict[str, list[Target]] = {}

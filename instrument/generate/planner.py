@@ -96,7 +96,11 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
         ModulePlan(name, used, reason, contribution.footprint, contribution.reached)
     )
     plan.warnings += contribution.warnings
-    for target in plan.targets if contribution.runtime or contribution.injected else ():
+    for target in (
+        plan.targets
+        if contribution.runtime or contribution.required or contribution.injected
+        else ()
+    ):
         if target.name in contribution.injected:
             target.modules.append(name)
             target.change.add(contribution.injected[target.name])

@@ -16,14 +16,13 @@ from typing import Any
 from instrument.errors import InstrumentError
 from instrument.generate.plan import GeneratedFile
 from instrument.halide import parts
-from instrument.halide.cache import run_tool, sources_key, writable_cache
 from instrument.halide.installation import installation_of
+from instrument.hexagon.toolchain import FOLDER as HOOKS
 from instrument.hexagon.toolchain import Toolchain
-from instrument.locations import PACKAGE
+from instrument.toolbox import find_program, run_tool, step_script, writable_cache
 
 HELPER_VARIABLE = "_INSTRUMENT_HALIDE_HELPER"
 RECEIPTS = "pipelines"
-_SCRIPT = Path(__file__).parent / "helper.in"
 LEFT_OUT = "the target lists leave it out"
 _HOST, _DSP = "x86-64-linux", "hexagon-32"
 
@@ -42,15 +41,8 @@ class Orders:
     left_out: Sequence[str] = field(default_factory=list)  # pipelines
 
     def script(self, path: str, launches: bool = False) -> GeneratedFile:
-        """It changes with the pass, so that a build tool makes the pipelines again."""
-        values = {
-            "python": sys.executable,
-            "root": str(PACKAGE.parent),
-            "orders": json.dumps(asdict(self)),
-            "stamp": sources_key(parts.FOLDER, parts.PASS),
-            "launches": launches,
-        }
-        return GeneratedFile(path, _SCRIPT, values, executable=True)
+        arguments = [json.dumps(asdict(self)), *["launch"] * launches]
+        return step_script(path, __name__, arguments, parts.FOLDER, parts.PASS, HOOKS)
 
     @property
     def workshop(self) -> parts.Workshop:
@@ -122,10 +114,10 @@ def _attach(orders: Orders, kind: str, target: str, file: str) -> str:
     else:
         companion = orders.workshop.companion(orders.with_runtime)
     if kind == "archive":
-        archiver = tools.archiver if tools else parts.find_program("ar", "llvm-ar")
+        archiver = tools.archiver if tools else find_program("ar", "llvm-ar")
         parts.add_to_archive(Path(file), companion, archiver)
     else:
-        linker = tools.linker if tools else parts.find_program("ld", "ld.lld")
+        linker = tools.linker if tools else find_program("ld", "ld.lld")
         parts.merge_object(Path(file), companion, linker)
     return "done"
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from instrument.errors import InstrumentError
 from instrument.generate.plan import RuntimePart
-from instrument.halide.cache import cached, run_tool, sources_key
 from instrument.halide.installation import Installation
 from instrument.locations import RUNTIME_MODULES
+from instrument.toolbox import cached, find_program, run_tool, sources_key
 
 FOLDER = RUNTIME_MODULES / "halide"
 PASS = FOLDER / "pass"
@@ -27,13 +26,6 @@ def runtime_part(threshold: int, exports_jit: bool = False) -> RuntimePart:
         "HALIDE_JIT_VISIBILITY": '"default"' if exports_jit else '"hidden"',
     }
     return RuntimePart(FOLDER, unit="halide.c", prefix="halide", defines=defines)
-
-
-def find_program(*names: str) -> str:
-    found = next(filter(None, map(shutil.which, names)), None)
-    if found is None:
-        raise InstrumentError(f"found no {' or '.join(names)} on PATH; install one")
-    return found
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """How a build uses Halide, and what gets the pass into each of its generators."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.generate.build import LINKED_TYPES, Build, Target
+from instrument.generate.build import LINKED_TYPES, Build
 from instrument.generate.plan import Contribution, Step, TargetChange
 from instrument.generate.platform import build_obstacle
 from instrument.halide.settings import THRESHOLD, toolchain
@@ -36,29 +35,13 @@ class Usage:
         return {note["target"]: note for note in self._notes("library")}
 
     @cached_property
-    def _targets(self) -> dict[str, Target]:
-        return {target.name: target for target in self.build.targets}
-
-    def _link_items(self, target: Target) -> Iterator[str]:
-        """Its own, and those that its libraries pass on."""
-        pending, seen = [(target, "LINK_LIBRARIES")], {target.name}
-        while pending:
-            user, name = pending.pop()
-            text = user.properties.get(name, "")
-            yield text
-            for used in set(user.uses).intersection(self._targets) - seen:
-                if used in text or "::" in text:  # an alias hides the name
-                    seen.add(used)
-                    pending.append((self._targets[used], "INTERFACE_LINK_LIBRARIES"))
-
-    @cached_property
     def compiling(self) -> dict[str, str]:
         """The targets that link libHalide, each with all that it links."""
         texts = (text for target in self.build.targets for text in target.properties.values())
         if not any(map(_COMPILER.search, texts)):
             return {}
         linked = (target for target in self.build.targets if target.type in LINKED_TYPES)
-        items = {t.name: ";".join([*self._link_items(t), *t.sources]) for t in linked}
+        items = {t.name: ";".join([self.build.links_of(t), *t.sources]) for t in linked}
         return {name: text for name, text in items.items() if _COMPILER.search(text)}
 
     @cached_property

@@ -29,6 +29,7 @@ def _context(data: bytes) -> _Context:
 
 class HostRecords(Records):
     def __init__(self, records: Sequence[bytes], can_sample: bool) -> None:
+        super().__init__()
         self._descriptions: dict[int, Description] = {
             _PIPELINE.unpack_from(data)[0]: parse_description(
                 data[_PIPELINE.size :].decode(errors="replace")

@@ -10,8 +10,8 @@ from glob import escape, glob
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.halide.cache import cached, run_tool, sources_key
 from instrument.locations import RUNTIME_MODULES
+from instrument.toolbox import cached, run_tool, sources_key
 
 FOLDER = RUNTIME_MODULES / "hexagon"
 _USUAL_PLACES = (

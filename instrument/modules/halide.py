@@ -21,6 +21,7 @@ from instrument.settings import Settings
 
 if TYPE_CHECKING:
     from instrument.profile.totals import Row
+    from instrument.readers.interface import Reading
     from instrument.views.section import Section
 
 _SITE_KINDS = ("func", "stage", "loop", "fork", "offload")
@@ -70,7 +71,7 @@ class Halide(Module):
 
     def diagnose(self) -> list[Diagnosis]:
         from instrument.halide.installation import SUPPORTED
-        from instrument.halide.parts import find_program
+        from instrument.toolbox import find_program
 
         try:
             for names in (("c++", "g++", "clang++"), ("ld", "ld.lld"), ("objcopy", "llvm-objcopy")):
@@ -105,7 +106,7 @@ class Halide(Module):
             addition.notes.append(f"programs that link {', '.join(done)} will write profiles")
             addition.only_builds = True
 
-    def open_records(self, records: Sequence[bytes], can_sample: bool) -> Records:
+    def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         from instrument.halide.records import HostRecords
 
         return HostRecords(records, can_sample)

@@ -49,7 +49,7 @@ class Hexagon(Module):
     name = "hexagon"
     settings = (options.CLOCK, options.LOG, options.MEMORY)
     frame_kinds = Halide.frame_kinds
-    readers = (Reader("log", _is_logcat, _read, mark=b"IHX1:"),)
+    readers = (Reader("log", _is_logcat, _read, marks=(b"IHX1:",), is_for_any_log=True),)
     reading_options = (FREQUENCY,)
     needs_core = False
     cmake_file = Halide.cmake_file

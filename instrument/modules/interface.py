@@ -15,9 +15,9 @@ from instrument.errors import InstrumentError
 if TYPE_CHECKING:
     from instrument.generate.build import Build, Target
     from instrument.generate.plan import Contribution
-    from instrument.profile.model import Frame, Node, Thread
+    from instrument.profile.model import Frame, Node, Profile, Thread
     from instrument.profile.totals import Row
-    from instrument.readers.interface import Reader, ReadingOption
+    from instrument.readers.interface import Reader, Reading, ReadingOption
     from instrument.selection import Chooser
     from instrument.settings import Setting, Settings
     from instrument.views.section import Section
@@ -46,6 +46,10 @@ class Records:
 
     def __init__(self, details: Iterable[Any] = ()) -> None:
         self._details = list(details)
+        self.warnings: list[str] = []
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(warning)
 
     def frames(self) -> dict[str, Frame]:
         """What to show for the frames that have the module's name as their kind, by their names."""
@@ -111,9 +115,13 @@ class Module(ABC):
         """Turns what its runtime stored with append_record into JSON data, for `details`."""
         return data.decode(errors="replace")
 
-    def open_records(self, records: Sequence[bytes], can_sample: bool) -> Records:
+    def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         """For a module whose records also bear on the tree. Raises ValueError for damage."""
         return Records(map(self.read_record, records))
+
+    def doubts(self, profile: Profile) -> list[str]:
+        """Warnings about one process's profile, whether or not it stored anything there."""
+        return []
 
     def summarise(self, records: list[Any], chooser: Chooser) -> list[Any]:
         """Its `details` over all processes, with the lists applied."""

@@ -20,6 +20,7 @@ class Reading:
     symbol_folders: Sequence[Path] = ()
     build_trees: Sequence[Path] = ()  # that may have made binaries which lie outside them
     options: Mapping[str, Any] = field(default_factory=dict)  # ReadingOptions' values, or None
+    files: set[Path] = field(default_factory=set)  # all that are being read
     # A reader puts here what it cannot read, and goes on with the other files.
     failures: dict[Path, InstrumentError] = field(default_factory=dict)
 
@@ -30,8 +31,9 @@ class Reader:
     recognises: Callable[[bytes], bool]  # given the first HEAD_SIZE bytes
     # Given all its files at once, so that it can share work between them.
     read: Callable[[Sequence[Path], Reading], Iterable["Profile"]]
-    # For records inside a log: a file that no reader recognises is searched for this.
-    mark: bytes = b""
+    # For records inside a log: text is searched for these, and goes to the first that matches.
+    marks: tuple[bytes, ...] = ()
+    is_for_any_log: bool = False  # what it recognises may hold another reader's marks instead
 
 
 @dataclass(frozen=True)

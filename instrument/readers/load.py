@@ -24,14 +24,22 @@ def _readers() -> list[Reader]:
 
 
 def _reader_by_mark(path: Path) -> Reader | None:
-    readers = [reader for reader in _readers() if reader.mark]
+    readers = [reader for reader in _readers() if reader.marks]
     with path.open("rb") as stream:
         text = b""
         while readers and (chunk := stream.read(_SEARCH_CHUNK)):
             text = text[-HEAD_SIZE:] + chunk.replace(b"\0", b"")  # which leaves ASCII of any UTF-16
-            if found := next((reader for reader in readers if reader.mark in text), None):
+            if found := next((r for r in readers if any(mark in text for mark in r.marks)), None):
                 return found
     return None
+
+
+def _what_it_is(head: bytes) -> str:
+    if head[4:6] == b"ET" and head[6:8].isdigit():
+        return ", but an ExecuTorch program"
+    if b"ETRECORD" in head[:64]:
+        return ", but an ETRecord, which belongs after --etrecord"
+    return "" if b"\0" in head[:2] or b"\0\0" in head else ", and has no records from a DSP"
 
 
 def _reader_for(path: Path, is_named: bool) -> Reader | None:
@@ -52,12 +60,12 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
     if reader is STORED_JSON and SCHEMA.encode() not in head.replace(b"\0", b""):
         # Android Studio saves a log as JSON. In a folder, other JSON is none of our business.
         reader = _reader_by_mark(path) or (reader if is_named else None)
-    elif reader is None and not head.startswith(b"\x7fELF"):
-        reader = _reader_by_mark(path)
+    elif (reader is None or reader.is_for_any_log) and not head.startswith(b"\x7fELF"):
+        reader = _reader_by_mark(path) or (reader if is_named else None)
     if reader is None and is_expected:
         raise InstrumentError(
-            f"{path} is not a profile, and has no records from a DSP; name a {SUFFIX} file, a "
-            "folder of them, a build tree, a log taken while a profiled pipeline ran, or what "
+            f"{path} is not a profile{_what_it_is(head)}; name a {SUFFIX} file, a folder of them, "
+            "a build tree, an ETDump, a log that has a DSP's records or an ETDump in it, or what "
             "`instrument report --format json` wrote"
         )
     return reader
@@ -79,6 +87,7 @@ def _read_all(paths: Sequence[Path], reading: Reading) -> list[Profile]:
                 batches.setdefault(reader, {}).setdefault(file.resolve(), file)  # each only once
         except InstrumentError as error:
             reading.failures[file] = error
+    reading.files.update(file for files in batches.values() for file in files.values())
     profiles = [
         p for reader, files in batches.items() for p in reader.read([*files.values()], reading)
     ]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from instrument import settings
@@ -76,7 +77,7 @@ def _unattributed_calls(
     return thread
 
 
-def _open_records(profile: Profile, recording: Recording) -> dict[str, Records]:
+def _open_records(profile: Profile, recording: Recording, reading: Reading) -> dict[str, Records]:
     modules = {module.name: module for module in all_modules()}
     can_sample = recording.header.sample_period and not recording.header.doubts & Doubt.NO_SAMPLER
     opened = {}
@@ -86,20 +87,20 @@ def _open_records(profile: Profile, recording: Recording) -> dict[str, Records]:
             profile.warn(f"{skipped} it is not installed")
             continue
         try:
-            opened[name] = modules[name].open_records(records, bool(can_sample))
+            opened[name] = modules[name].open_records(records, reading, bool(can_sample))
         except (ValueError, struct.error) as error:
             profile.warn(f"{skipped} they are damaged or from a later release ({error})")
             profile.complete = False
     return opened
 
 
-def _profile_of(recording: Recording, namer: FrameNamer) -> Profile:
+def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Profile:
     profile = Profile(
         warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
     )
     _note_doubts(profile, recording)
     profile.selection = _recorded_lists(profile, recording)
-    opened = _open_records(profile, recording)
+    opened = _open_records(profile, recording, reading)
     own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
     frames = {
         number: own.get((raw.kind, raw.name)) or namer.frame(recording, raw)
@@ -121,6 +122,9 @@ def _profile_of(recording: Recording, namer: FrameNamer) -> Profile:
         if frame.id in used:
             profile.add_frame(frame)
     profile.details = {name: records.details() for name, records in opened.items()}
+    doubts = [module.doubts(profile) for module in all_modules()]
+    for warning in chain(*(records.warnings for records in opened.values()), *doubts):
+        profile.warn(warning)
     return profile
 
 
@@ -138,7 +142,7 @@ def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
         reading.failures |= refusals
         return
     for recording in recordings:
-        yield _profile_of(recording, namer)
+        yield _profile_of(recording, namer, reading)
 
 
 NATIVE = Reader("profile", lambda head: MAGIC.startswith(head[: len(MAGIC)]), _read)

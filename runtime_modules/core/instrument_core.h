@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-#define INSTRUMENT_CORE_VERSION 1
+#define INSTRUMENT_CORE_VERSION 2
 
 typedef struct Frame InstrumentFrame;
 
@@ -31,6 +31,19 @@ typedef struct {
 
     /* Stores a copy of `data` in the profile, for the module's Python side to read. */
     void (*append_record)(const char *module, const void *data, size_t size);
+
+    /* From version 2 on. */
+
+    /* Opens a frame directly under `outer`, which is open, and lasts no longer. It is quicker. */
+    void (*enter_within)(InstrumentFrame *frame, InstrumentFrame *outer);
+
+    /* Zeroed and aligned room in the profile, for figures that change. The reader finds it after
+     * the few zero bytes that align it. May return null. */
+    void *(*keep_record)(const char *module, size_t size);
+
+    /* Changes in the child of a fork, whose kept records are still its parent's. */
+    uint32_t (*generation)(void);
+    const char *(*profile_path)(void);
 } InstrumentCore;
 
 /* The table, or null when this process records nothing. */

@@ -44,17 +44,42 @@ static void table_enter(Frame *frame, const void *anchor) {
     thread_release(thread);
 }
 
+static Activation *open_region(Thread *thread, const Frame *frame) {
+    Activation *activation = thread->top;
+    while (activation > thread->bottom && activation->node->frame != frame) {
+        activation--;
+    }
+    return activation > thread->bottom ? activation : NULL;
+}
+
+static void table_enter_within(Frame *frame, Frame *outer) {
+    Thread *thread = frame ? thread_current() : NULL;
+    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+        if (frame) {
+            frame_count_shared(frame);
+        }
+        return;
+    }
+    Activation *region = open_region(thread, outer);
+    if (region) {
+        stack_charge(thread, thread->top->node, ticks_now());
+        thread->top = region;
+        region_enter(thread, frame, region->anchor, region->node);
+    } else {
+        frame_count_shared(frame);
+    }
+    thread_release(thread);
+}
+
 static void table_leave(Frame *frame) {
     Thread *thread = frame ? thread_current() : NULL;
     if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
         return;
     }
-    for (Activation *activation = thread->top; activation > thread->bottom; activation--) {
-        if (activation->node->frame == frame) {
-            stack_charge(thread, activation->node, ticks_now());
-            thread->top = activation - 1;
-            break;
-        }
+    Activation *region = open_region(thread, frame);
+    if (region) {
+        stack_charge(thread, region->node, ticks_now());
+        thread->top = region - 1;
     }
     thread_release(thread);
 }
@@ -70,12 +95,38 @@ static void table_append_record(const char *module, const void *data, size_t siz
     unlock(mask);
 }
 
+static void *table_keep_record(const char *module, size_t size) {
+    process_notice_fork();
+    size_t head_size = sizeof(uint32_t) + length_of(module) + 1;
+    size_t padding = round_up(head_size, RECORD_ALIGNMENT) - head_size;
+    SignalMask mask = lock();
+    char *room = module_record_begin(module, padding + size);
+    if (room) {
+        module_record_commit(module, room);
+    }
+    unlock(mask);
+    return room ? room + padding : NULL;
+}
+
+static uint32_t table_generation(void) {
+    process_notice_fork();
+    return PROCESS->file.generation;
+}
+
+static const char *table_profile_path(void) {
+    return PROCESS->file.path;
+}
+
 static void table_fill(InstrumentCore *table) {
     table->gate = RESIDENT(table_gate);
     table->define_frame = RESIDENT(table_define_frame);
     table->enter = RESIDENT(table_enter);
     table->leave = RESIDENT(table_leave);
     table->append_record = RESIDENT(table_append_record);
+    table->enter_within = RESIDENT(table_enter_within);
+    table->keep_record = RESIDENT(table_keep_record);
+    table->generation = RESIDENT(table_generation);
+    table->profile_path = RESIDENT(table_profile_path);
     table->version = INSTRUMENT_CORE_VERSION;
 }
 

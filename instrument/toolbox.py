@@ -1,19 +1,37 @@
-"""Files that take a compiler to make, kept so that each is made once."""
+"""For steps that run during a build: their scripts, their tools, and a cache of what they make."""
 
 import fcntl
-import subprocess
-import tempfile
-from collections.abc import Callable
+import shutil
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.locations import cache_folder, short_hash
+from instrument.generate.plan import GeneratedFile
+from instrument.locations import PACKAGE, cache_folder, short_hash
 
+_SCRIPT = PACKAGE / "generate" / "templates" / "step.sh.j2"
 _SHOWN_LINES = 12
 
 
+def step_script(path: str, module: str, arguments: Sequence[str], *sources: Path) -> GeneratedFile:
+    """Runs a module's main(). It changes with its `sources`, so that a build tool runs it again."""
+    values = {"python": sys.executable, "root": str(PACKAGE.parent), "module": module}
+    more = {"arguments": arguments, "stamp": sources_key(*sources)}
+    return GeneratedFile(path, _SCRIPT, {**values, **more}, executable=True)
+
+
+def find_program(*names: str) -> str:
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        raise InstrumentError(f"found no {' or '.join(names)} on PATH; install one")
+    return found
+
+
 def run_tool(*command: str | Path, folder: Path | None = None) -> str:
+    import subprocess
+
     try:
         result = subprocess.run(
             command, cwd=folder, capture_output=True, text=True, errors="replace"
@@ -35,6 +53,8 @@ def sources_key(*folders: Path) -> str:
 
 def writable_cache(fallback: Path) -> Path:
     """The user's, so that build trees share it. A package build may have no home."""
+    import tempfile
+
     with suppress(OSError, RuntimeError):
         folder = cache_folder() / "halide"
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,6 +66,8 @@ def writable_cache(fallback: Path) -> Path:
 
 def cached(cache: Path, name: str, key: object, make: Callable[[Path], object]) -> Path:
     """`make` writes the file that it is given, in an empty folder."""
+    import tempfile
+
     result = cache / f"{short_hash(key)}-{name}"
     if result.exists():
         return result

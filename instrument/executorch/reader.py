@@ -1,0 +1,81 @@
+"""The reader of ETDumps, bare or in a log."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from instrument.errors import InstrumentError
+from instrument.executorch.analysis import add_children, analyse, frames_of
+from instrument.executorch.dumps import TruncatedError, parse_dump, start_of, stated_size
+from instrument.executorch.events import Method
+from instrument.executorch.serial import dumps_in
+from instrument.profile.model import Frame, Node, Profile, Thread
+from instrument.readers.interface import Reading
+from instrument.readers.records import SUFFIX
+
+NO_TRACING = (
+    "ExecuTorch was built without tracing; build it with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON and "
+    "-DEXECUTORCH_BUILD_DEVTOOLS=ON"
+)
+
+
+def _parse(data: bytes, name: str) -> list[Method]:
+    again = "copy it again, or take it again"
+    try:
+        methods = parse_dump(data)
+    except TruncatedError:
+        size = stated_size(data)
+        if size and size <= len(data):
+            raise InstrumentError(
+                f"{name} is damaged (an offset leads outside it); {again}"
+            ) from None
+        expected = f" of {size}" if size else ""
+        raise InstrumentError(
+            f"{name} is truncated at {len(data)}{expected} bytes; {again}"
+        ) from None
+    except ValueError as error:
+        raise InstrumentError(f"{name} is damaged ({error}); {again}") from None
+    if not methods:
+        raise InstrumentError(f"{name} has no events, because {NO_TRACING}")
+    return methods
+
+
+def _profile_of(methods: list[Method], path: Path, reading: Reading) -> Profile:
+    thread = Thread("ETDump", path.name)
+    profile = Profile(threads=[thread], details={"etdump": []})
+    frames: dict[str, Frame] = {}
+    for analysis in analyse(methods, reading.options, profile.warn):
+        for top in analysis.tops:
+            node = thread.root.child(top.frame.id)
+            node.add(Node(calls=top.event.runs))
+            add_children(node, top, 1, lambda part: part.event.runs)
+        for part in analysis.parts.values():
+            thread.calls[part.frame.id] = thread.calls.get(part.frame.id, 0) + part.event.runs
+        frames |= {frame.id: frame for frame in frames_of(analysis.parts.values())}
+        profile.details["etdump"] += analysis.rows
+    for _, node in thread.root.descendants():
+        profile.add_frame(frames[node.frame])
+    return profile
+
+
+def _is_a_copy(path: Path, reading: Reading) -> bool:
+    """The tracer's own dump repeats the first runs of the profile beside it."""
+    stem = path.name.partition(".etdump")[0]
+    stems = (stem[:end] for end, character in enumerate(stem) if character == ".")
+    return any(path.with_name(start + SUFFIX) in reading.files for start in stems)
+
+
+def read_dumps(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
+    for path in (path for path in paths if not _is_a_copy(path, reading)):
+        data = path.read_bytes()
+        is_bare = start_of(data) is not None
+        profiles = []
+        for dump in [data] if is_bare else dumps_in(data):
+            try:
+                methods = _parse(dump, str(path) if is_bare else f"the ETDump in {path}")
+            except InstrumentError as error:
+                reading.failures[path] = error
+            else:
+                profiles.append(_profile_of(methods, path, reading))
+        if profiles and path in reading.failures:  # a log's other dumps are worth having
+            profiles.append(Profile(complete=False, warnings=[str(reading.failures.pop(path))]))
+        yield from profiles
