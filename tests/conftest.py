@@ -1,4 +1,3 @@
-import fcntl
 import os
 import sys
 
@@ -51,15 +50,11 @@ def built(shared):
     """Builds a project once for all tests and workers. They must leave the tree as it is."""
 
     def build_once(name, source, *options):
-        tree = shared / "built" / name
-        tree.mkdir(parents=True, exist_ok=True)
-        with (tree / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (tree / "done").exists():
-                tools.configure(source, tree, *options)
-                tools.build(tree)
-                (tree / "done").touch()
-        return tree
+        def make(tree):
+            tools.configure(source, tree, *options)
+            tools.build(tree)
+
+        return tools.once(shared / "built" / name, make)
 
     return build_once
 

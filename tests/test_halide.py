@@ -11,7 +11,9 @@ pytestmark = pytest.mark.usefixtures("shared_cache")
 
 W, H, RUNS = 20, 12, 3
 SCHEDULES = ("inline", "root", "at", "sliding", "vectors", "parallel", "async", "special")
-EVERY = "+".join([*(f"with_{schedule}" for schedule in SCHEDULES), "updates", "lopsided"])
+EVERY = "+".join(
+    [*(f"with_{schedule}" for schedule in SCHEDULES), "updates", "reductions", "lopsided"]
+)
 FEW = ("-DSCHEDULES=at;vectors;async", "-DOTHERS=updates")
 
 
@@ -120,6 +122,17 @@ def test_updates_tuples_and_predicated_tails(pipelines, out):
     assert pipeline.frames["sums.update(0)"]["timing"] == "merged"
 
 
+def test_vectorised_reductions_undef_predicates_and_the_stack(pipelines, out):
+    pipeline = Pipeline(drive(out, pipelines, "reductions", W, H, 1), "reductions")
+    assert pipeline.sites["dot.update(0)"]["points"] == 16 * H
+    assert pipeline.sites["ones.update(0)"]["points"] == 16 * 4
+    computed = pipeline.of_funcs("computed")
+    assert (computed["term"], computed["seed"], computed["mask"]) == (16 * H, 16, None)
+    row = pipeline.funcs["row"]
+    assert (row["allocations"], row["peak_bytes"], row["stack_bytes"]) == (0, 0, 4 * W)
+    assert (pipeline["allocations"], pipeline["peak_bytes"]) == (1, 4 * H)  # `dot`
+
+
 def test_a_specialisation_has_its_own_loops(pipelines, out):
     pipeline = Pipeline(drive(out, pipelines, "with_special", W, H, 1, 1, 1.0), "with_special")
     assert pipeline.counts == {**ROOT, "tall": 1, "tall.s0.y": (1, H), "tall.s0.x.x": (H, 3 * H)}
@@ -217,7 +230,10 @@ def test_an_extern_stage_and_an_error(pipelines, out, mode):
     assert (pipeline["runs"], pipeline["finished"]) == (RUNS, 0)
     expected = {"output": 1, "output.s0.y": (1, 6), "row": 6, "output.s0.x": (5, 5 * W)}
     assert pipeline.counts == times(expected, RUNS)
-    assert pipeline.funcs["output"]["recompute"] is None
+    assert (pipeline.funcs["output"]["needed"], pipeline.funcs["output"]["recompute"]) == (
+        None,
+        None,
+    )
     assert pipeline["peak_bytes"] == 4 * W
     assert under(report, "failing/output/output.s0.y/row/fill_row")["calls"] == 6 * RUNS
     assert "failing" not in next(path for path in report.paths if path.endswith("afterwards"))

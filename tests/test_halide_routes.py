@@ -129,7 +129,7 @@ def test_make_links_with_no_change(plain, out):
     make = ("make", "-f", SOURCE / "make" / "Makefile")
     variables = (f"GENERATOR={plain / 'generator'}", f"HALIDE={PACKAGES[21]}")
     result = instrument("run", "--module", "halide", "--", *make, *variables)
-    assert result.stderr == "instrument: programs that link archived, loose will write profiles\n"
+    assert "link the object or archive of archived, loose will write profiles" in result.stderr
     report = profile(out, "./driver", "archived+loose", 200, 120, 20)
     check_stencil(report, "archived", 20, (200, 120))
     assert Pipeline(report, "loose").frames["heavy"]["self"] > 0

@@ -142,9 +142,10 @@ def test_the_hooks_stand_alone_and_each_clock_read_survives(tmp_path, is_offload
     assert "c15:14" in code["instrument_read_clock"]
     assert "c31:30" in code["instrument_read_clock"]
     assert not re.search(r"\bv\d+\b", listing)
-    for hook in ("enter", "leave", "finish"):
-        assert code[f"instrument_hexagon_{hook}"].count("<instrument_read_clock>") == 2
-    assert code["instrument_hexagon_begin"].count("<instrument_read_clock>") >= 2
+    (address,) = re.findall(r"(?m)^0*(\w+) <instrument_read_clock>:", listing)
+    reads = {name: len(re.findall(rf"call 0x{address}\b", text)) for name, text in code.items()}
+    assert [reads[f"instrument_hexagon_{hook}"] for hook in ("enter", "leave", "finish")] == [2] * 3
+    assert reads["instrument_hexagon_begin"] >= 2
 
 
 def device_options(dsp):

@@ -133,6 +133,14 @@ def test_interleaved_processes_and_a_batch(dsp, tmp_path):
     assert calls == {log.split(":")[1]: 8 * runs for log, runs in zip(logs, (1, 2, 4), strict=True)}
 
 
+def test_rotated_files_in_any_order(log, tmp_path):
+    lines = log.splitlines(True)
+    (tmp_path / "rotated").mkdir()
+    (tmp_path / "rotated" / "logcat.1").write_text("".join(lines[:7]))
+    (tmp_path / "rotated" / "logcat").write_text("".join(lines[7:]))
+    assert Report(tmp_path / "rotated").data == to_json(log)
+
+
 def figures_by_pipeline(profile):
     modules = {frame["module"] for frame in profile["frames"]}
     return {module: [f for f in profile["frames"] if f["module"] == module] for module in modules}
@@ -246,5 +254,6 @@ def test_a_log_with_no_records(tmp_path):
         assert advice in to_json(text, status=2)
     (tmp_path / "quiet.log").write_text(NOISE)
     assert advice in refusal("report", tmp_path / "quiet.log")
+    assert "1 line from a DSP, but none is whole" in to_json("IHX1:0123", status=2)
     assert "No such file" in to_json("", "nowhere.log", status=2)
     assert "would overwrite" in to_json("", "quiet.log", "-o", "quiet.log", status=2)

@@ -107,8 +107,8 @@ def test_unlike_units_are_never_added():
 
 def test_every_view_takes_a_very_deep_tree():
     deep = profile_of(*(Frame(f"f{depth}", "function") for depth in range(3000)))
-    for view in VIEWS.values():
-        assert "f2999" in view(deep, Layout(top=0))
+    for name in VIEWS.keys() - {"details", "svg", "png"}:  # the pictures come from `dot`
+        assert "f2999" in VIEWS[name](deep, Layout(top=0))
 
 
 @pytest.mark.parametrize(

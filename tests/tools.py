@@ -1,5 +1,6 @@
 """Drives the product from outside, as a user does."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -48,6 +49,17 @@ def refusal(*arguments, **options):
     (sentence,) = result.stderr.splitlines()
     assert sentence.startswith("instrument: ")
     return sentence
+
+
+def once(folder, fill):
+    """Fills a folder once for all tests and workers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "done").exists():
+            fill(folder)
+            (folder / "done").touch()
+    return folder
 
 
 def compiler_options(compiler="gcc"):

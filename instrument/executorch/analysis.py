@@ -157,7 +157,7 @@ class Analysis:
             linkage_name=origin.operator if origin else "",
             unit=unit.name,
             clock="device" if kernel and kernel.is_on_device else "wall",
-            within=(("op", stem),),
+            within=(("method", self._method.title), *[("op", stem)] * (kind != "method")),
         )
         self._row(event, name, frame, unit, backend)
         self.parts[event] = Part(frame, event, event.total * unit.tick)

@@ -81,12 +81,12 @@ def summarise(rows: Sequence[Row], chooser: Chooser) -> list[Row]:
 
 
 def _origin(row: Mapping[str, Any]) -> str:
-    operators = list(dict.fromkeys(row["operators"]))
+    operators = list(dict.fromkeys(name.split(".")[-2:][0] for name in row["operators"]))
     more = ", ..." if operators[_SHOWN_OPERATORS:] else ""
     facts = (
         ", ".join(operators[:_SHOWN_OPERATORS]) + more,
-        *row["modules"][:1],
-        *row["sources"][:1],
+        *row["modules"][: len(row["modules"]) == 1],
+        *(source.rpartition("/")[2] for source in row["sources"][: len(row["sources"]) == 1]),
     )
     return "  ".join(filter(None, facts))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from instrument.halide.description import Description, Site, Sum, Words, evaluate
+from instrument.halide.description import Description, Func, Site, Sum, Words, evaluate
 from instrument.profile.model import MEASURED, MERGED, SAMPLED, WAITING, Frame, Node, Thread
 
 
@@ -81,6 +81,13 @@ def _memory(description: Description, slot: int, shares: Sequence[Share]) -> dic
     }
 
 
+def _func_memory(description: Description, func: Func, shares: Sequence[Share]) -> dict[str, int]:
+    memory = _memory(description, func.memory_slot, shares)
+    if memory["allocations"]:
+        return memory | {"stack_bytes": func.stack_bytes}
+    return memory | {"peak_bytes": 0, "stack_bytes": max(func.stack_bytes, memory["peak_bytes"])}
+
+
 def _site_row(number: int, site: Site, frame: Frame, shares: Sequence[Share]) -> dict[str, Any]:
     row: dict[str, Any] = {"name": site.name, "kind": site.kind, "func": site.func}
     row |= {"frame": frame.id, "entries": _total(site.entries, shares)}
@@ -136,8 +143,7 @@ def pipeline_record(
                 "inlined": func.memory_slot < 0,
                 "computed": _total(func.computed, shares) if func.places == place else None,
                 "needed": _total(func.needed, shares) if knows_needs else None,
-                **_memory(description, func.memory_slot, shares),
-                "stack_bytes": func.stack_bytes,
+                **_func_memory(description, func, shares),
             }
             for func in description.funcs
         ],

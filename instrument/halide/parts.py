@@ -39,6 +39,10 @@ class Workshop:
     def compiler(self) -> tuple[str, ...]:
         return self.named_compiler or (find_program("c++", "g++", "clang++"),)
 
+    @cached_property
+    def _is_clang(self) -> bool:
+        return "clang" in run_tool(*self.compiler, "--version")
+
     def _key(self, *more: object) -> object:
         program = Path(shutil.which(self.compiler[0]) or self.compiler[0]).resolve()
         stamp = program.stat().st_mtime if program.exists() else 0
@@ -47,7 +51,9 @@ class Workshop:
     def pass_object(self, halide: Installation) -> Path:
         def make(output: Path) -> None:
             has_types = b"_ZTIN6Halide8Internal9IRMutatorE" in halide.library.read_bytes()
-            flags = (*_PASS_FLAGS, "-frtti" if has_types else "-fno-rtti")
+            flags = [*_PASS_FLAGS, "-frtti" if has_types else "-fno-rtti"]
+            # objcopy leaves unique symbols global, and they would clash with the program's.
+            flags += [] if self._is_clang else ["-fno-gnu-unique"]
             includes = f"-I{halide.header.parent}"
             run_tool(*self.compiler, *flags, includes, "-c", PASS / "pass.cpp", "-o", output)
             # Its copies of inline functions must not replace the program's, or the other way.
@@ -87,8 +93,8 @@ class Workshop:
         def make(output: Path) -> None:
             for name, content in sources.items():
                 write_if_changed(output.parent / name, content)
-            is_clang = "clang" in run_tool(*self.compiler, "--version")
-            run_tool(*commands_for(self.compiler, is_clang, parts)[OBJECT], folder=output.parent)
+            command = commands_for(self.compiler, self._is_clang, parts)[OBJECT]
+            run_tool(*command, folder=output.parent)
 
         return cached(self.cache, OBJECT, self._key(sources), make)
 

@@ -8,7 +8,9 @@ from instrument.halide.planning import FOLDER
 from instrument.locations import build_tree_above
 
 # Halide gives each pipeline an `_argv` and a `_metadata` function, whose names may be mangled.
-_COMPANION = re.compile(rb"\0(?:_Z\w*?\d+(?=[A-Za-z_]))?([A-Za-z_]\w*?)_metadata(?:E?v)?(?=\0)")
+_COMPANION = re.compile(
+    rb"(?:_Z\w*?\d+(?=[A-Za-z_]))?([A-Za-z_]\w*?)_(metadata(?:E?v)?|argv(?:E?PPv)?)"
+)
 _DESCRIBED = re.compile(rb"instrument\.halide \d+ (?:\w+::)*(\w+)\n")
 _UNSEEN = (
     "its generator ran without the pass; if a command of the project's own runs a generator that "
@@ -19,12 +21,17 @@ _UNSEEN = (
 def missed_pipelines(binary: Path) -> dict[str, str]:
     """Each with the reason. Those that the lists leave out do not count."""
     from instrument.halide.helper import LEFT_OUT, read_receipts
+    from instrument.symbols.elf import defined_functions
 
     with binary.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
         if data.find(b"halide_error_") < 0 and data.find(b"_halide_buffer") < 0:
             return {}
-        names = {name for name in _COMPANION.findall(data) if data.find(name + b"_argv") >= 0}
         described = set(_DESCRIBED.findall(data))
+    likely = (
+        name for name in defined_functions(binary) if b"_metadata" in name or b"_argv" in name
+    )
+    found = {(match[1], match[2][:4]) for match in map(_COMPANION.fullmatch, likely) if match}
+    names = {name for name, _ in found if {(name, b"meta"), (name, b"argv")} <= found}
     missed = sorted(name.decode() for name in names - described)
     tree = build_tree_above(binary.parent) if missed else None
     receipts = read_receipts(tree / FOLDER) if tree else {}

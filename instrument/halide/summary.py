@@ -56,8 +56,8 @@ def summarise(records: Sequence[Row], chooser: Chooser) -> list[Row]:
         ]
         for func in pipeline["funcs"]:
             # A run that did not finish computed points, but does not count those that it needed.
-            is_known = func["computed"] is not None and pipeline["finished"] == pipeline["runs"]
-            func["recompute"] = (
-                func["computed"] / func["needed"] if is_known and func["needed"] else None
-            )
+            if pipeline["finished"] != pipeline["runs"]:
+                func["needed"] = None
+            is_known = func["computed"] is not None and func["needed"]
+            func["recompute"] = func["computed"] / func["needed"] if is_known else None
     return pipelines

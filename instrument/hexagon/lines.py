@@ -68,6 +68,7 @@ class Stream:
     sent: int = 0  # as far as the lines' numbers show
     repeated: int = 0
     reordered: int = 0
+    highest_in_file: int = -1  # rotated files may be given in any order
     _gaps: list[tuple[int, int]] = field(default_factory=list)
 
     @property
@@ -75,6 +76,8 @@ class Stream:
         return sum(end - start for start, end in self._gaps)
 
     def is_new(self, sequence: int) -> bool:
+        is_late = sequence < self.highest_in_file
+        self.highest_in_file = max(self.highest_in_file, sequence)
         if sequence >= self.sent:
             if sequence > self.sent:
                 self._gaps.append((self.sent, sequence))
@@ -88,7 +91,7 @@ class Stream:
         self._gaps[at : at + 1] = [
             (a, b) for a, b in ((start, sequence), (sequence + 1, end)) if a < b
         ]
-        self.reordered += 1
+        self.reordered += is_late
         return True
 
 
@@ -111,6 +114,8 @@ class Log:
             end = start
         self._tail = text[end:]
         self._take(text[:end])
+        for stream in () if chunk else self.streams.values():
+            stream.highest_in_file = -1
 
     def _take(self, text: bytes) -> None:
         whole = 0

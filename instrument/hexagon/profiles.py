@@ -157,7 +157,12 @@ def _add_pipeline(run: _Run, received: Received) -> None:
 
 
 def profile_of(log: Log, source: str, hertz: float | None) -> Profile:
-    if not log.streams and not log.cut:
+    if log.cut and not log.streams:
+        raise InstrumentError(
+            f"{source} has {plural(log.cut, 'line')} from a DSP, but none is whole; save the log "
+            "again without cutting or wrapping lines"
+        )
+    if not log.streams:
         raise InstrumentError(f"{source} has no records from a DSP; {NO_RECORDS}")
     profile = Profile()
     _note_damage(profile, log)

@@ -103,7 +103,9 @@ class Halide(Module):
             if reason and name != "*"
         ]
         if done:
-            addition.notes.append(f"programs that link {', '.join(done)} will write profiles")
+            addition.notes.append(
+                f"programs that link the object or archive of {', '.join(done)} will write profiles"
+            )
             addition.only_builds = True
 
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:

@@ -93,6 +93,11 @@ def _function_symbols(elf: Any) -> Iterator[tuple[int, int, bool, bytes]]:
             )
 
 
+def defined_functions(path: Path) -> set[bytes]:
+    with _opened(path) as elf:
+        return {name for *_, name in _function_symbols(elf)}
+
+
 def function_names(path: Path, addresses: set[int]) -> dict[int, str]:
     """The linkage name of the function around each address, where the file has one."""
     with _opened(path) as elf:

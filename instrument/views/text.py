@@ -53,11 +53,13 @@ def describe(frame: Frame, room: int | None) -> str:
     """The name and the place, shortened step by step until they fit."""
     line = f":{frame.line}" if frame.line else ""
     place = f"{frame.file}{line}" if frame.file else frame.module
+    # Several operators may come from one line.
+    owner = f"{frame.module} " if frame.file and frame.within else ""
     if room is None:
-        return printable(f"{frame.name}  {place}").rstrip()
+        return printable(f"{frame.name}  {owner}{place}").rstrip()
     room = max(room, _NARROWEST_NAME)
-    brief_place = place.rpartition("/")[2]
-    place = brief_place if place.startswith(("/", ".")) else place
+    brief_place = owner + place.rpartition("/")[2]
+    place = brief_place if place.startswith(("/", ".")) else owner + place
     name = short_name(frame.name)
     for text in (f"{frame.name}  {place}", f"{name}  {place}", f"{name}  {brief_place}"):
         if len(text.rstrip()) <= room:

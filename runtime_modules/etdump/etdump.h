@@ -98,8 +98,6 @@ struct Model {
     uint32_t dump_size;
 };
 
-const InstrumentCore *core;
-
 // For whatever happens once. Running a method takes no lock.
 class Locked {
   public:

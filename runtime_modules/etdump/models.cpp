@@ -3,6 +3,7 @@
 
 namespace {
 
+const InstrumentCore *core;
 Model *models;
 
 uint64_t mix(uint64_t hash, uint64_t value) {

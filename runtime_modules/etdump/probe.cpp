@@ -2,6 +2,8 @@
 // names, which vary with ExecuTorch's release.
 #include "etdump.h"
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // some are marked experimental
+
 auto load_method = &Program::load_method;
 auto get_event_tracer = &Method::get_event_tracer;
 

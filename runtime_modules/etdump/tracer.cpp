@@ -32,7 +32,6 @@ class Tracer final : public EventTracer {
             model = again ? again : model;
             last = nullptr;
         }
-        open_slots = 0; // an error leaves events open
         block.begin(model, name);
     }
 
@@ -46,6 +45,7 @@ class Tracer final : public EventTracer {
         if (is_outermost) {
             key.chain = kUnsetChainId; // Method::step comes with its instruction's place
             key.instruction = 0;
+            open_slots = 0; // an error leaves events open, and so does a method's last step
         }
         size_t length = strlen(key.name);
         bool is_instruction = !is_placed && length > 5 && !strcmp(key.name + length - 5, "_CALL");

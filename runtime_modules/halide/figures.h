@@ -54,13 +54,14 @@ static inline void halide_note_run(const HalideTask *task, const uint32_t *layou
 static inline void halide_note_memory(const HalideTask *task, const uint32_t *layout,
                                       uint64_t *words, uint32_t func, int64_t bytes) {
     uint64_t *live = halide_run_values(task) + layout[HALIDE_VALUE_COUNT];
-    const uint32_t owners[] = {func, layout[HALIDE_FUNC_COUNT]};
-    for (int i = 0; i < 2 && bytes; i++) {
+    bool is_heap = !(func & HALIDE_ON_STACK);
+    const uint32_t owners[] = {func & ~(uint32_t)HALIDE_ON_STACK, layout[HALIDE_FUNC_COUNT]};
+    for (int i = 0; i < 1 + is_heap && bytes; i++) {
         uint64_t now = __atomic_add_fetch(&live[owners[i]], (uint64_t)bytes, __ATOMIC_RELAXED);
         uint64_t *memory = words + layout[HALIDE_MEMORY_AT] + owners[i] * HALIDE_MEMORY_WORDS;
         if (bytes > 0) {
-            memory[HALIDE_ALLOCATIONS]++;
-            memory[HALIDE_ALLOCATED_BYTES] += (uint64_t)bytes;
+            memory[HALIDE_ALLOCATIONS] += is_heap;
+            memory[HALIDE_ALLOCATED_BYTES] += is_heap ? (uint64_t)bytes : 0;
             if (now > memory[HALIDE_PEAK_BYTES]) {
                 memory[HALIDE_PEAK_BYTES] = now;
             }

@@ -39,6 +39,9 @@ enum {
 /* Each Func has these words, and so has the pipeline as a whole, after the last Func. */
 enum { HALIDE_ALLOCATIONS, HALIDE_ALLOCATED_BYTES, HALIDE_PEAK_BYTES, HALIDE_MEMORY_WORDS };
 
+/* Marks a Func's number for memory on the stack, which has a peak but is no allocation. */
+enum { HALIDE_ON_STACK = 1 << 30 };
+
 /* The numbers on a description's second line. Each site's parent follows them. */
 enum {
     HALIDE_THRESHOLD,

@@ -424,6 +424,13 @@ class Counting : public IRMutator {
                               op->free_function, op->padding);
     }
 
+    Stmt visit(const Evaluate *op) override {
+        if (const Tag *tag = tag_of(lowering, op)) {
+            count_into(lowering.points[tag->stage], op->value.type().lanes());
+        }
+        return op;
+    }
+
     Stmt visit(const Store *op) override {
         std::optional<Stage> stored = stage_of_store(lowering, op);
         if (!stored ||
@@ -436,6 +443,9 @@ class Counting : public IRMutator {
         if (on_stack.contains(op->name) && as_const_int(place) && can_be_pinned(op->value)) {
             last_point[stored->first] = Load::make(op->value.type().element_of(), op->name, place,
                                                    Buffer<>(), Parameter(), const_true(), {});
+        }
+        if (const Tag *tag = tag_of(lowering, op); tag && tag->has_tally) {
+            return op;
         }
         int lanes = op->value.type().lanes();
         auto count = [&](int64_t times) {

@@ -12,7 +12,8 @@ class MemoryHooks : public IRMutator {
     struct Allocation {
         FuncFacts *func;
         int64_t stack_bytes;
-        string size; // the variable, for one on the heap
+        string size; // the variable, if it is not a constant on the stack
+        int slot;
     };
 
     Lowering &lowering;
@@ -26,8 +27,8 @@ class MemoryHooks : public IRMutator {
     Stmt hook(const Allocation &allocation, int sign) const {
         Expr bytes = Variable::make(Int(64), allocation.size) * sign;
         string name = hook_name(starts_with(task, DSP_TASK_PREFIX), "allocate");
-        return Evaluate::make(call(
-            Int(32), name, {Variable::make(Handle(), task), allocation.func->memory_slot, bytes}));
+        return Evaluate::make(
+            call(Int(32), name, {Variable::make(Handle(), task), allocation.slot, bytes}));
     }
 
     Stmt visit(const LetStmt *op) override {
@@ -54,7 +55,8 @@ class MemoryHooks : public IRMutator {
         for (const Expr &extent : op->extents) {
             bytes *= cast<int64_t>(extent);
         }
-        Allocation allocation = {&func->second, 0, ""};
+        int place = op->memory_type == MemoryType::Stack ? HALIDE_ON_STACK : 0;
+        Allocation allocation = {&func->second, 0, "", func->second.memory_slot | place};
         if (is_on_stack(op)) {
             allocation.stack_bytes = *as_const_int(simplify(bytes));
             int64_t now = stack_bytes[allocation.func] += allocation.stack_bytes;

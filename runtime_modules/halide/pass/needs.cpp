@@ -184,8 +184,8 @@ class InlinedCalls : public IRGraphVisitor {
     std::map<string, int64_t> counts;
     bool gave_up = false;
 
-    InlinedCalls(const Lowering &lowering, const Definition &definition) : lowering(lowering) {
-        for (const Expr &expression : expressions_of(definition)) {
+    InlinedCalls(const Lowering &lowering, const vector<Expr> &expressions) : lowering(lowering) {
+        for (const Expr &expression : expressions) {
             keep_and_include(substitute_in_all_lets(expression));
         }
     }
@@ -242,15 +242,20 @@ void count_computed_points(Lowering &lowering) {
         vector<Definition> definitions = definitions_of(lowering.environment.at(name));
         for (int stage = 0; !facts.is_inlined && stage < (int)definitions.size(); stage++) {
             const Sum &points = lowering.points[{name, stage}];
-            InlinedCalls inlined(lowering, definitions[stage]);
+            InlinedCalls inlined(lowering, expressions_of(definitions[stage]));
             for (const auto &[callee, count] : inlined.counts) {
                 add_to(lowering.funcs[callee].computed, points, count);
                 lowering.funcs[callee].is_countable &= facts.is_countable && !inlined.gave_up;
             }
-            if (stage == 0) {
-                facts.computed = points;
-                facts.is_countable &= !is_undef(definitions[0].values()[0]) || !points.empty();
+            // A predicate is also evaluated where it fails, and in whichever loop Halide puts it.
+            for (const auto &call :
+                 InlinedCalls(lowering, {definitions[stage].predicate()}).counts) {
+                lowering.funcs[call.first].is_countable = false;
             }
+        }
+        if (!facts.is_inlined && !definitions.empty()) {
+            facts.computed = lowering.points[{name, 0}];
+            facts.is_countable &= !is_undef(definitions[0].values()[0]) || !facts.computed.empty();
         }
     }
 }

@@ -65,6 +65,13 @@ struct FuncFacts {
     int memory_slot = -1;
 };
 
+// Marks an update's stores.
+struct Tag {
+    Stage stage;
+    Parameter replaced;
+    bool has_tally; // which counts its points instead
+};
+
 struct Row {
     bool is_on_dsp;
     int start = 0;
@@ -91,7 +98,7 @@ struct Lowering {
     std::map<string, FuncFacts> funcs = {};
     int memory_slots = 0;
     vector<string> loop_nest = {};
-    std::map<string, std::pair<int, Parameter>> tags = {}; // a stage, and what the tag replaced
+    std::map<string, Tag> tags = {};
 
     // From counting.
     bool was_counted = false;

@@ -2,6 +2,9 @@
 //
 // Later on, a stage may have no loop left to tell it by. The tag is a scalar Parameter in the
 // place where a Store can name its buffer's: every pass carries it along, and none acts on it.
+//
+// A vectorised reduction stores fewer lanes than it computes. So it gets a tally: a call by its
+// tag's name, which vectorising widens to all the lanes.
 #include "pass.h"
 
 namespace {
@@ -45,6 +48,9 @@ class Survey : public IRMutator {
     std::map<string, int> next_stage; // by buffer: stages come in order
     std::map<string, int> loop_stage; // by Func: that of its innermost loop
     int depth = 0;
+    Expr lanes;        // the sum of the vectorised loops' variables, if there are any
+    string latest_tag; // of the present Atomic
+    bool wants_tally = false;
 
     using IRMutator::visit;
 
@@ -84,7 +90,23 @@ class Survey : public IRMutator {
             line << " (" << op->extent << ")";
         }
         ScopedValue<int> stage(loop_stage[func_of(op->name)], stage_of_loop(op->name));
+        ScopedValue<Expr> wider(lanes, lanes);
+        if (op->for_type == ForType::Vectorized) {
+            Expr lane = Variable::make(Int(32), op->name);
+            lanes = lanes.defined() ? lanes + lane : lane;
+        }
         return nested(line.str(), op);
+    }
+
+    Stmt visit(const Atomic *op) override {
+        ScopedValue<bool> tallying(wants_tally, lanes.defined());
+        latest_tag.clear();
+        Stmt result = IRMutator::visit(op);
+        if (!wants_tally || latest_tag.empty()) {
+            return result;
+        }
+        Expr tally = Call::make(Int(32), std::exchange(latest_tag, ""), {lanes}, Call::Extern);
+        return Block::make(Evaluate::make(tally), result);
     }
 
     // Each branch, as of a specialisation, has all the stages that follow.
@@ -119,7 +141,7 @@ class Survey : public IRMutator {
             return op;
         }
         string tag = "instrument.tag." + std::to_string(lowering.tags.size());
-        lowering.tags[tag] = {stage, op->param};
+        lowering.tags[latest_tag = tag] = {{found->first, stage}, op->param, wants_tally};
         return Store::make(op->name, op->value, op->index, Parameter(Int(32), false, 0, tag),
                            op->predicate, op->alignment);
     }
@@ -142,6 +164,16 @@ Stmt survey(Lowering &lowering, const Stmt &statement, const vector<Function> &o
     return Survey(lowering).mutate(statement);
 }
 
+const Tag *tag_of(const Lowering &lowering, const Store *store) {
+    auto tag = lowering.tags.find(store->param.defined() ? store->param.name() : "");
+    return tag == lowering.tags.end() ? nullptr : &tag->second;
+}
+
+const Tag *tag_of(const Lowering &lowering, const Evaluate *tally) {
+    auto tag = lowering.tags.find(tally->value.as<Call>() ? tally->value.as<Call>()->name : "");
+    return tag == lowering.tags.end() ? nullptr : &tag->second;
+}
+
 // The stage whose point this store computes, if it is a Func's.
 std::optional<Stage> stage_of_store(const Lowering &lowering, const Store *store) {
     auto func = lowering.environment.find(func_of(store->name));
@@ -150,26 +182,29 @@ std::optional<Stage> stage_of_store(const Lowering &lowering, const Store *store
         rest.find_first_not_of(".0123456789") != string::npos) {
         return std::nullopt;
     }
-    auto tag =
-        store->param.defined() ? lowering.tags.find(store->param.name()) : lowering.tags.end();
-    return Stage{func->first, tag == lowering.tags.end() ? 0 : tag->second.first};
+    const Tag *tag = tag_of(lowering, store);
+    return tag ? tag->stage : Stage{func->first, 0};
 }
 
 class TagRemover : public IRMutator {
   public:
-    explicit TagRemover(const Lowering &lowering) : tags(lowering.tags) {
+    explicit TagRemover(const Lowering &lowering) : lowering(lowering) {
     }
 
   private:
-    const decltype(Lowering::tags) &tags;
+    const Lowering &lowering;
 
     using IRMutator::visit;
 
     Stmt visit(const Store *op) override {
-        auto tag = op->param.defined() ? tags.find(op->param.name()) : tags.end();
-        return tag == tags.end() ? op
-                                 : Store::make(op->name, op->value, op->index, tag->second.second,
-                                               op->predicate, op->alignment);
+        const Tag *tag = tag_of(lowering, op);
+        return tag ? Store::make(op->name, op->value, op->index, tag->replaced, op->predicate,
+                                 op->alignment)
+                   : op;
+    }
+
+    Stmt visit(const Evaluate *op) override {
+        return tag_of(lowering, op) ? Evaluate::make(0) : op;
     }
 };
 

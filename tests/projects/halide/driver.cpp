@@ -39,6 +39,11 @@ extern "C" __attribute__((noinline)) int call_pipeline(Pipeline *pipeline, Image
     return status;
 }
 
+// As in RunGen: names that look like a pipeline's.
+extern "C" {
+int filter_metadata, filter_argv_call;
+}
+
 extern "C" __attribute__((noinline)) void afterwards() {
     __asm__ volatile("");
 }

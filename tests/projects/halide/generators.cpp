@@ -73,6 +73,41 @@ class Updates : public Generator<Updates> {
     }
 };
 
+// Schedules in which the stores and allocations are not what they seem.
+class Reductions : public Generator<Reductions> {
+  public:
+    Input<Buffer<float, 2>> input{"input"};
+    Input<float> gain{"gain"};
+    Output<Buffer<float, 2>> output{"output"};
+
+    void generate() {
+        // std::to_string brings symbols that the pass has too.
+        Var x("x"), y("y"), unused("v" + std::to_string(input.dimensions()));
+        Func term("term"), dot("dot"), ones("ones"), seed("seed"), in_place("in_place");
+        Func mask("mask"), masked("masked"), row("row");
+        RDom r(0, 16, "r"), some(0, 16, "some");
+        term(x, y) = input(x, y) * gain;
+        dot(y) += term(r, y);
+        ones(x) += 1 + 0 * r;
+        seed(x) = input(x, 0) + 1;
+        in_place(x) = undef<float>();
+        in_place(r) = seed(r);
+        mask(x) = input(x, 0) > 5;
+        some.where(mask(some));
+        masked() += cast<float>(some);
+        row(x, y) = input(x, y) + dot(y) + ones(x % 4) + in_place(x % 16) + masked();
+        output(x, y) = row(x, y);
+
+        RVar outer, inner;
+        dot.compute_root().update().atomic().vectorize(r, 8);
+        ones.compute_root().update().atomic().split(r, outer, inner, 4).vectorize(inner);
+        ones.update().reorder(inner, x, outer).vectorize(x, 2, TailStrategy::RoundUp);
+        in_place.compute_root();
+        masked.compute_root();
+        row.compute_at(output, y).store_in(MemoryType::Stack);
+    }
+};
+
 // Fails in the row that `gain` names.
 class Failing : public Generator<Failing> {
   public:
@@ -112,5 +147,6 @@ class Lopsided : public Generator<Lopsided> {
 
 HALIDE_REGISTER_GENERATOR(Stencil, stencil)
 HALIDE_REGISTER_GENERATOR(Updates, updates)
+HALIDE_REGISTER_GENERATOR(Reductions, reductions)
 HALIDE_REGISTER_GENERATOR(Failing, failing)
 HALIDE_REGISTER_GENERATOR(Lopsided, lopsided)
