@@ -4,7 +4,16 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from benchmarks import builds, fixed_costs, halide_apps, hexagon_apps, shares, slowdown
+from benchmarks import (
+    builds,
+    executorch_runs,
+    fixed_costs,
+    halide_apps,
+    hexagon_apps,
+    long_logs,
+    shares,
+    slowdown,
+)
 
 PARTS = (
     "slowdown",
@@ -15,6 +24,9 @@ PARTS = (
     "halide-sliced",
     "halide-shares",
     "hexagon",
+    "logs",
+    "executorch",
+    "etdump",
 )
 
 
@@ -72,6 +84,17 @@ def main(
             halide_apps.share_rows(),
         ),
         "hexagon": ("Packets against the plain build", hexagon_apps.HEADING, hexagon_apps.rows()),
+        "logs": ("A long log", long_logs.HEADING, long_logs.rows()),
+        "executorch": (
+            "Inference, CPU time",
+            executorch_runs.HEADING,
+            executorch_runs.rows(rounds),
+        ),
+        "etdump": (
+            "Reading an ETDump",
+            executorch_runs.READING_HEADING,
+            executorch_runs.reading_rows(),
+        ),
     }
     for part in parts or PARTS:
         _print_table(*tables[part])

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,6 +83,8 @@ class Outcome:
     cpu_seconds: float  # user and system, the tool's own processes included
     output: str
     folder: Path
+    seconds: float
+    peak_bytes: int
 
 
 class Job:
@@ -90,6 +93,7 @@ class Job:
     def __init__(self, tool: Tool, program: Path, arguments: Sequence[str] = ()) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
         self._command = [*tool.launcher, str(program), *arguments]
+        self._started = time.perf_counter()
         with (self._folder / "output").open("w") as output:
             environment = {**os.environ, **tool.environment}
             self._process = subprocess.Popen(
@@ -98,11 +102,13 @@ class Job:
 
     def __enter__(self) -> Outcome:
         _, status, usage = os.wait4(self._process.pid, 0)
+        seconds = time.perf_counter() - self._started
         self._process.returncode = os.waitstatus_to_exitcode(status)
         if self._process.returncode:
             raise SystemExit(f"{' '.join(self._command)} failed; see {self._folder}")
         output = (self._folder / "output").read_text()
-        return Outcome(usage.ru_utime + usage.ru_stime, output, self._folder)
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Outcome(cpu_seconds, output, self._folder, seconds, 1024 * usage.ru_maxrss)
 
     def __exit__(self, *error: object) -> None:
         shutil.rmtree(self._folder)

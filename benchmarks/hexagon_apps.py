@@ -29,7 +29,7 @@ def _build(flavour: str) -> Path:
     return folder
 
 
-def _run(tool: builds.Tool, app: str, placement: str, runs: int) -> tuple[str, Any]:
+def run(tool: builds.Tool, app: str, placement: str, runs: int) -> tuple[str, Any]:
     """The log, and what a report makes of it."""
     folder = _build(tool.flavour)
     if placement == "offload":
@@ -49,7 +49,7 @@ def _figure(log: str, name: str) -> int:
 
 
 def _check(app: str, placement: str) -> None:
-    reports = [_run(builds.OURS, app, placement, 1)[1] for _ in range(_REPEATS)]
+    reports = [run(builds.OURS, app, placement, 1)[1] for _ in range(_REPEATS)]
     if any(report["frames"] != reports[0]["frames"] for report in reports):
         raise SystemExit(f"the figures of {app} vary from run to run")
     name, points = _OUTPUT_POINTS[app]
@@ -63,7 +63,7 @@ def rows() -> Iterator[list[str]]:
         _check(app, placement)
         ratios = []
         for runs in _RUNS:
-            plain, ours = (_run(t, app, placement, runs)[0] for t in (builds.PLAIN, builds.OURS))
+            plain, ours = (run(t, app, placement, runs)[0] for t in (builds.PLAIN, builds.OURS))
             if _figure(plain, "checksum") != _figure(ours, "checksum"):
                 raise SystemExit(f"{app} computes something else when it is profiled")
             ratios.append(f"{_figure(ours, 'packets') / _figure(plain, 'packets'):.3f}x")

@@ -157,6 +157,7 @@ typedef struct Thread {
     size_t edge_count;
     uint64_t cpu_ns;
     uint64_t cpu_read_at;
+    uint64_t calm_intervals; /* long ones since it last waited */
     uint64_t sampled_at;
     Range stack; /* the part known to be readable */
     uintptr_t stack_floor;

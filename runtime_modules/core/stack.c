@@ -7,6 +7,9 @@
 enum {
     /* After this long it is worth a system call to ask how much of the time was spent waiting. */
     LONG_INTERVAL_NS = 50 * 1000,
+    /* A thread that has not waited in so many such intervals is asked less often. */
+    CALM_INTERVALS = 256,
+    CALM_SLOWDOWN = 10,
     /* The two clocks disagree by less than a fixed part plus a share of the interval. */
     WAITING_NOISE_NS = 5 * 1000,
     WAITING_NOISE_SHARE = 128,
@@ -72,11 +75,16 @@ static void stack_charge(Thread *thread, Node *node, uint64_t now) {
     uint64_t interval = now > thread->charged_at ? now - thread->charged_at : 0;
     thread->charged_at = now;
     node->ticks += interval;
-    if (interval >= thread->long_interval) {
+    if (interval >= thread->long_interval &&
+        (thread->calm_intervals < CALM_INTERVALS ||
+         now - thread->cpu_read_at >= CALM_SLOWDOWN * thread->long_interval)) {
+        thread->calm_intervals++;
         clock_refine(now);
         uint64_t waiting = read_waiting(thread, now);
         if (waiting > ticks_from_ns(WAITING_NOISE_NS) + interval / WAITING_NOISE_SHARE) {
             node->waiting += waiting < interval ? waiting : interval;
+            thread->calm_intervals =
+                waiting < thread->long_interval / 2 ? thread->calm_intervals : 0;
         }
     }
 }
