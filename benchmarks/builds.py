@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.sources import CACHE, upstream
+from benchmarks.sources import upstream
 
 WORKLOADS_FOLDER = Path(__file__).parent / "workloads"
+FOLDER = Path(__file__).parent.parent / "build" / "benchmarks"
 # Each workload, and the source package that it needs.
 WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": None}
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
@@ -48,7 +49,7 @@ def configure_options(workload: str, compiler: str, flavour: str) -> list[str]:
 
 
 def build(workload: str, compiler: str, flavour: str) -> Path:
-    folder = CACHE / "benchmarks" / f"{workload}-{compiler}-{flavour}"
+    folder = FOLDER / f"{workload}-{compiler}-{flavour}"
     call(*INSTRUMENT, "cmake", "-B", folder, *configure_options(workload, compiler, flavour))
     call("cmake", "--build", folder)
     return folder / "workload"

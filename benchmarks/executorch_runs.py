@@ -7,7 +7,6 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import builds, slowdown
-from benchmarks.sources import CACHE
 
 HEADING = (
     *("model", "an inference", "instrument", "quartiles", "ETDumpGen"),
@@ -29,7 +28,7 @@ _INSPECT = (
 
 @cache
 def _build(flavour: str) -> Path:
-    folder = CACHE / "benchmarks" / f"executorch-{flavour}"
+    folder = builds.FOLDER / f"executorch-{flavour}"
     (package,) = ENVIRONMENT.glob("lib/python*/site-packages/executorch")
     options = builds.configure_options("executorch", "gcc", flavour)
     builds.call(

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import builds, slowdown
-from benchmarks.sources import CACHE, upstream
+from benchmarks.sources import upstream
 
 APPS = ("blur", "camera_pipe", "local_laplacian")
 HEADING = ("app", "threads", "plain", "instrument", "quartiles", "profile")
@@ -37,7 +37,7 @@ def options(flavour: str) -> list[str]:
 @cache
 def _build(flavour: str) -> Path:
     """The apps' own tests must pass too."""
-    folder = CACHE / "benchmarks" / f"halide-{flavour}"
+    folder = builds.FOLDER / f"halide-{flavour}"
     target = "host-profile" if flavour == "profile" else "host"
     source = builds.WORKLOADS_FOLDER / "halide"
     configure = ("cmake", "-S", source, "-B", folder, f"-DHalide_TARGET={target}")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import builds, halide_apps
-from benchmarks.sources import CACHE
 
 HEADING = ("app", "placement", "plain, a run", "first run", "10 runs", "30 runs", "log lines")
 _RUNS = (1, 10, 30)
@@ -20,7 +19,7 @@ _OUTPUT_POINTS = {"blur": ("blur_y", 1024 * 768), "camera_pipe": ("processed", 3
 
 @cache
 def _build(flavour: str) -> Path:
-    folder = CACHE / "benchmarks" / f"hexagon-{flavour}"
+    folder = builds.FOLDER / f"hexagon-{flavour}"
     source = builds.WORKLOADS_FOLDER / "hexagon"
     builds.call(
         *builds.INSTRUMENT, "cmake", "-S", source, "-B", folder, *halide_apps.options(flavour)
