@@ -13,6 +13,7 @@ from benchmarks import (
     long_logs,
     shares,
     slowdown,
+    vgf_graphs,
 )
 
 PARTS = (
@@ -27,6 +28,7 @@ PARTS = (
     "logs",
     "executorch",
     "etdump",
+    "vgf",
 )
 
 
@@ -95,6 +97,7 @@ def main(
             executorch_runs.READING_HEADING,
             executorch_runs.reading_rows(),
         ),
+        "vgf": ("A data graph, CPU time", vgf_graphs.HEADING, vgf_graphs.rows(rounds)),
     }
     for part in parts or PARTS:
         _print_table(*tables[part])

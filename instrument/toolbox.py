@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.generate.plan import GeneratedFile
+from instrument.generate.plan import GeneratedFile, RuntimePart
 from instrument.locations import PACKAGE, cache_folder, short_hash
 
 _SCRIPT = PACKAGE / "generate" / "templates" / "step.sh.j2"
@@ -45,18 +45,32 @@ def run_tool(*command: str | Path, folder: Path | None = None) -> str:
     return result.stdout
 
 
+def listed_flags(flag: str, argument: str) -> list[str]:
+    """From a target's property, which a step is given as NAME=ONE|ANOTHER."""
+    return [flag + item for item in argument.partition("=")[2].split("|") if item]
+
+
+def is_clang(compiler: Sequence[str]) -> bool:
+    return "clang" in run_tool(*compiler, "--version")
+
+
+def compiler_key(compiler: Sequence[str]) -> object:
+    program = Path(shutil.which(compiler[0]) or compiler[0]).resolve()
+    return tuple(compiler), str(program), program.stat().st_mtime if program.exists() else 0
+
+
 def sources_key(*folders: Path) -> str:
     return short_hash(
         *(p.read_bytes() for f in folders for p in sorted(f.iterdir()) if p.is_file())
     )
 
 
-def writable_cache(fallback: Path) -> Path:
+def writable_cache(name: str, fallback: Path) -> Path:
     """The user's, so that build trees share it. A package build may have no home."""
     import tempfile
 
     with suppress(OSError, RuntimeError):
-        folder = cache_folder() / "halide"
+        folder = cache_folder() / name
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         return folder
@@ -65,7 +79,7 @@ def writable_cache(fallback: Path) -> Path:
 
 
 def cached(cache: Path, name: str, key: object, make: Callable[[Path], object]) -> Path:
-    """`make` writes the file that it is given, in an empty folder."""
+    """`make` writes the file or folder that it is given, in an empty folder."""
     import tempfile
 
     result = cache / f"{short_hash(key)}-{name}"
@@ -78,3 +92,21 @@ def cached(cache: Path, name: str, key: object, make: Callable[[Path], object]) 
                 make(Path(scratch, name))
                 Path(scratch, name).rename(result)
     return result
+
+
+def runtime_object(compiler: Sequence[str], cache: Path, module: str, *more: RuntimePart) -> Path:
+    """Core and the sampler, for what is loaded into a program that may not have them."""
+    from instrument.generate.render import runtime_files, write_if_changed
+    from instrument.generate.runtime import CORE, OBJECT, commands_for
+    from instrument.modules.functions import SAMPLER
+    from instrument.settings import Settings
+
+    parts = [CORE, SAMPLER, *more]
+    sources = dict(runtime_files(parts, Settings(), [module]))
+
+    def make(output: Path) -> None:
+        for name, content in sources.items():
+            write_if_changed(output.parent / name, content)
+        run_tool(*commands_for(compiler, is_clang(compiler), parts)[OBJECT], folder=output.parent)
+
+    return cached(cache, OBJECT, (compiler_key(compiler), sources), make)

@@ -17,11 +17,12 @@ from instrument.cli.options import (
     view_options,
 )
 from instrument.errors import InstrumentError
+from instrument.modules import all_modules
 from instrument.profile.model import Profile
 from instrument.readers.load import load
 from instrument.readers.records import SUFFIX, parse_recording
 from instrument.views import VIEWS, Layout
-from instrument.views.text import align, printable
+from instrument.views.text import align, plural, printable
 
 
 def write_report(profile: Profile, view: str | None, output: Path | None, top: int | None) -> None:
@@ -39,6 +40,18 @@ def write_report(profile: Profile, view: str | None, output: Path | None, top: i
         click.echo(data, nl=False)
     for warning in profile.warnings:
         say(f"warning: {warning}" + ("" if warning.endswith("?") else "."))
+
+
+def _extract(profile: Profile, folder: Path) -> None:
+    written = 0
+    for module in (module for module in all_modules() if module.name in profile.details):
+        for name, data in module.files(profile.details[module.name]):
+            (folder / module.name / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / module.name / name).write_bytes(data)
+            written += 1
+    say(
+        f"wrote {plural(written, 'file')} under {folder}" if written else "found nothing to extract"
+    )
 
 
 def _run_cells(run: runs.Run) -> tuple[str, ...]:
@@ -79,6 +92,9 @@ def _list_runs(paths: Sequence[Path]) -> None:
     metavar="DIR",
     help="Look under DIR for binaries and debug files. May be repeated.",
 )
+@click.option(
+    "--extract", type=PATH, metavar="DIR", help="Write blobs, such as statistics, under DIR."
+)
 def command(
     paths: tuple[Path, ...],
     view: str | None,
@@ -89,6 +105,7 @@ def command(
     listing: bool,
     every_run: bool,
     symbols: tuple[Path, ...],
+    extract: Path | None,
     **for_readers: Any,
 ) -> None:
     """Show where the time went.
@@ -107,5 +124,7 @@ def command(
     inputs = runs.choose_inputs(paths, every_run)
     profile = load(inputs, selection, symbols, runs.build_trees_for(paths), for_readers)
     write_report(profile, view, output, top)
+    if extract:
+        _extract(profile, extract)
     if not paths and sys.stderr.isatty():
         say(f"that was {inputs[0].parent if every_run else inputs[0]}")

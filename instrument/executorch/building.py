@@ -7,7 +7,7 @@ from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.executorch.planning import FOLDER
-from instrument.toolbox import find_program, run_tool
+from instrument.toolbox import find_program, listed_flags, run_tool
 
 FLAGS = ("-std=c++17", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden")
 _WRAPPED = ("load_method", "get_event_tracer")
@@ -33,11 +33,7 @@ def build(folder: Path, compiler: list[str]) -> None:
 def main() -> int:
     name, *compiler, includes, definitions = sys.argv[1:]
     folder = Path(name)
-    options = [
-        f"{flag}{item}"
-        for flag, listed in (("-isystem", includes), ("-D", definitions))
-        for item in filter(None, listed.partition("=")[2].split("|"))
-    ]
+    options = listed_flags("-I", includes) + listed_flags("-D", definitions)
     try:
         build(folder, compiler + options)
     except InstrumentError as error:

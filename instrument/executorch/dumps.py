@@ -5,6 +5,7 @@ hundreds of thousands of events. Here one struct for each vtable unpacks a whole
 """
 
 import struct
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from operator import itemgetter
 
@@ -14,6 +15,7 @@ IDENTIFIER = b"ED00"
 _U32, _I32, _U16 = (struct.Struct(f"<{code}").unpack_from for code in "IiH")
 _LONGEST_TEXT = 1 << 16
 _SMALLEST_EVENT = 12  # bytes: its offset, and its table
+_LATEST_METADATA = 3
 _WRAP = 2**32 - 1
 # A ProfileEvent's fields, each with its default.
 _FIELDS = (("I", 0), ("i", 0), ("i", -1), ("i", -1), ("I", 0), ("I", 0), ("Q", 0), ("Q", 0))
@@ -132,6 +134,7 @@ def _event(key: _Key, metadata: bytes, interval: tuple[int, int]) -> Event:
 def _methods(buffer: _Buffer, root: int) -> Iterator[Method]:
     """Runs with the same events are one method's, as for the Inspector."""
     groups: dict[tuple[bytes, tuple[_Key, ...]], dict[_Key, tuple[Event, list[float]]]] = {}
+    latest: dict[Event, deque[int]] = defaultdict(lambda: deque(maxlen=_LATEST_METADATA))
     for run in buffer.tables(buffer.child(root, 1)):
         found = list(buffer.events(buffer.child(run, 3)))
         signature = buffer.blob(buffer.child(run, 0)), tuple(dict.fromkeys(row[0] for row in found))
@@ -139,8 +142,12 @@ def _methods(buffer: _Buffer, root: int) -> Iterator[Method]:
         for key, start, end, metadata in found:
             if key not in events:
                 events[key] = _event(key, buffer.blob(metadata), (start, end)), []
+            elif metadata:
+                latest[events[key][0]].append(metadata)
             # An NPU's counter has 32 bits, and wraps around.
             events[key][1].append(end - start if end >= start else max(_WRAP - start + end, 0))
+    for event, places in latest.items():
+        event.latest_metadata = [*map(buffer.blob, places)]
     uses: dict[bytes, int] = {}
     for (name, _), events in (
         (signature, events) for signature, events in groups.items() if events

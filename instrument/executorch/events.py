@@ -24,6 +24,7 @@ class Event:
     total: float = 0
     least: float = 0
     most: float = 0
+    latest_metadata: Sequence[bytes] = ()  # of a few later runs, in an ETDump
     is_in_nanoseconds: bool = False  # whatever unit the user names
 
     @property

@@ -1,10 +1,12 @@
 """The reader of ETDumps, bare or in a log."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.executorch.analysis import add_children, analyse, frames_of
+from instrument.executorch.backends import all_backends
 from instrument.executorch.dumps import TruncatedError, parse_dump, start_of, stated_size
 from instrument.executorch.events import Method
 from instrument.executorch.serial import dumps_in
@@ -52,6 +54,9 @@ def _profile_of(methods: list[Method], path: Path, reading: Reading) -> Profile:
             thread.calls[part.frame.id] = thread.calls.get(part.frame.id, 0) + part.event.runs
         frames |= {frame.id: frame for frame in frames_of(analysis.parts.values())}
         profile.details["etdump"] += analysis.rows
+    for event, backend in product((e for m in methods for e in m.events), all_backends()):
+        for module, row in backend.details(event, profile.warn):
+            profile.details.setdefault(module, []).append(row)
     for _, node in thread.root.descendants():
         profile.add_frame(frames[node.frame])
     return profile

@@ -11,7 +11,6 @@ from instrument.executorch.reader import NO_TRACING
 from instrument.modules.interface import Records
 from instrument.profile.model import Frame, Node, Thread
 
-_PADDING = 5  # before the aligned data
 _SAMPLE_SIZE = 256
 _MODEL = struct.Struct("<IIQ")
 _EVENT = struct.Struct("<IIQiiiIII6Q")
@@ -56,9 +55,8 @@ def _total(node: Node) -> float:
 class TracerRecords(Records):
     def __init__(self, records: Sequence[bytes], options: Mapping[str, Any]) -> None:
         super().__init__()
-        bodies = [data[_PADDING:] for data in records]
         methods: dict[int, Method] = {}
-        for data in (data for data in bodies if data.startswith(b"M")):
+        for data in (data for data in records if data.startswith(b"M")):
             _, doubts, model = _MODEL.unpack_from(data)
             name, *backends = data[_MODEL.size : -1].decode(errors="replace").split("\0")
             methods[model] = Method(name, backends=backends, is_named=True)
@@ -69,7 +67,7 @@ class TracerRecords(Records):
                     f"the method '{name}' had too many different events; the rest are left out"
                 )
         numbered = sorted(
-            (_event(d) for d in bodies if d.startswith(b"E")), key=lambda row: row[:2]
+            (_event(d) for d in records if d.startswith(b"E")), key=lambda row: row[:2]
         )
         for model, _, event in numbered:
             methods.setdefault(model, Method("?")).events.append(event)

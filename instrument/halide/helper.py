@@ -46,7 +46,9 @@ class Orders:
 
     @property
     def workshop(self) -> parts.Workshop:
-        return parts.Workshop(writable_cache(Path(self.folder, "cache")), tuple(self.compiler))
+        return parts.Workshop(
+            writable_cache("halide", Path(self.folder, "cache")), tuple(self.compiler)
+        )
 
 
 def read_receipts(folder: Path) -> dict[str, str]:

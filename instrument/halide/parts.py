@@ -10,7 +10,15 @@ from pathlib import Path
 from instrument.generate.plan import RuntimePart
 from instrument.halide.installation import Installation
 from instrument.locations import RUNTIME_MODULES
-from instrument.toolbox import cached, find_program, run_tool, sources_key
+from instrument.toolbox import (
+    cached,
+    compiler_key,
+    find_program,
+    is_clang,
+    run_tool,
+    runtime_object,
+    sources_key,
+)
 
 FOLDER = RUNTIME_MODULES / "halide"
 PASS = FOLDER / "pass"
@@ -39,21 +47,15 @@ class Workshop:
     def compiler(self) -> tuple[str, ...]:
         return self.named_compiler or (find_program("c++", "g++", "clang++"),)
 
-    @cached_property
-    def _is_clang(self) -> bool:
-        return "clang" in run_tool(*self.compiler, "--version")
-
     def _key(self, *more: object) -> object:
-        program = Path(shutil.which(self.compiler[0]) or self.compiler[0]).resolve()
-        stamp = program.stat().st_mtime if program.exists() else 0
-        return self.compiler, str(program), stamp, sources_key(FOLDER, PASS), more
+        return compiler_key(self.compiler), sources_key(FOLDER, PASS), more
 
     def pass_object(self, halide: Installation) -> Path:
         def make(output: Path) -> None:
             has_types = b"_ZTIN6Halide8Internal9IRMutatorE" in halide.library.read_bytes()
             flags = [*_PASS_FLAGS, "-frtti" if has_types else "-fno-rtti"]
             # objcopy leaves unique symbols global, and they would clash with the program's.
-            flags += [] if self._is_clang else ["-fno-gnu-unique"]
+            flags += [] if is_clang(self.compiler) else ["-fno-gnu-unique"]
             includes = f"-I{halide.header.parent}"
             run_tool(*self.compiler, *flags, includes, "-c", PASS / "pass.cpp", "-o", output)
             # Its copies of inline functions must not replace the program's, or the other way.
@@ -81,22 +83,8 @@ class Workshop:
         return self._library("preload.so", source, *flags, "-xc", source, "-ldl", "-pthread")
 
     def _runtime_object(self, threshold: int, exports_jit: bool) -> Path:
-        """All that a program needs, for one that is not built with the switch."""
-        from instrument.generate.render import runtime_files, write_if_changed
-        from instrument.generate.runtime import CORE, OBJECT, commands_for
-        from instrument.modules.functions import SAMPLER
-        from instrument.settings import Settings
-
-        parts = [CORE, SAMPLER, runtime_part(threshold, exports_jit)]
-        sources = dict(runtime_files(parts, Settings(), ["halide"]))
-
-        def make(output: Path) -> None:
-            for name, content in sources.items():
-                write_if_changed(output.parent / name, content)
-            command = commands_for(self.compiler, self._is_clang, parts)[OBJECT]
-            run_tool(*command, folder=output.parent)
-
-        return cached(self.cache, OBJECT, self._key(sources), make)
+        part = runtime_part(threshold, exports_jit)
+        return runtime_object(self.compiler, self.cache, "halide", part)
 
     def runtime_library(self, threshold: int) -> Path:
         code = self._runtime_object(threshold, exports_jit=True)

@@ -85,7 +85,7 @@ class Etdump(Module):
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         from instrument.executorch.records import TracerRecords
 
-        return TracerRecords(records, reading.options)
+        return TracerRecords(self.kept(records), reading.options)
 
     def doubts(self, profile: Profile) -> list[str]:
         if self.name in profile.details or not any(

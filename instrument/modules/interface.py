@@ -55,6 +55,10 @@ class Records:
         """What to show for the frames that have the module's name as their kind, by their names."""
         return {}
 
+    def threads(self, number: int, host: Thread, nodes: Mapping[int, Node]) -> Iterable[Thread]:
+        """What other processors did for a thread. It is asked before any count()."""
+        return ()
+
     def count(self, number: int, thread: Thread, nodes: Mapping[int, Node]) -> None:
         """Adds the calls that it counted itself to a thread. Numbers are those of the file."""
 
@@ -115,6 +119,11 @@ class Module(ABC):
         """Turns what its runtime stored with append_record into JSON data, for `details`."""
         return data.decode(errors="replace")
 
+    def kept(self, records: Sequence[bytes]) -> list[bytes]:
+        """What its runtime stored with keep_record, without the padding that aligns it."""
+        padding = -(len(self.name) + 5) % 8  # after a size, the name and its zero
+        return [data[padding:] for data in records]
+
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         """For a module whose records also bear on the tree. Raises ValueError for damage."""
         return Records(map(self.read_record, records))
@@ -129,4 +138,8 @@ class Module(ABC):
 
     def sections(self, records: Sequence[Any], frames: Mapping[str, Row]) -> Iterable[Section]:
         """Its `details` as tables. `frames` has the flat table's rows, by id."""
+        return ()
+
+    def files(self, records: Sequence[Any]) -> Iterable[tuple[str, bytes]]:
+        """What `report --extract` writes of its `details`, each with a relative path."""
         return ()

@@ -111,6 +111,7 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
         if number:
             thread, nodes = build_thread(recording, raw_thread, frames)
             threads.append(thread)
+            threads += (t for r in opened.values() for t in r.threads(number, thread, nodes))
             for records in opened.values():
                 records.count(number, thread, nodes)
     threads.append(_unattributed_calls(profile, recording, frames))

@@ -14,6 +14,12 @@ extern "C" {
 
 typedef struct Frame InstrumentFrame;
 
+/* A node of a thread's tree, by their numbers in the profile file. */
+typedef struct {
+    uint32_t thread;
+    uint32_t node;
+} InstrumentPlace;
+
 typedef struct {
     uint32_t version;
 
@@ -44,6 +50,9 @@ typedef struct {
     /* Changes in the child of a fork, whose kept records are still its parent's. */
     uint32_t (*generation)(void);
     const char *(*profile_path)(void);
+
+    /* Where enter() would open a frame: for work that another processor does later. */
+    InstrumentPlace (*locate)(const void *anchor);
 } InstrumentCore;
 
 /* The table, or null when this process records nothing. */

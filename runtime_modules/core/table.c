@@ -24,6 +24,14 @@ static void region_enter(Thread *thread, Frame *frame, uintptr_t anchor, Node *p
     }
 }
 
+/* Inlined, because the walk starts at the frame of the table's function. */
+__attribute__((always_inline)) static inline Node *node_around(Thread *thread, uintptr_t anchor) {
+    stack_charge(thread, thread->top->node, ticks_now());
+    uintptr_t caller_frame = (uintptr_t)__builtin_frame_address(0);
+    return PROCESS->find_caller ? PROCESS->find_caller(thread, caller_frame, anchor)
+                                : thread->top->node;
+}
+
 static void table_enter(Frame *frame, const void *anchor) {
     if (!frame) {
         return;
@@ -33,15 +41,20 @@ static void table_enter(Frame *frame, const void *anchor) {
         frame_count_shared(frame);
         return;
     }
-    stack_charge(thread, thread->top->node, ticks_now());
     uintptr_t place = round_down((uintptr_t)anchor, sizeof(uintptr_t));
-    Node *parent = thread->top->node;
-    if (PROCESS->find_caller) {
-        uintptr_t caller_frame = (uintptr_t)__builtin_frame_address(0);
-        parent = PROCESS->find_caller(thread, caller_frame, place);
-    }
-    region_enter(thread, frame, place, parent);
+    region_enter(thread, frame, place, node_around(thread, place));
     thread_release(thread);
+}
+
+static InstrumentPlace table_locate(const void *anchor) {
+    Thread *thread = thread_current();
+    InstrumentPlace place = {thread ? thread->record->id : 0, 0};
+    if (thread && thread_claim(thread, (uintptr_t)&thread)) {
+        const Node *node = node_around(thread, round_down((uintptr_t)anchor, sizeof(uintptr_t)));
+        place.node = node ? node->index : 0;
+        thread_release(thread);
+    }
+    return place;
 }
 
 static Activation *open_region(Thread *thread, const Frame *frame) {
@@ -127,6 +140,7 @@ static void table_fill(InstrumentCore *table) {
     table->keep_record = RESIDENT(table_keep_record);
     table->generation = RESIDENT(table_generation);
     table->profile_path = RESIDENT(table_profile_path);
+    table->locate = RESIDENT(table_locate);
     table->version = INSTRUMENT_CORE_VERSION;
 }
 

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -33,6 +33,10 @@ class Backend:
         self, events: Sequence[Event], options: Mapping[str, Any], warn: Callable[[str], None]
     ) -> list[Kernel]:
         return [Kernel(event.name) for event in events]
+
+    def details(self, event: Event, warn: Callable[[str], None]) -> Iterable[tuple[str, Any]]:
+        """What any event of an ETDump holds for a module's `details`, with that module's name."""
+        return ()
 
     def shown_operators(self, operators: list[str]) -> list[str]:
         return operators

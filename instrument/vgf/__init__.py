@@ -1,0 +1,1 @@
+"""Vulkan data graphs: building the layer, its records, and neural statistics."""
