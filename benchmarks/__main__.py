@@ -7,6 +7,7 @@ import click
 from benchmarks import (
     builds,
     executorch_runs,
+    export_scripts,
     fixed_costs,
     halide_apps,
     hexagon_apps,
@@ -29,6 +30,7 @@ PARTS = (
     "executorch",
     "etdump",
     "vgf",
+    "export",
 )
 
 
@@ -97,7 +99,8 @@ def main(
             executorch_runs.READING_HEADING,
             executorch_runs.reading_rows(),
         ),
-        "vgf": ("A data graph, CPU time", vgf_graphs.HEADING, vgf_graphs.rows(rounds)),
+        "vgf": ("A data graph, sliced", vgf_graphs.HEADING, vgf_graphs.rows()),
+        "export": ("Lowering, sliced", export_scripts.HEADING, export_scripts.rows()),
     }
     for part in parts or PARTS:
         _print_table(*tables[part])

@@ -59,12 +59,12 @@ def with_quartiles(ratios: list[float]) -> tuple[str, str]:
     return f"{median(ordered):.2f}x", f"{ordered[quarter]:.2f}-{ordered[-1 - quarter]:.2f}"
 
 
-def sliced(entries: Sequence[builds.Entry]) -> list[str]:
+def sliced(entries: Sequence[builds.Entry], count: int = SLICED_ROUNDS) -> list[str]:
     """Ratios to the first. All run at once on one processor, so the scheduler interleaves them
     finely and a change in the machine's speed hits all alike."""
     pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     rounds = []
-    for _ in range(SLICED_ROUNDS):
+    for _ in range(count):
         times = []
         for job in [builds.Job(replace(t, launcher=pinned), p, a) for t, p, a in entries]:
             with job as outcome:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from benchmarks import builds, emulation, slowdown
 
-HEADING = ("build", "plain", "instrument", "quartiles", "sliced")
-_RUNS = "500"
+HEADING = ("dispatches only", "with operators", "the emulation's own profiling, without us")
+_RUNS, _ROUNDS = "500", 5
 
 
 def _entry(tool: builds.Tool, **more: str) -> builds.Entry:
@@ -19,12 +19,11 @@ def _entry(tool: builds.Tool, **more: str) -> builds.Entry:
     return replace(tool, environment=environment), folder / "run_graph", arguments
 
 
-def rows(rounds: int) -> Iterator[list[str]]:
-    entries = {
-        "plain": _entry(builds.PLAIN),
-        "with operators": _entry(builds.OURS),
-        "dispatches only": _entry(builds.OURS, VMEL_GRAPH_PROFILING="0"),
-    }
-    plain, ratios = slowdown.interleaved(entries, rounds)
-    for name, fine in zip([*entries][1:], slowdown.sliced([*entries.values()]), strict=True):
-        yield [name, f"{plain:.2f} s", *slowdown.with_quartiles(ratios[name]), fine]
+def rows() -> Iterator[list[str]]:
+    entries = [
+        _entry(builds.PLAIN),
+        _entry(builds.OURS, VMEL_GRAPH_PROFILING="0"),
+        _entry(builds.OURS),
+        _entry(builds.PLAIN, VMEL_GRAPH_PROFILING="1"),
+    ]
+    yield slowdown.sliced(entries, _ROUNDS)

@@ -1,8 +1,10 @@
 """Finds recorded runs. A run is a folder of profiles: see runtime_modules/core/runs.c."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from instrument.settings import OUTPUT
 
 _BOOT_ID_DIGITS = 8
 _START_TIME_FIELD = 19  # counted from the one after the process's name
+_KEPT_RUNS = 50  # as in runtime_modules/core/runs.c
 _HEADER_READ = 256
 _RUN_KEY = re.compile(r"[0-9a-f]*-\d+-\d+")
 
@@ -183,7 +186,18 @@ def choose_inputs(paths: Sequence[Path], every_run: bool = False) -> list[Path]:
 def delete(run: Run) -> None:
     """Deletes the run's profiles, and its folder if that was all."""
     for file in run.files:
+        for dump in file.parent.glob(f"{glob.escape(file.stem)}.*.etdump"):
+            dump.unlink(missing_ok=True)
         file.unlink(missing_ok=True)
     for folder in run.folders:
         if _RUN_KEY.fullmatch(folder.name) and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def drop_old(folder: Path) -> None:
+    """As a profiled program does in a default folder. The hooks in Python leave it to this."""
+    with suppress(OSError):
+        for run in runs_in([folder])[:-_KEPT_RUNS]:
+            names = [each.name for each in run.folders]
+            if all(map(_RUN_KEY.fullmatch, names)) and not any(map(is_alive, names)):
+                delete(run)

@@ -99,11 +99,13 @@ class Chooser:
     """Applies a selection, and remembers enough to warn about it afterwards."""
 
     selection: Selection
+    asked: set[str] = field(default_factory=set)  # kinds
     _matched: set[Pattern] = field(default_factory=set)
     _overridden: dict[Pattern, str] = field(default_factory=dict)
 
     def chooses(self, kind: str, spellings: Sequence[str]) -> bool:
         """`spellings` are the names that one thing goes by, the usual one first."""
+        self.asked.add(kind)
         lists = self.selection.of_kind(kind)
         blocked = self._lists(lists.block, spellings)
         if not lists.allow:

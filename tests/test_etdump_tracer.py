@@ -144,6 +144,12 @@ def test_a_crash_loses_nothing(runner, models, out):
     assert calls_of(Report(*out.rglob("*.etdump")), "operator") == [("sigmoid.out", 4)]
 
 
+def test_clean_takes_the_dump_too(runner, models, out):
+    trace(out, runner, "module", models / "tiny.pte", 1)
+    instrument("clean", out)
+    assert list(out.iterdir()) == []
+
+
 def test_a_million_inferences_take_no_more_memory(runner, models, tmp_path):
     few, many = (
         trace(tmp_path / str(runs), runner, "memory", models / "tiny.pte", runs)

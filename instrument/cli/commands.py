@@ -11,7 +11,18 @@ import click
 from instrument import __version__
 from instrument.errors import InstrumentError, nearest, unknown
 
-COMMANDS = ("profile", "cmake", "env", "path", "run", "report", "explain", "clean", "doctor")
+COMMANDS = (
+    "profile",
+    "cmake",
+    "env",
+    "path",
+    "run",
+    "report",
+    "bisect",
+    "explain",
+    "clean",
+    "doctor",
+)
 HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
 BAD_INPUT = 2
 INTERRUPTED = 130

@@ -1,7 +1,7 @@
 import os
 import shlex
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
@@ -9,9 +9,10 @@ import click
 from instrument import locations, runs
 from instrument.cli.options import PATH, list_options, say, selection_from
 from instrument.cli.process import exit_like, run_name, run_profiled
-from instrument.errors import unknown
+from instrument.errors import InstrumentError, unknown
 from instrument.modules import Module, all_modules
 from instrument.selection import format_patterns
+from instrument.settings import gate
 
 
 def _module_named(name: str) -> Module:
@@ -21,16 +22,33 @@ def _module_named(name: str) -> Module:
     return modules[name]
 
 
-def _say_where(program: str, output: Path | None, is_expected: bool) -> None:
+def _run_folders(program: str, output: Path | None) -> list[Path]:
     tree = locations.build_tree_above(Path(shutil.which(program) or program).resolve().parent)
     likely = [*runs.default_folders(), *([tree / locations.PROFILES] if tree else [])]
-    found = [f / run_name() for f in ([output] if output else likely) if (f / run_name()).is_dir()]
+    found = (folder / run_name() for folder in ([output] if output else likely))
+    return list(dict.fromkeys(folder for folder in found if folder.is_dir()))
+
+
+def _say_where(found: list[Path], output: Path | None, is_expected: bool) -> None:
     if found:
-        say(f"next: instrument report {shlex.join(map(str, dict.fromkeys(found)))}")
+        say(f"next: instrument report {shlex.join(map(str, found))}")
     elif is_expected and output:
         say("no profile was written; was the program built with -DENABLE_PROFILING=ON?")
     elif is_expected:
         say("found no profile nearby; if the program is profiled, report on its build tree")
+
+
+def _warn_of_delegate_lists(found: list[Path]) -> None:
+    """They change what is built, so a mistake must not wait for a report."""
+    from instrument.readers.load import load
+
+    with suppress(InstrumentError):
+        profile = load(found)
+        if any("partitioner" in row for row in profile.details.get("graph_passes", ())):
+            for warning in (warning for warning in profile.warnings if "'delegate:" in warning):
+                say(f"warning: {warning}.")
+            return
+    say("warning: no partitioner was seen to finish, so the delegate: patterns did nothing.")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -59,12 +77,21 @@ def command(
     }
     environment = {name: value for name, value in values.items() if value}
     additions = []
+    always = (module.name for module in all_modules() if module.joins_every_run)
     with ExitStack() as stack:
-        for module in map(_module_named, dict.fromkeys(modules)):
+        for module in map(_module_named, dict.fromkeys([*modules, *always])):
             additions.append(stack.enter_context(module.added_to_run(os.environ | environment)))
             environment |= additions[-1].environment
         status = run_profiled(arguments, environment)
     for note in (note for addition in additions for note in addition.notes):
         say(note)
-    _say_where(arguments[0], output, not any(addition.only_builds for addition in additions))
+    found = _run_folders(arguments[0], output)
+    if (
+        selection.of_kind("delegate")
+        and status == 0
+        and gate(os.environ.get("INSTRUMENT_MODE") or "on")
+    ):
+        _warn_of_delegate_lists(found)
+    _say_where(found, output, not any(addition.only_builds for addition in additions))
+    runs.drop_old(locations.state_folder())
     exit_like(status)

@@ -83,6 +83,7 @@ class Contribution:
     required: list[RuntimePart] = field(default_factory=list)  # other modules' parts
     steps: list[Step] = field(default_factory=list)
     files: list[GeneratedFile] = field(default_factory=list)
+    step_prelude: str = ""  # a shell file for each of the project's custom commands to read
     # New dependencies, search paths or exported symbols, in words.
     footprint: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -121,5 +122,6 @@ class Plan:
     steps: list[Step] = field(default_factory=list)
     files: list[GeneratedFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    step_prelude: str = ""
     summary: str = ""
     failure: str = ""  # why nothing was injected, unless the user accepted that

@@ -30,7 +30,8 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     )
     requested = requested_modules(settings, modules)
     unsupported = build_obstacle(build)
-    if unsupported and all(module.needs_core or module.obstacle(build) for module in requested):
+    obstacles = {m: None if m.is_forced(settings) else m.obstacle(build) for m in requested}
+    if unsupported and all(module.needs_core or obstacles[module] for module in requested):
         if settings[options.UNSUPPORTED] != "skip":
             raise InstrumentError(f"{unsupported}, or pass -D{options.UNSUPPORTED.cmake}=skip")
         plan.summary = f"building without profiling, because {unsupported.partition(';')[0]}"
@@ -46,7 +47,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     chosen = [target for target in chosen if target.name not in tools]
 
     for module in modules:
-        obstacle = module.obstacle(build) if module in requested else "it was not asked for"
+        obstacle = obstacles.get(module, "it was not asked for")
         if not obstacle and module.needs_core and unsupported:
             obstacle = unsupported
         if obstacle and module.name in settings[options.MODULES]:
@@ -113,6 +114,7 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
             target.has_runtime = True
     if used:
         plan.files += contribution.files
+        plan.step_prelude = contribution.step_prelude or plan.step_prelude
         for step in (step for step in contribution.steps if step not in plan.steps):
             plan.steps.append(step)
             for target in (target for target in plan.targets if target.name in step.changes):

@@ -75,6 +75,7 @@ class Module(ABC):
     readers: Sequence[Reader] = ()
     reading_options: Sequence[ReadingOption] = ()
     needs_core: bool = True  # which runs only on the platforms that generate/platform.py allows
+    joins_every_run: bool = False  # of `instrument run`, with no --module
     # Included before the project's own code. It may call _instrument_note(): see describe.cmake.
     cmake_file: Path | None = None
 
@@ -88,6 +89,10 @@ class Module(ABC):
 
     def is_expected(self, build: Build) -> bool:
         """Whether the user would miss it, so that an obstacle is worth a warning."""
+        return False
+
+    def is_forced(self, settings: Settings) -> bool:
+        """Whether the settings overrule its obstacle, where that is only a guess."""
         return False
 
     @abstractmethod

@@ -11,7 +11,7 @@ from instrument.selection import Chooser, Selection
 
 def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> bool:
     if frame.kind not in pattern_kinds:
-        return frame == WAITING or not chooser.selection.allow
+        return frame == WAITING or all(p.kind == "delegate" for p in chooser.selection.allow)
     names = {pattern_kinds[frame.kind]: [*spellings(frame.name), frame.linkage_name]}
     for kind, name in frame.within:
         names.setdefault(kind, []).append(name)

@@ -104,9 +104,10 @@ def _read_all(paths: Sequence[Path], reading: Reading) -> list[Profile]:
     return profiles
 
 
-def _was_applied_when_building(pattern: Pattern, given_now: Selection) -> bool:
+def _was_applied_when_building(pattern: Pattern, chooser: Chooser, given_now: Selection) -> bool:
     """What such a pattern matched may have left no frame. The configure has warned if need be."""
-    return pattern.kind in ("target", "file") and pattern not in given_now.allow + given_now.block
+    kinds = {"target", "file", *({"delegate"} - chooser.asked)}
+    return pattern.kind in kinds and pattern not in given_now.allow + given_now.block
 
 
 def _summarised(profile: Profile, chooser: Chooser) -> Profile:
@@ -149,7 +150,9 @@ def combine(profiles: list[Profile], selection: Selection | None = None) -> Prof
     )
     result = _summarised(result, Chooser(Selection())) if len(groups) > 1 else result
     for chooser in choosers:
-        unmatched = (p for p in chooser.unmatched() if not _was_applied_when_building(p, selection))
+        unmatched = (
+            p for p in chooser.unmatched() if not _was_applied_when_building(p, chooser, selection)
+        )
         for warning in chooser.warnings(unmatched):
             result.warn(warning)
     if not result.frames and any(profile.frames for profile in whole):

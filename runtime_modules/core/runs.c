@@ -171,7 +171,7 @@ static bool delete_run(long folder, const char *run) {
     Listing listing;
     listing_open(&listing, folder, run);
     for (const char *name; (name = listing_next(&listing));) {
-        if (ends_with(name, FORMAT_SUFFIX)) {
+        if (ends_with(name, FORMAT_SUFFIX) || ends_with(name, ".etdump")) {
             SYSCALL(unlinkat, listing.fd, name, 0);
         }
     }

@@ -11,7 +11,9 @@ struct Property {
     std::string bytes = {};
 };
 
-Property query_property(Device &device, VkPipeline pipeline, VkDataGraphPipelinePropertyARM name) {
+// With a `likely_size` that is enough, the driver has to make the property only once.
+Property query_property(Device &device, VkPipeline pipeline, VkDataGraphPipelinePropertyARM name,
+                        size_t likely_size = 0) {
     VkDataGraphPipelineInfoARM info = {VK_STRUCTURE_TYPE_DATA_GRAPH_PIPELINE_INFO_ARM, nullptr,
                                        pipeline};
     auto list = device.GetDataGraphPipelineAvailablePropertiesARM;
@@ -27,11 +29,15 @@ Property query_property(Device &device, VkPipeline pipeline, VkDataGraphPipeline
     VkDataGraphPipelinePropertyQueryResultARM query = {};
     query.sType = VK_STRUCTURE_TYPE_DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM;
     query.property = name;
-    result = device.GetDataGraphPipelinePropertiesARM(device.handle, &info, 1, &query);
-    std::string bytes(result ? 0 : query.dataSize, 0);
-    if (!bytes.empty()) {
-        query.pData = bytes.data();
-        result = device.GetDataGraphPipelinePropertiesARM(device.handle, &info, 1, &query);
+    std::string bytes;
+    auto ask = [&](size_t room) {
+        bytes.assign(query.dataSize = room, 0);
+        query.pData = room ? bytes.data() : nullptr;
+        return device.GetDataGraphPipelinePropertiesARM(device.handle, &info, 1, &query);
+    };
+    if (!likely_size || (result = ask(likely_size))) {
+        result = ask(0);
+        result = result ? result : ask(query.dataSize);
     }
     if (result) {
         return {{CAUSE_QUERY_FAILED, result}};

@@ -10,6 +10,7 @@ namespace instrument {
 
 constexpr auto EMULATION_PROFILE = VkDataGraphPipelinePropertyARM(0x7FFFFFFE);
 constexpr uint64_t GROWTH_BETWEEN_QUERIES = 8;
+constexpr size_t MOST_BYTES_A_SAMPLE = 400;
 
 // Before its device is made. A value that the user set stays.
 bool ask_emulation_to_profile() {
@@ -55,7 +56,8 @@ void keep_operators(Device &device, Segment &segment, bool is_last_chance) {
         return;
     }
     segment.dispatches_explained = segment.dispatches;
-    Property profile = query_property(device, segment.pipeline, EMULATION_PROFILE);
+    size_t likely_size = segment.operators.size() * (segment.dispatches + 1) * MOST_BYTES_A_SAMPLE;
+    Property profile = query_property(device, segment.pipeline, EMULATION_PROFILE, likely_size);
     for (const auto &[index, sum] : sum_samples(profile.bytes.c_str(), segment.first_timestamp)) {
         OperatorRecord *&record = segment.operators[index];
         if (record || (record = new_record<OperatorRecord>(segment.record->segment))) {

@@ -1,0 +1,1 @@
+"""Export scripts: reaching them, their passes and partitions, and bisecting."""

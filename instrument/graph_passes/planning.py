@@ -1,0 +1,66 @@
+"""Gets the hooks into a command's Python, and into the Python steps of a build."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from instrument import settings as options
+from instrument.generate.build import Build
+from instrument.generate.plan import Contribution, GeneratedFile
+from instrument.locations import GENERATED, PROFILES, RUNTIME_MODULES, short_hash
+from instrument.selection import format_patterns
+from instrument.settings import Settings
+
+FOLDER = RUNTIME_MODULES / "graph_passes"
+SITE = FOLDER / "site"
+_STEP = re.compile(rb"(?i)add_custom_(command|target)")
+_SCRIPT = re.compile(rb"[\w./+-]+\.py\b")
+_MENTION = re.compile(rb"(?i)executorch")
+
+
+def hook_environment(before: Mapping[str, str]) -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(SITE), before.get("PYTHONPATH")]))}
+
+
+def _content(path: str) -> bytes:
+    with suppress(OSError):
+        return Path(path).read_bytes()
+    return b""
+
+
+def _cmake_texts(folder: str) -> Iterator[bytes]:
+    yield _content(f"{folder}/CMakeLists.txt")
+    yield from (_content(str(file)) for file in Path(folder, "cmake").glob("*.cmake"))
+
+
+def may_export(build: Build) -> bool:
+    """CMake shows no custom command to a script, so this goes by the project's text."""
+    for folder in dict.fromkeys(directory.source_dir for directory in build.directories):
+        for text in filter(_STEP.search, _cmake_texts(folder)):
+            names = [os.fsdecode(name) for name in _SCRIPT.findall(text)]
+            scripts = (_content(f"{top}/{n}") for n in names for top in (folder, build.source_dir))
+            if _MENTION.search(text) or any(map(_MENTION.search, scripts)):
+                return True
+    return False
+
+
+def reach_steps(build: Build, settings: Settings) -> Contribution:
+    """The file is named by its content, so that other lists make the steps run again."""
+    values = {
+        "site": str(SITE),
+        "variables": {
+            "_INSTRUMENT_BUILD_ALLOW": format_patterns(settings.selection.allow),
+            "_INSTRUMENT_BUILD_BLOCK": format_patterns(settings.selection.block),
+            "_INSTRUMENT_BUILD_MODE": settings[options.DEFAULT_MODE],
+            "_INSTRUMENT_BUILD_OUTPUT": str(build.binary_dir / PROFILES),
+        },
+    }
+    file = GeneratedFile(f"graph_passes/{short_hash(values)}.sh", FOLDER / "step.sh.in", values)
+    return Contribution(
+        files=[file],
+        reached=["the build's Python steps"],
+        step_prelude=str(build.binary_dir / GENERATED / file.path),
+        footprint=["a folder to PYTHONPATH in custom commands"],
+    )
