@@ -119,13 +119,22 @@ def _recompile(original: Function, self: Any) -> Any:
     return original(self)
 
 
+def _with_room(function: Function, values: Any, named: Any) -> Any:
+    return function(*values, **named)
+
+
+# CPython maps and unmaps a chunk of its frame stack each time that a call crosses a chunk's end.
+# Our frames shift where that falls, which can cost 5%. This one makes it take a single large chunk.
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=70_000)
+
+
 def as_stage(name: str, original: Function, /, *values: Any, **named: Any) -> Any:
     if not RECORDER.is_on:
         return original(*values, **named)
     outer, _current.call = _current.call, None  # a pass may export a pattern to look for
     RECORDER.enter(_key_of("lowering", original, name))
     try:
-        return original(*values, **named)
+        return _with_room(original, values, named)
     finally:
         _current.call = outer
         RECORDER.leave()

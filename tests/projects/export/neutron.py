@@ -6,7 +6,9 @@ from unittest.mock import MagicMock
 import torch
 from executorch.exir import to_edge
 
-sys.modules["eiq_neutron_sdk"] = MagicMock()  # only so that the partitioner imports
+# Only so that the partitioner imports.
+sys.modules["executorch.backends.nxp.backend.neutron_target_spec"] = MagicMock()
+sys.modules["eiq_neutron_sdk"] = MagicMock()
 
 from executorch.backends.nxp.neutron_partitioner import NeutronSupportedOperators  # noqa: E402
 
