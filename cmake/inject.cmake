@@ -11,6 +11,7 @@ cmake_policy(VERSION 3.22)
 
 include("${CMAKE_CURRENT_LIST_DIR}/describe.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/python.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/withdraw.cmake")
 
 function(_instrument_plan_and_apply)
   # The project's own deferred calls may add targets. The bound is for those that also wait.

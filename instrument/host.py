@@ -13,7 +13,7 @@ from instrument.locations import CMAKE, cache_folder, short_hash
 
 _COMPILER_NAME = re.compile(r"(cc|gcc|clang)(-\d+)?")
 _INSTALLED_IN = re.compile(r"(.*)/lib(?:64)?/(python3[.\d]*)/[a-z]+-packages/.*")
-_ENTRY_FILES = ("instrument.cmake", "InstrumentConfig.cmake", "inject.cmake")
+_ENTRY_FILES = ("instrument.cmake", "InstrumentConfig.cmake", "inject.cmake", "withdraw.cmake")
 
 
 def output_of(*command: str | Path, environment: dict[str, str] | None = None) -> str:

@@ -29,7 +29,7 @@ def _tool(subject: str, path: str | None) -> Diagnosis:
 def command() -> int:
     """Show which modules can work here, and what each missing one needs.
 
-    The exit status is 1 if CMake is missing or no module can work.
+    The exit status is 1 if CMake or a usable compiler is missing.
     """
     cmake = _cmake()
     modules = [diagnosis for module in all_modules() for diagnosis in module.diagnose()]
@@ -42,4 +42,5 @@ def command() -> int:
     ]
     rows = [("ok" if line.works else "missing", line.subject, line.detail) for line in lines]
     click.echo("\n".join(row.rstrip() for row in align(rows, left=[0, 1, 2])))
-    return 0 if cmake.works and any(module.works for module in modules) else 1
+    has_compiler = any(module.works for module in modules if module.subject == "functions")
+    return 0 if cmake.works and has_compiler else 1

@@ -28,17 +28,22 @@
 /* Well past the calls after which a tiny function is demoted. */
 enum { HOT = 20000 };
 
-__attribute__((always_inline)) static inline double cpu_seconds(void) {
+__attribute__((always_inline)) static inline double seconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-/* Uses this much processor time in the calling function itself. */
+/* Uses this much processor time in the calling function itself. It seldom reads that clock: on a
+ * busy machine each reading may end the thread's turn, and then no tick finds it running. */
 __attribute__((always_inline)) static inline void burn(double seconds) {
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
-        for (int i = 0; i < 100000; i++) {
-            BARRIER();
+    double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
+    for (double left = seconds; left > 0; left = end - seconds_on(CLOCK_THREAD_CPUTIME_ID)) {
+        for (double until = seconds_on(CLOCK_MONOTONIC) + left;
+             seconds_on(CLOCK_MONOTONIC) < until;) {
+            for (int i = 0; i < 100000; i++) {
+                BARRIER();
+            }
         }
     }
 }
