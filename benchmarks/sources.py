@@ -5,6 +5,7 @@ import platform
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from instrument.locations import cache_folder
@@ -39,25 +40,39 @@ def _download(package: str, suite: str | None, folder: Path) -> None:
     }
     apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run(
-        [*apt, "source", "--tar-only", "--download-only", package], check=True, cwd=folder
-    )
+    subprocess.run([*apt, "source", "--download-only", package], check=True, cwd=folder)
 
 
-def upstream(package: str, suite: str | None = None) -> Path:
-    """The unpacked upstream tarball, without Debian's patches. `suite` is the machine's own."""
-    folder = CACHE / "sources" / package
+def _unpacked(name: str, package: str, suite: str | None, unpack: Callable[[Path], object]) -> Path:
+    """`unpack` makes the folder `tree` from the downloads beside it."""
+    folder = CACHE / "sources" / name
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (CACHE / "sources.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-                scratch = Path(name)
-                _download(package, suite, scratch)
-                tarball = min(scratch.glob("*.orig.tar.*"))
-                (scratch / "tree").mkdir()
-                subprocess.run(
-                    ["tar", "xf", tarball, "--strip-components=1"], check=True, cwd=scratch / "tree"
-                )
-                (scratch / "tree").rename(folder)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                _download(package, suite, Path(scratch))
+                unpack(Path(scratch))
+                Path(scratch, "tree").rename(folder)
     return folder
+
+
+def upstream(package: str, suite: str | None = None) -> Path:
+    """The unpacked upstream tarball, without Debian's patches. `suite` is the machine's own."""
+
+    def unpack(scratch: Path) -> None:
+        (scratch / "tree").mkdir()
+        command = ["tar", "xf", str(min(scratch.glob("*.orig.tar.*"))), "--strip-components=1"]
+        subprocess.run(command, check=True, cwd=scratch / "tree")
+
+    return _unpacked(package, package, suite, unpack)
+
+
+def debian_package(package: str) -> Path:
+    """The source package, with its patches and its debian/ folder."""
+
+    def unpack(scratch: Path) -> None:
+        command = ["dpkg-source", "--no-check", "-x", str(min(scratch.glob("*.dsc"))), "tree"]
+        subprocess.run(command, check=True, cwd=scratch, capture_output=True)
+
+    return _unpacked(f"{package}-debian", package, None, unpack)

@@ -97,6 +97,8 @@ function(_instrument_describe_target target)
       endforeach()
     endforeach()
     string(APPEND text "${unit}uses${unit}${uses}")
+  else()
+    _instrument_describe_external("${target}")
   endif()
   set_property(GLOBAL APPEND_STRING PROPERTY _INSTRUMENT_DESCRIPTION "${text}")
 endfunction()
@@ -129,7 +131,7 @@ endfunction()
 
 function(_instrument_describe_build result)
   _instrument_begin_description()
-  set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT CMAKE_CROSSCOMPILING)
+  set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT CMAKE_CROSSCOMPILING CMAKE_PROJECT_NAME)
   set(
     target_properties
     SOURCES
@@ -148,7 +150,7 @@ function(_instrument_describe_build result)
     foreach(
       part
       IN
-      ITEMS "" _ID _LOADED _VERSION _ARG1 _TARGET _EXTERNAL_TOOLCHAIN
+      ITEMS "" _ID _LOADED _VERSION _ARG1 _TARGET _EXTERNAL_TOOLCHAIN _LAUNCHER
     )
       list(APPEND directory_variables CMAKE_${language}_COMPILER${part})
     endforeach()
@@ -173,6 +175,7 @@ function(_instrument_describe_build result)
   get_property(is_offered GLOBAL PROPERTY _INSTRUMENT_OFFERED)
   string(APPEND text "${record}switch${unit}help_before${unit}${_INSTRUMENT_ASKED_HELP}")
   string(APPEND text "${unit}help_after${unit}${help}${unit}offered${unit}${is_offered}")
+  string(APPEND text "${unit}parent${unit}${_instrument_parent}")
   set_property(GLOBAL PROPERTY _INSTRUMENT_DESCRIPTION "")
   _instrument_describe_directory("${CMAKE_SOURCE_DIR}")
   get_property(directories GLOBAL PROPERTY _INSTRUMENT_DESCRIPTION)

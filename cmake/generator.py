@@ -15,6 +15,9 @@ if __name__ == "__main__":
     if root not in sys.path:
         sys.path.insert(0, root)
     if sys.version_info < OLDEST_PYTHON or not importlib.util.find_spec("jinja2"):
+        if os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment:
+            # That is how pip's build isolation hides a Python's own packages.
+            os.execv(sys.executable, [sys.executable, "-E", *sys.argv])
         sys.exit(UNSUITABLE_PYTHON)
     gc.disable()  # the process is short, and mostly imports
     from instrument.generate.stages import main

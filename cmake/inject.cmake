@@ -10,6 +10,7 @@ endif()
 cmake_policy(VERSION 3.22)
 
 include("${CMAKE_CURRENT_LIST_DIR}/describe.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/external.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/python.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/withdraw.cmake")
 
@@ -26,6 +27,18 @@ function(_instrument_plan_and_apply)
   _instrument_describe_build(description)
   _instrument_run_generator(plan "${description}" unused)
   include("${CMAKE_BINARY_DIR}/instrument/apply.cmake")
+  _instrument_label_tests("${CMAKE_SOURCE_DIR}")
+endfunction()
+
+# In every folder, because ctest can be started in any.
+function(_instrument_label_tests directory)
+  get_property(files DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES)
+  list(PREPEND files "${CMAKE_BINARY_DIR}/instrument/ctest.cmake")
+  set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES "${files}")
+  get_property(children DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    _instrument_label_tests("${child}")
+  endforeach()
 endfunction()
 
 # Tells the shim why nothing was injected, or with no reason that all is well.
@@ -50,6 +63,9 @@ endfunction()
 
 set_property(GLOBAL PROPERTY _INSTRUMENT_INJECTING ON)
 _instrument_prepare()
+if(SKBUILD)
+  _instrument_hold_strip()
+endif()
 foreach(_instrument_file IN LISTS _instrument_module_files)
   include("${_instrument_file}")
 endforeach()

@@ -3,6 +3,10 @@
 
 get_property(_instrument_loaded GLOBAL PROPERTY _INSTRUMENT_LOADED)
 if(NOT _instrument_loaded)
+  # A toolchain file that names this one, as Conan's does, is read by every try_compile() too.
+  get_property(_instrument_loaded GLOBAL PROPERTY IN_TRY_COMPILE)
+endif()
+if(NOT _instrument_loaded)
   set_property(GLOBAL PROPERTY _INSTRUMENT_LOADED ON)
   include("${CMAKE_CURRENT_LIST_DIR}/switch.cmake")
   _instrument_read_switch(_instrument_on)

@@ -19,8 +19,29 @@ function(_instrument_set_step_prelude file)
   endif()
 endfunction()
 
+# A wheel has no debug package, so it must keep its symbols. scikit-build strips as it installs,
+# and pybind11 after each link; both go through this variable.
+function(_instrument_hold_strip)
+  if(NOT DEFINED CACHE{_INSTRUMENT_STRIP})
+    set(_INSTRUMENT_STRIP "$CACHE{CMAKE_STRIP}" CACHE INTERNAL "")
+  endif()
+  set(CMAKE_STRIP true CACHE FILEPATH "Does nothing while profiling is on" FORCE)
+endfunction()
+
+function(_instrument_release_strip)
+  set(program "$CACHE{_INSTRUMENT_STRIP}")
+  if(program STREQUAL "") # CMake never looked, and does so only once
+    string(REGEX REPLACE "ar(-[0-9]+)?$" "strip\\1" program "$CACHE{CMAKE_AR}")
+  endif()
+  set(CMAKE_STRIP "${program}" CACHE FILEPATH "Path to a program." FORCE)
+  unset(_INSTRUMENT_STRIP CACHE)
+endfunction()
+
 # A folder that was ON before no longer has a plan. Its profiles stay.
 function(_instrument_withdraw)
   file(REMOVE "${CMAKE_BINARY_DIR}/instrument/plan.json")
   _instrument_set_step_prelude("")
+  if(DEFINED CACHE{_INSTRUMENT_STRIP})
+    _instrument_release_strip()
+  endif()
 endfunction()

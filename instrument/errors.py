@@ -10,6 +10,10 @@ class InstrumentError(Exception):
         return f"instrument: {self}" + ("" if str(self).endswith("?") else ".")
 
 
+class NoDataError(InstrumentError):
+    """Nothing was recorded there. For a gate, that is a failure and not bad usage."""
+
+
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     import difflib
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from instrument import locations
-from instrument.errors import InstrumentError
-from instrument.generate.stored import target_files
+from instrument.errors import InstrumentError, NoDataError
+from instrument.generate.stored import external_trees, target_files
 from instrument.readers.records import MAGIC, SUFFIX, parse_header, parse_recording
 from instrument.settings import OUTPUT
 
@@ -105,7 +105,8 @@ def default_folders() -> list[Path]:
     """Where a program that was just run from here has most likely written."""
     if named := OUTPUT.read(OUTPUT.environment, os.environ):
         return [Path(named)]
-    trees = _nearby_build_trees(Path.cwd().resolve())
+    nearby = _nearby_build_trees(Path.cwd().resolve())
+    trees = [each for tree in nearby for each in (tree, *external_trees(tree))]
     return [*(tree / locations.PROFILES for tree in trees), locations.state_folder()]
 
 
@@ -133,6 +134,8 @@ def _ran_any(file: Path, binaries: set[str]) -> bool:
 def _run_folders_of(tree: Path) -> Iterator[Path]:
     """A program that the project puts outside its build tree writes to the state folder."""
     yield tree / locations.PROFILES
+    for child in external_trees(tree):
+        yield from _run_folders_of(child)
     files = (file.resolve() for file in target_files(tree).values())
     outside = {str(file) for file in files if not file.is_relative_to(tree.resolve())}
     for run in runs_in([locations.state_folder()] if outside else []):
@@ -150,12 +153,12 @@ def recorded_runs(paths: Sequence[Path]) -> list[Run]:
 def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
     runs = recorded_runs([build_tree] if build_tree else [])
     if not runs and build_tree and not (build_tree / locations.PLAN).exists():
-        raise InstrumentError(
+        raise NoDataError(
             f"no profile in {build_tree}, which is configured with profiling off; "
             "configure it with `instrument cmake -DENABLE_PROFILING=ON`, build, and run"
         )
     if not runs and build_tree:
-        raise InstrumentError(
+        raise NoDataError(
             f"no profile in {build_tree} yet; run one of its programs, with INSTRUMENT_OUTPUT "
             "unset and INSTRUMENT_MODE not off"
         )

@@ -113,13 +113,21 @@ PYTHON = Setting(
     environment="INSTRUMENT_PYTHON",
     in_cache=False,
 )
+LAUNCHER = Setting(
+    str,
+    "A launcher for compiling the runtime. Default: the project's, if that is ccache or sccache",
+    cmake="INSTRUMENT_LAUNCHER",
+    environment="INSTRUMENT_LAUNCHER",
+    in_cache=False,
+)
 MODE = Setting(
     mode,
     "adaptive, exact (time every call), off, or on (wake a dormant build)",
     environment="INSTRUMENT_MODE",
 )
 OUTPUT = Setting(str, "The folder for profiles", environment="INSTRUMENT_OUTPUT")
-LABEL = Setting(str, "A name for the run, shown by report --list", environment="INSTRUMENT_LABEL")
+LABEL = Setting(str, "The job's name, by which diff pairs runs", environment="INSTRUMENT_LABEL")
+TEST = Setting(str, "The test's name; ctest sets it", environment="INSTRUMENT_TEST")
 RUN = Setting(str, "Processes with the same value form one run", environment="INSTRUMENT_RUN")
 REAL_CMAKE = Setting(
     str, "The cmake that the shim runs, if not the next on PATH", environment="INSTRUMENT_CMAKE"
@@ -127,7 +135,7 @@ REAL_CMAKE = Setting(
 
 COMMON: tuple[Setting[Any], ...] = (
     *(ENABLE_PROFILING, ENABLE, MODULES, ALLOW, BLOCK, DEFAULT_MODE, UNSUPPORTED, PYTHON),
-    *(MODE, OUTPUT, LABEL, RUN, REAL_CMAKE),
+    *(LAUNCHER, MODE, OUTPUT, LABEL, TEST, RUN, REAL_CMAKE),
 )
 
 # Above this likeness to one of our names, an unknown name is a typo and not the project's own.
@@ -148,6 +156,11 @@ class Settings:
     @property
     def selection(self) -> Selection:
         return Selection(self[ALLOW], self[BLOCK])
+
+    def given(self, declared: Iterable[Setting[Any]]) -> dict[str, str]:
+        """The value of each cached setting."""
+        cached = (setting for setting in declared if setting.in_cache)
+        return {s.cmake: self.values.get(s.cmake) or s.default for s in cached if s.cmake}
 
     def check(self, declared: Iterable[Setting[Any]]) -> list[str]:
         """Raises for a bad value or a misspelt name. Returns warnings about other strange names."""

@@ -18,7 +18,8 @@ _SHOWN_LINES = 12
 def step_script(path: str, module: str, arguments: Sequence[str], *sources: Path) -> GeneratedFile:
     """Runs a module's main(). It changes with its `sources`, so that a build tool runs it again."""
     values = {"python": sys.executable, "root": str(PACKAGE.parent), "module": module}
-    more = {"arguments": arguments, "stamp": sources_key(*sources)}
+    isolated = sys.flags.ignore_environment  # see cmake/generator.py
+    more = {"arguments": arguments, "stamp": sources_key(*sources), "isolated": isolated}
     return GeneratedFile(path, _SCRIPT, {**values, **more}, executable=True)
 
 
@@ -107,6 +108,7 @@ def runtime_object(compiler: Sequence[str], cache: Path, module: str, *more: Run
     def make(output: Path) -> None:
         for name, content in sources.items():
             write_if_changed(output.parent / name, content)
-        run_tool(*commands_for(compiler, is_clang(compiler), parts)[OBJECT], folder=output.parent)
+        for command in commands_for(compiler, is_clang(compiler), parts)[OBJECT]:
+            run_tool(*command, folder=output.parent)
 
     return cached(cache, OBJECT, (compiler_key(compiler), sources), make)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import pytest
@@ -21,12 +22,14 @@ QUICK_VARIANTS = ("gcc", "clang")
 
 
 @pytest.fixture(autouse=True)
-def private_environment(monkeypatch, tmp_path):
+def private_environment(monkeypatch, tmp_path, shared):
     """No test sees the user's settings or profiles, or writes among them."""
     for name in [
         name for name in os.environ if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_"))
     ]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("INSTRUMENT_LAUNCHER", shutil.which("ccache"))  # hundreds of builds need it
+    monkeypatch.setenv("CCACHE_DIR", str(shared / "ccache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)

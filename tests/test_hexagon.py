@@ -159,7 +159,8 @@ def test_a_cross_build_for_the_dsp(dsp, tree, tmp_path):
     run("cmake", "-S", SOURCE / "device", "-B", tree, "-GNinja", *device_options(dsp))
     build(tree)
     assert emulate(tree / "camera", 1) == ""
-    plain = (tree / "camera").read_bytes()
+    # Halide's own code for `develop` varies from run to run, with the generator's addresses.
+    plain = (tree / "blur.o").read_bytes()
 
     summary = configure(SOURCE / "device", tree, ON, "-DINSTRUMENT_HALIDE_THRESHOLD=0").stdout
     assert "profiling is ON (hexagon) for blur, develop" in summary
@@ -176,7 +177,8 @@ def test_a_cross_build_for_the_dsp(dsp, tree, tmp_path):
 
     configure(SOURCE / "device", tree, "-DENABLE_PROFILING=OFF")
     build(tree)
-    assert (tree / "camera").read_bytes() == plain
+    assert (tree / "blur.o").read_bytes() == plain
+    assert b"IHX1" not in (tree / "camera").read_bytes()
 
 
 @pytest.mark.slow

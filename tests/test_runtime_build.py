@@ -19,7 +19,7 @@ def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
     configure(write_project(tmp_path / "s"), tree, ON, *compiler_options(name))
     plan = json.loads((tree / "instrument" / "plan.json").read_text())
     (folder,) = tree.glob("CMakeFiles/instrument-*")
-    for command in plan["runtime_commands"].values():
+    for command in (c for commands in plan["runtime_commands"].values() for c in commands):
         run(*command, "-Wall", "-Wextra", "-Werror", "-Wshadow", cwd=folder)
     runtime = folder / "instrument_runtime.o"
 

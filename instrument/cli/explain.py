@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from instrument.cli.options import PATH
+from instrument.cli.options import CHECK_FAILED, PATH
 from instrument.generate.build import LINKED_TYPES
 from instrument.generate.plan import Plan, TargetPlan
 from instrument.generate.stored import load_plan, target_files
@@ -11,7 +11,6 @@ from instrument.modules import missed_in
 from instrument.symbols.elf import read_binary
 from instrument.views.text import printable
 
-CHECK_FAILED = 1
 _NO_FOOTPRINT = "adds no library dependency, search path or exported symbol"
 _NOT_BUILT, _HAS_RUNTIME = "not built yet", "has the runtime"
 
@@ -66,6 +65,9 @@ def _lines(plan: Plan, checks: dict[str, list[str]]) -> Iterator[str]:
     yield from ("", "Targets")
     for target in plan.targets:
         yield from _target_lines(plan, target, checks[target.name])
+    for each in plan.externals:
+        status = f"skipped: {each.reason}" if each.reason else f"explain {each.binary_dir}"
+        yield f"  {each.name} (external project): {status}"
 
 
 @click.command()

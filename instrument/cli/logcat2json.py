@@ -19,7 +19,7 @@ from instrument.hexagon.profiles import profile_of
 from instrument.hexagon.reader import read_into
 from instrument.modules.hexagon import FREQUENCY
 from instrument.profile.model import Profile
-from instrument.readers.load import combine
+from instrument.readers.combine import combine
 from instrument.views import VIEWS, Layout
 
 

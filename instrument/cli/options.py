@@ -1,6 +1,6 @@
 """Options and messages that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,19 @@ from instrument.selection import Selection, parse_patterns
 from instrument.views import VIEWS
 from instrument.views.text import printable
 
+CHECK_FAILED = 1
 PATH = click.Path(path_type=Path, readable=False)
 Command = Callable[..., Any]
+_LONGEST_METAVAR = 24
 
 
 def say(message: str) -> None:
     """Progress and warnings, on standard error."""
     click.echo(printable(f"instrument: {message}"), err=True)
+
+
+def warn(warning: str) -> None:
+    say(f"warning: {warning}" + ("" if warning.endswith("?") else "."))
 
 
 def list_options(command: Command) -> Command:
@@ -51,24 +57,46 @@ def reading_options(command: Command) -> Command:
     return command
 
 
-def _check_format(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    if name is not None and name.lower() not in VIEWS:
-        raise unknown("format", name, VIEWS)
-    return name and name.lower()
+def choice(
+    flag: str, words: Collection[str], text: str, *names: str
+) -> Callable[[Command], Command]:
+    """An option that takes one of `words`, in any letter case."""
+
+    def check(context: click.Context, option: click.Parameter, word: str | None) -> str | None:
+        if word is not None and word.lower() not in words:
+            raise unknown(flag.lstrip("-"), word, words)
+        return word and word.lower()
+
+    def complete(context: click.Context, option: click.Parameter, start: str) -> list[str]:
+        return [word for word in words if word.startswith(start)]
+
+    shown = "|".join(words)
+    if len(shown) > _LONGEST_METAVAR:
+        shown, text = flag.lstrip("-").upper(), f"{', '.join(words)}. {text}"
+    return click.option(
+        flag, *names, metavar=shown, help=text, callback=check, shell_complete=complete
+    )
 
 
-def view_options(command: Command) -> Command:
-    for option in (
-        click.option("--top", type=click.IntRange(0), metavar="N", help="Show N rows; 0 for all."),
-        click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the report to FILE."),
-        click.option(
-            "-f",
-            "--format",
-            "view",
-            metavar="FORMAT",
-            callback=_check_format,
-            help=f"{', '.join(VIEWS)}. Default: by FILE's extension, else overview.",
-        ),
-    ):
-        command = option(command)
-    return command
+def output_options(
+    formats: Collection[str], default: str, several: bool = False
+) -> Callable[[Command], Command]:
+    text = "Write to FILE." + " May be repeated." * several
+
+    def decorate(command: Command) -> Command:
+        for option in (
+            click.option(
+                "--top", type=click.IntRange(0), metavar="N", help="Show N rows; 0 for all."
+            ),
+            click.option("-o", "--output", type=PATH, metavar="FILE", help=text, multiple=several),
+            choice(
+                "--format", formats, f"Default: by FILE's extension, else {default}.", "-f", "view"
+            ),
+        ):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+view_options = output_options(VIEWS, "overview")

@@ -1,4 +1,3 @@
-import shutil
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,38 +7,23 @@ from typing import Any
 import click
 
 from instrument import runs
-from instrument.cli.options import (
-    PATH,
-    list_options,
-    reading_options,
-    say,
-    selection_from,
-    view_options,
-)
+from instrument.cli.inputs import Inputs, input_options
+from instrument.cli.options import PATH, say, view_options, warn
+from instrument.cli.output import deliver, format_for, terminal_size
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
 from instrument.profile.model import Profile
-from instrument.readers.load import load
-from instrument.readers.records import SUFFIX, parse_recording
+from instrument.readers.records import parse_recording
 from instrument.views import VIEWS, Layout
 from instrument.views.text import align, plural, printable
 
 
 def write_report(profile: Profile, view: str | None, output: Path | None, top: int | None) -> None:
-    extension = output.suffix.lower().lstrip(".") if output else ""
-    view = view or (extension if extension in VIEWS else "overview")
-    width = shutil.get_terminal_size().columns if not output and sys.stdout.isatty() else None
-    if view == "png" and width:
-        raise InstrumentError("a terminal cannot show a PNG; name a file with -o")
-    data = VIEWS[view](profile, Layout(width, top))
-    data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
-    if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(data)
-    else:
-        click.echo(data, nl=False)
+    size = terminal_size(output)
+    view = view or format_for(output, VIEWS, {})
+    deliver(VIEWS[view](profile, Layout(size.columns if size else None, top)), output)
     for warning in profile.warnings:
-        say(f"warning: {warning}" + ("" if warning.endswith("?") else "."))
+        warn(warning)
 
 
 def _extract(profile: Profile, folder: Path) -> None:
@@ -81,17 +65,9 @@ def _list_runs(paths: Sequence[Path]) -> None:
 @click.command()
 @click.argument("paths", nargs=-1, type=PATH)
 @view_options
-@list_options
-@reading_options
+@input_options
 @click.option("--list", "listing", is_flag=True, help="List the recorded runs, oldest first.")
-@click.option("--all", "every_run", is_flag=True, help="Merge all runs, not just the latest.")
-@click.option(
-    "--symbols",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Look under DIR for binaries and debug files. May be repeated.",
-)
+@click.option("--set-label", default="", metavar="NAME", help="Give all that is read this label.")
 @click.option(
     "--extract", type=PATH, metavar="DIR", help="Write blobs, such as statistics, under DIR."
 )
@@ -100,13 +76,10 @@ def command(
     view: str | None,
     output: Path | None,
     top: int | None,
-    allow: tuple[str, ...],
-    block: tuple[str, ...],
     listing: bool,
-    every_run: bool,
-    symbols: tuple[Path, ...],
+    set_label: str,
     extract: Path | None,
-    **for_readers: Any,
+    **for_inputs: Any,
 ) -> None:
     """Show where the time went.
 
@@ -116,15 +89,13 @@ def command(
     if listing:
         _list_runs(paths)
         return
-    if output and output.suffix == SUFFIX:
-        raise InstrumentError(
-            f"-o {output} would pass a report off as a recording; choose another name"
-        )
-    selection = selection_from(allow, block)
-    inputs = runs.choose_inputs(paths, every_run)
-    profile = load(inputs, selection, symbols, runs.build_trees_for(paths), for_readers)
+    by_name = format_for(output, VIEWS, {})
+    view = view or by_name
+    inputs = Inputs(for_inputs)
+    profile = inputs.load(paths, to_compare=view == "json", label=set_label)
     write_report(profile, view, output, top)
     if extract:
         _extract(profile, extract)
     if not paths and sys.stderr.isatty():
-        say(f"that was {inputs[0].parent if every_run else inputs[0]}")
+        place = inputs.places(paths)[0]
+        say(f"that was {place.parent if for_inputs['every_run'] else place}")

@@ -42,7 +42,7 @@ def _parse(data: bytes, name: str) -> list[Method]:
 
 
 def _profile_of(methods: list[Method], path: Path, reading: Reading) -> Profile:
-    thread = Thread("ETDump", path.name)
+    thread = Thread("ETDump", path.name, repeats=frozenset([path.name]))
     profile = Profile(threads=[thread], details={"etdump": []})
     frames: dict[str, Frame] = {}
     for analysis in analyse(methods, reading.options, profile.warn):

@@ -87,6 +87,9 @@ class Build:
     owns_switch: bool = False
     # What modules' own CMake files noted, by module.
     notes: Mapping[str, Sequence[dict[str, str]]] = field(default_factory=dict)
+    # Its ExternalProjects, as cmake/external.cmake describes them; and whether it is one itself.
+    externals: Sequence[Mapping[str, str]] = ()
+    is_external: bool = False
 
     @property
     def source_dir(self) -> Path:

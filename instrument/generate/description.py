@@ -91,7 +91,8 @@ def _target(fields: Fields, directory: Directory) -> Target:
 def parse_build(text: str) -> Build:
     directories: list[Directory] = []
     targets = []
-    owns_switch = False
+    externals = []
+    owns_switch = is_external = False
     notes: dict[str, list[Fields]] = {}
     for kind, fields in _records(text):
         if kind == "directory":
@@ -100,6 +101,9 @@ def parse_build(text: str) -> Build:
             targets.append(_target(fields, directories[-1]))
         elif kind == "switch":
             owns_switch = fields["help_before"] != fields["help_after"] and not fields["offered"]
+            is_external = bool(fields["parent"])
+        elif kind == "external":
+            externals.append(fields)
         elif kind == "note":
             notes.setdefault(fields.pop("module"), []).append(fields)
-    return Build(tuple(directories), tuple(targets), owns_switch, notes)
+    return Build(tuple(directories), tuple(targets), owns_switch, notes, externals, is_external)

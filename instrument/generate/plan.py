@@ -110,6 +110,15 @@ class TargetPlan:
 
 
 @dataclass
+class ExternalPlan:
+    """An ExternalProject, which plans for itself when the build configures it."""
+
+    name: str
+    binary_dir: str
+    reason: str = ""  # why it is not profiled
+
+
+@dataclass
 class Plan:
     source_dir: str
     binary_dir: str
@@ -118,10 +127,12 @@ class Plan:
     targets: list[TargetPlan] = field(default_factory=list)
     runtime_parts: list[RuntimePart] = field(default_factory=list)
     # By the object that each makes. The runtime itself is first; the rest are companions.
-    runtime_commands: dict[str, list[str]] = field(default_factory=dict)
+    runtime_commands: dict[str, list[list[str]]] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     files: list[GeneratedFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    externals: list[ExternalPlan] = field(default_factory=list)
+    prefix_maps: dict[str, str] = field(default_factory=dict)  # see prefixes.py
     step_prelude: str = ""
     summary: str = ""
     failure: str = ""  # why nothing was injected, unless the user accepted that

@@ -6,8 +6,10 @@ from pathlib import Path
 from instrument import settings as options
 from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
+from instrument.generate.externals import plan_externals
 from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
 from instrument.generate.platform import build_obstacle
+from instrument.generate.prefixes import prefix_maps
 from instrument.generate.runtime import CORE, runtime_commands
 from instrument.generate.symbols import keep_symbols
 from instrument.locations import GENERATED
@@ -15,24 +17,26 @@ from instrument.modules import Module, declared_settings, requested_modules
 from instrument.selection import Chooser
 from instrument.settings import Settings
 
+_SCIKIT_BUILD_PROBE = "_cmake_test_compile"  # an empty project that tries a generator
+
 
 def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Plan:
     declared = declared_settings(modules)
     plan = Plan(
         str(build.source_dir),
         str(build.binary_dir),
-        {
-            s.cmake: settings.values.get(s.cmake) or s.default
-            for s in declared
-            if s.cmake and s.in_cache
-        },
+        settings.given(declared),
         warnings=settings.check(declared) + _clash_warnings(build, settings),
+        externals=plan_externals(build, settings),
+        prefix_maps=prefix_maps(build),
     )
+    # In a superbuild, what one project lacks another may have.
+    is_part = build.is_external or any(not external.reason for external in plan.externals)
     requested = requested_modules(settings, modules)
     unsupported = build_obstacle(build)
     obstacles = {m: None if m.is_forced(settings) else m.obstacle(build) for m in requested}
     if unsupported and all(module.needs_core or obstacles[module] for module in requested):
-        if settings[options.UNSUPPORTED] != "skip":
+        if settings[options.UNSUPPORTED] != "skip" and not is_part:
             raise InstrumentError(f"{unsupported}, or pass -D{options.UNSUPPORTED.cmake}=skip")
         plan.summary = f"building without profiling, because {unsupported.partition(';')[0]}"
         return plan
@@ -42,7 +46,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     plan.targets = [TargetPlan(t.name, t.type, list(t.sources)) for t in targets]
     chooser = Chooser(settings.selection.of_kind("target"))
     chosen = [target for target in targets if chooser.chooses("target", [target.name])]
-    plan.warnings += chooser.warnings(chooser.unmatched())
+    plan.warnings += chooser.warnings(() if is_part or plan.externals else chooser.unmatched())
     tools = {name: why for module in modules for name, why in module.build_tools(build).items()}
     chosen = [target for target in chosen if target.name not in tools]
 
@@ -50,7 +54,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
         obstacle = obstacles.get(module, "it was not asked for")
         if not obstacle and module.needs_core and unsupported:
             obstacle = unsupported
-        if obstacle and module.name in settings[options.MODULES]:
+        if obstacle and module.name in settings[options.MODULES] and not is_part:
             raise InstrumentError(
                 f"the module '{module.name}' cannot work here, because {obstacle}"
                 f"{', or' if ';' in obstacle else ';'} take it out of {options.MODULES.cmake}"
@@ -63,8 +67,9 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
             contribution = module.plan(build, chosen, settings)
             contribution.skipped |= tools
             _add_module(plan, module.name, contribution)
-    _add_runtime(plan, build, targets)
+    _add_runtime(plan, build, targets, settings)
     _conclude(plan, build, chosen)
+    _mention_externals(plan, build, is_part)
     return plan
 
 
@@ -124,7 +129,7 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
                 plan.runtime_parts.append(part)
 
 
-def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
+def _add_runtime(plan: Plan, build: Build, targets: list[Target], settings: Settings) -> None:
     """Each image that can hold profiled code gets its own copy, and so does each archive."""
     carriers = build.embedding(target.name for target in plan.targets if target.modules)
     for target, planned in zip(targets, plan.targets, strict=True):
@@ -134,7 +139,7 @@ def _add_runtime(plan: Plan, build: Build, targets: list[Target]) -> None:
             planned.change.add(keep_symbols(target))
     if any(target.modules for target in plan.targets):
         plan.runtime_parts.insert(0, CORE)
-        plan.runtime_commands = runtime_commands(build, plan.runtime_parts)
+        plan.runtime_commands = runtime_commands(build, plan.runtime_parts, settings)
     else:
         plan.runtime_parts.clear()
 
@@ -167,3 +172,13 @@ def _conclude(plan: Plan, build: Build, chosen: list[Target]) -> None:
             f"no target can be profiled ('{first.name}': {reasons[0]}); "
             "`instrument explain` gives the reason for each"
         )
+
+
+def _mention_externals(plan: Plan, build: Build, is_part: bool) -> None:
+    reached = ", ".join(external.name for external in plan.externals if not external.reason)
+    if reached:
+        start = f"{plan.summary}, and" if plan.summary else "profiling is ON"
+        plan.summary = f"{start} in the external projects {reached}"
+    if is_part or build.source_dir.name == _SCIKIT_BUILD_PROBE:
+        plan.summary = plan.summary or f"nothing is profiled here: {plan.failure.partition(';')[0]}"
+        plan.failure = ""

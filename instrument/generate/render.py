@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +15,7 @@ import jinja2
 from instrument import __version__
 from instrument import settings as options
 from instrument.generate.plan import GeneratedFile, Plan, RuntimePart
-from instrument.locations import PLAN, short_hash
+from instrument.locations import CMAKE, PLAN, short_hash
 from instrument.selection import format_patterns
 from instrument.settings import Setting, Settings
 
@@ -44,7 +45,7 @@ def _c_string(value: str) -> str:
     )
 
 
-def _render(template: Path, /, **values: Any) -> bytes:
+def render(template: Path, /, **values: Any) -> bytes:
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -71,11 +72,11 @@ def write_if_changed(path: Path, content: bytes, executable: bool = False) -> No
 
 
 def write_cmake(path: Path, template: str, **values: Any) -> None:
-    write_if_changed(path, _render(TEMPLATES / template, **values))
+    write_if_changed(path, render(TEMPLATES / template, **values))
 
 
 def write_generated(folder: Path, file: GeneratedFile) -> Path:
-    write_if_changed(folder / file.path, _render(file.template, **file.values), file.executable)
+    write_if_changed(folder / file.path, render(file.template, **file.values), file.executable)
     return folder / file.path
 
 
@@ -88,13 +89,15 @@ def runtime_files(
             if source.suffix in (".c", ".h", ".S", ".ld"):
                 yield f"{part.folder.name}/{source.name}", source.read_bytes()
     mode = settings[options.DEFAULT_MODE].replace("on", "adaptive")
-    unit = _render(
+    allow, block = map(format_patterns, (settings.selection.allow, settings.selection.block))
+    note = {"version": __version__, "modules": modules, "default_mode": mode}
+    unit = render(
         TEMPLATES / "runtime.c.j2",
         parts=[part for part in parts if part.unit],
         default_mode=mode,
-        allow=format_patterns(settings.selection.allow),
-        block=format_patterns(settings.selection.block),
-        note=json.dumps({"version": __version__, "modules": modules, "default_mode": mode}),
+        allow=allow,
+        block=block,
+        note=json.dumps({**note, "allow": allow, "block": block}),
     )
     yield "runtime.c", unit
 
@@ -119,6 +122,11 @@ def write_plan(
     runtime_folder = _write_runtime(folder.parent, sources, plan)
     for file in plan.files:
         write_generated(folder, file)
+    for external in plan.externals:
+        values = {"python": sys.executable, "entry": CMAKE / "instrument.cmake"}
+        path = folder / "external" / f"{external.name}.cmake"
+        write_cmake(path, "external.cmake.j2", plan=plan, external=external, **values)
+    write_if_changed(folder / "ctest.cmake", (CMAKE / "ctest.cmake").read_bytes())
     cached = [setting for setting in declared if setting.cmake in plan.settings]
     write_cmake(
         folder / "apply.cmake",

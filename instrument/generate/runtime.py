@@ -1,5 +1,6 @@
 """How the runtime is built: one object file, by the project's own compiler."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -7,9 +8,12 @@ from instrument.generate.build import Build
 from instrument.generate.plan import RuntimePart
 from instrument.generate.platform import compiler_obstacle
 from instrument.locations import RUNTIME_MODULES
+from instrument.settings import LAUNCHER, Settings
 
 CORE = RuntimePart(RUNTIME_MODULES / "core", unit="core.c")
 OBJECT = "instrument_runtime.o"
+_UNIT = "unit.o"
+Commands = dict[str, list[list[str]]]  # by the object that they make
 
 _FLAGS = (
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-I."),
@@ -29,7 +33,14 @@ def _inputs(*sources: str) -> Iterator[str]:
         yield from ("-x", "assembler-with-cpp" if source.endswith(".S") else "c", source)
 
 
-def runtime_commands(build: Build, parts: list[RuntimePart]) -> dict[str, list[str]]:
+def _launcher(build: Build, language: str, settings: Settings) -> list[str]:
+    if named := settings[LAUNCHER] or os.environ.get(LAUNCHER.environment or ""):
+        return named.split(";")
+    own = build.directories[0].variables.get(f"CMAKE_{language}_COMPILER_LAUNCHER", "")
+    return [own] if os.path.basename(own) in ("ccache", "sccache") else []
+
+
+def runtime_commands(build: Build, parts: list[RuntimePart], settings: Settings) -> Commands:
     """To be run in the folder with the copied sources, so that no path reaches the object."""
     language, compiler = next(
         item for item in sorted(build.compilers.items()) if not compiler_obstacle(item[1])
@@ -37,17 +48,22 @@ def runtime_commands(build: Build, parts: list[RuntimePart]) -> dict[str, list[s
     top = build.directories[0]
     project_flags = top.flags(language) + top.flags("EXE_LINKER")
     command = [*compiler.command, *(f for f in project_flags if f.startswith(_PLATFORM_OPTIONS))]
-    return commands_for(command, compiler.id == "Clang", parts)
+    commands = commands_for(command, compiler.id == "Clang", parts)
+    commands[OBJECT][0][:0] = _launcher(build, language, settings)
+    return commands
 
 
-def commands_for(
-    compiler: Sequence[str], is_clang: bool, parts: list[RuntimePart]
-) -> dict[str, list[str]]:
+def commands_for(compiler: Sequence[str], is_clang: bool, parts: list[RuntimePart]) -> Commands:
     command = [*compiler, *_FLAGS, *(_CLANG_FLAGS if is_clang else ())]
     sources = [f"{part.folder.name}/{source}" for part in parts for source in part.sources]
-    commands = {OBJECT: [*command, *_PARTIAL_LINK, *_inputs("runtime.c", *sources), "-o", OBJECT]}
+    commands = {
+        OBJECT: [
+            [*command, "-c", *_inputs("runtime.c"), "-o", _UNIT],
+            [*command, *_PARTIAL_LINK, _UNIT, *_inputs(*sources), "-o", OBJECT],
+        ]
+    }
     for part in parts:
         for source in part.companions:
-            name = f"instrument_{Path(source).stem}.o"
-            commands[name] = [*command, "-c", *_inputs(f"{part.folder.name}/{source}"), "-o", name]
+            name, path = f"instrument_{Path(source).stem}.o", f"{part.folder.name}/{source}"
+            commands[name] = [[*command, "-c", *_inputs(path), "-o", name]]
     return commands

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.generate.description import format_variables, parse_build, parse_settings
+from instrument.locations import short_hash
 from instrument.modules import all_modules, declared_settings, requested_modules
 
 
@@ -22,7 +23,11 @@ def _prepare(folder: Path, description: str) -> None:
     settings.check(declared_settings(modules))
     requested = requested_modules(settings, modules)
     files = dict.fromkeys(str(module.cmake_file) for module in requested if module.cmake_file)
-    variables = {"_instrument_module_files": ";".join(files)}
+    given = settings.given(declared_settings(modules))
+    variables = {
+        "_instrument_module_files": ";".join(files),
+        "_instrument_stamp": short_hash(given),
+    }
     for module in requested:
         variables |= module.prepare(settings)
     sys.stdout.buffer.write(os.fsencode(format_variables(variables)))

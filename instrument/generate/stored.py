@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.generate.plan import ModulePlan, Plan, TargetChange, TargetPlan
+from instrument.generate.plan import ExternalPlan, ModulePlan, Plan, TargetChange, TargetPlan
 from instrument.locations import GENERATED, PLAN, is_build_tree
 
 
@@ -31,6 +31,7 @@ def load_plan(build_tree: Path) -> Plan:
             TargetPlan(**{**target, "change": TargetChange(**target["change"])})
             for target in stored["targets"]
         ]
+        stored["externals"] = [ExternalPlan(**each) for each in stored.get("externals", ())]
         return Plan(**stored)
     except (ValueError, KeyError, TypeError):
         raise InstrumentError(
@@ -49,3 +50,14 @@ def target_files(build_tree: Path) -> dict[str, Path]:
         name: max(paths, key=lambda path: path.stat().st_mtime if path.exists() else 0)
         for name, paths in found.items()
     }
+
+
+def external_trees(build_tree: Path) -> list[Path]:
+    """The build trees of a superbuild's profiled parts."""
+    if not (build_tree / GENERATED / "external").is_dir():
+        return []
+    try:
+        trees = (Path(external.binary_dir) for external in load_plan(build_tree).externals)
+    except InstrumentError:
+        return []
+    return [tree for tree in trees if (tree / PLAN).is_file() and tree != build_tree]

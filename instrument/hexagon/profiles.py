@@ -50,7 +50,7 @@ class _Run:
             is_first = all(known != lane for known, _ in self._threads)
             pid = int(self.name, 16) % 2**31
             thread = Thread(f"DSP {lane}", "hexagon", pid, lane, int(is_first), link=link)
-            thread.run = self.name
+            thread.run, thread.repeats = self.name, frozenset([self.name])
             self._threads[lane, link] = thread
             self.profile.threads.append(thread)
         return self._threads[lane, link]

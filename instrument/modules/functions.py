@@ -1,7 +1,7 @@
 """C and C++ function hooks, placed by the compiler after inlining."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import MappingProxyType
@@ -9,6 +9,7 @@ from types import MappingProxyType
 from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
 from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
 from instrument.generate.platform import language_obstacle
+from instrument.generate.prefixes import prefix_maps, prefix_options
 from instrument.locations import GENERATED, RUNTIME_MODULES, project_path, short_hash
 from instrument.modules.interface import Diagnosis, Module
 from instrument.selection import Chooser, Pattern, Selection
@@ -80,6 +81,7 @@ def _choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]
 class _TargetPlanner:
     build: Build
     target: Target
+    prefix_maps: Mapping[str, str]
 
     @cached_property
     def obstacles(self) -> dict[str, str | None]:
@@ -120,6 +122,8 @@ class _TargetPlanner:
     def link_change(self) -> TargetChange:
         languages = self.wrappers if self.target.type in LINKED_TYPES else ()
         options = {name: [*_GCC_LINK_HOOKS, self._wrapper_option(name)] for name in languages}
+        for name in options:  # for the debug information that LTO makes
+            options[name] += prefix_options(self.prefix_maps, self.target.compile_flags(name))
         return TargetChange(link_options=options)
 
     def change(self, left_out: set[str]) -> TargetChange:
@@ -128,6 +132,7 @@ class _TargetPlanner:
         for language, compiler in compilers.items():
             flags = self.target.compile_flags(language)
             description = _DESCRIPTION + ([] if any("-gdwarf-" in f for f in flags) else [_DWARF])
+            description += prefix_options(self.prefix_maps, flags)
             if compiler.id == "Clang":
                 change.compile_options[language] = _CLANG_HOOKS + description
                 continue
@@ -171,7 +176,8 @@ class Functions(Module):
         part = replace(SAMPLER, companions=companions)
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
         result = Contribution(part, warnings=warnings)
-        planners = {target.name: _TargetPlanner(build, target) for target in build.targets}
+        maps = prefix_maps(build)
+        planners = {target.name: _TargetPlanner(build, target, maps) for target in build.targets}
         for name in (target.name for target in targets):
             if reason := planners[name].reason_to_skip(left_out):
                 result.skipped[name] = reason

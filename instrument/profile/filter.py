@@ -37,7 +37,7 @@ def apply_lists(profile: Profile, chooser: Chooser, pattern_kinds: Mapping[str, 
     threads = []
     for thread in profile.threads:
         root = Node()
-        add_tree(root, thread.root, frames.__contains__)
+        add_tree(root, thread.root, lambda frame: frame if frame in frames else None)
         if waiting := root.children.pop(WAITING.id, None):
             root.self_time += waiting.self_time  # whoever waited is not shown
         calls = {frame_id: count for frame_id, count in thread.calls.items() if frame_id in frames}

@@ -1,44 +1,107 @@
 """Adds profiles, and trees, together."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from instrument.profile.model import Node, Profile
+from instrument.profile.model import Node, Profile, Thread
+
+# The threads of later inputs are folded, so that memory does not grow with their number.
+SEPARATE_INPUTS = 200
 
 
-def add_tree(into: Node, tree: Node, keeps: Callable[[str], bool] = lambda frame: True) -> None:
-    """A frame that is not kept gives its time to its parent, and its children stay."""
+def add_tree(into: Node, tree: Node, rename: Callable[[str], str | None] | None = None) -> None:
+    """A frame that is renamed to None gives its time to its parent, and its children stay."""
     into.add(tree)
-    place = {tree: into}
-    for parent, node in tree.descendants():
-        if keeps(node.frame):
-            place[node] = place[parent].child(node.frame)
-            place[node].add(node)
-        else:
-            place[node] = place[parent]
-            place[node].self_time += node.self_time
-            place[node].samples += node.samples
+    pending = [(into, tree)]
+    while pending:
+        parent, source = pending.pop()
+        for frame, node in source.children.items():
+            name = rename(frame) if rename else frame
+            if name is None:
+                place = parent
+                place.self_time += node.self_time
+                place.samples += node.samples
+            else:
+                place = parent.children.get(name) or parent.child(name)
+                place.add(node)
+            if node.children:
+                pending.append((place, node))
 
 
 def merged_tree(profile: Profile) -> Node:
-    """One tree over all threads and processes."""
+    """One tree over all threads and processes, to be read only."""
+    if len(profile.threads) == 1:
+        return profile.threads[0].root
     root = Node()
     for thread in profile.threads:
         add_tree(root, thread.root)
     return root
 
 
-def merge(profiles: Iterable[Profile]) -> Profile:
-    """Threads stay apart. The parts' pending selections must be applied first, or be alike."""
-    result = Profile()
-    for profile in profiles:
+def add_thread(into: Thread, thread: Thread) -> None:
+    add_tree(into.root, thread.root)
+    for frame, calls in thread.calls.items():
+        into.calls[frame] = into.calls.get(frame, 0) + calls
+    into.members += thread.members
+    into.repeats |= thread.repeats
+
+
+class Merger:
+    """Takes profiles one at a time. Their pending selections must be applied, or be alike."""
+
+    def __init__(self, separate_inputs: int | None = None, keeps_repeats: bool = False) -> None:
+        self.result = Profile()
+        self._room = separate_inputs
+        self._keeps_repeats = keeps_repeats
+        self._folded: dict[tuple[object, ...], Thread] = {}
+
+    def _fold(self, thread: Thread) -> None:
+        repeats = thread.repeats if self._keeps_repeats else None
+        key = (thread.job, repeats, thread.program, thread.name, thread.run, thread.link)
+        if key in self._folded:
+            add_thread(self._folded[key], thread)
+        else:
+            self._folded[key] = thread
+            self.result.threads.append(thread)
+
+    def add(self, profile: Profile) -> None:
+        """It takes the profile's threads over."""
+        result = self.result
         for frame in profile.frames.values():
-            result.add_frame(frame)
+            if result.frames.get(frame.id) is not frame:
+                result.add_frame(frame)
         for warning in profile.warnings:
             result.warn(warning)
         for module, records in profile.details.items():
             result.details.setdefault(module, []).extend(records)
-        result.threads += profile.threads
         result.complete &= profile.complete
         result.labels += [label for label in profile.labels if label not in result.labels]
         result.selection = profile.selection
-    return result
+        if self._room == 0:
+            for thread in profile.threads:
+                self._fold(thread)
+        else:
+            result.threads += profile.threads
+            self._room = self._room and self._room - 1
+
+
+def merge(profiles: Iterable[Profile]) -> Profile:
+    """Threads stay apart."""
+    merger = Merger()
+    for profile in profiles:
+        merger.add(profile)
+    return merger.result
+
+
+def only_threads(profile: Profile, threads: list[Thread]) -> Profile:
+    """Modules' details are not by thread, so they stay only if all threads do."""
+    if len(threads) == len(profile.threads):
+        return profile
+    used = {frame for thread in threads for frame in thread.frame_ids()}
+    return replace(
+        profile,
+        frames={key: frame for key, frame in profile.frames.items() if key in used},
+        threads=threads,
+        labels=[label for label in profile.labels if any(t.job.label == label for t in threads)],
+        details={},
+    )

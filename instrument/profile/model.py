@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from instrument.locations import short_hash
 from instrument.selection import Selection
@@ -31,6 +31,7 @@ class Frame:
     # What it is a part of, as a kind of pattern and a name: patterns for those select it too.
     within: tuple[tuple[str, str], ...] = ()
     is_parallel: bool = False  # a loop whose iterations may run on other threads
+    inlined: tuple[str, ...] = ()  # functions whose code it holds: see names.inline_mark
 
     @cached_property
     def id(self) -> str:
@@ -42,7 +43,7 @@ class Frame:
 WAITING = Frame("[waiting]", "waiting")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     """A call path. Its total is not stored: it is the sum of the self times beneath."""
 
@@ -54,9 +55,10 @@ class Node:
     links: tuple[str, ...] = ()  # name the calls from here to another processor
 
     def child(self, frame: str) -> Node:
-        if frame not in self.children:
-            self.children[frame] = Node(frame)
-        return self.children[frame]
+        node = self.children.get(frame)
+        if node is None:
+            node = self.children[frame] = Node(frame)
+        return node
 
     def add(self, other: Node) -> None:
         """Adds the other's own figures, without its children."""
@@ -67,11 +69,28 @@ class Node:
 
     def descendants(self) -> Iterator[tuple[Node, Node]]:
         """Each (parent, node) beneath this one, depth first."""
-        pending = [(self, child) for child in reversed(self.children.values())]
+        pending = [(self, iter(self.children.values()))]
         while pending:
-            parent, node = pending.pop()
-            yield parent, node
-            pending += ((node, child) for child in reversed(node.children.values()))
+            parent, rest = pending[-1]
+            for node in rest:
+                yield parent, node
+                if node.children:
+                    pending.append((node, iter(node.children.values())))
+                    break
+            else:
+                pending.pop()
+
+
+class Job(NamedTuple):
+    """What `diff` pairs."""
+
+    label: str = ""
+    test: str = ""
+
+    def __str__(self) -> str:
+        return (
+            ", test ".join(filter(None, self)) if self.label else self.test and f"test {self.test}"
+        )
 
 
 @dataclass
@@ -85,6 +104,11 @@ class Thread:
     calls: dict[str, int] = field(default_factory=dict)  # exact, by frame id
     link: str = ""  # of the node that it belongs under, in a profile that was not read with it
     run: str = ""  # where one input holds many runs
+    job: Job = field(default_factory=Job)
+    repeats: frozenset[str] = frozenset()  # name the runs of the job that it was part of
+
+    def frame_ids(self) -> set[str]:
+        return {*self.calls, *(node.frame for _, node in self.root.descendants())}
 
 
 @dataclass
@@ -101,7 +125,7 @@ class Profile:
     def add_frame(self, frame: Frame) -> str:
         """A frame counts as measured only if it was measured everywhere."""
         known = self.frames.get(frame.id)
-        if known is None or _PRECEDENCE.index(frame.timing) > _PRECEDENCE.index(known.timing):
+        if known is None or _PRECEDENCE[frame.timing] > _PRECEDENCE[known.timing]:
             self.frames[frame.id] = frame
         return frame.id
 
@@ -110,4 +134,4 @@ class Profile:
             self.warnings.append(warning)
 
 
-_PRECEDENCE = (MEASURED, MERGED, SAMPLED)
+_PRECEDENCE = {MEASURED: 0, MERGED: 1, SAMPLED: 2}

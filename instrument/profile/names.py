@@ -6,6 +6,8 @@ _CLONE = re.compile(r"( \[clone [^]]*\])+$|(\.(part|cold|isra|constprop|lto_priv
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 # Brackets that are part of a name, and do not nest.
 _LITERAL = re.compile(r"\(anonymous namespace\)|operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
+_BRACKET = re.compile(r"([(<{)>}])")
+_PIECE = re.compile(r"\.(part|cold)\b")
 _QUALIFIERS = re.compile(r"( const| volatile| &&?)+$")
 
 
@@ -14,10 +16,10 @@ def _blank_nested(name: str) -> str:
     plain = _LITERAL.sub(lambda match: "_" * len(match[0]), name)
     result = []
     depth = 0
-    for character in plain:
-        depth -= character in ")>}" and depth > 0
-        result.append("\0" if depth else character)
-        depth += character in "(<{"
+    for piece in _BRACKET.split(plain):
+        depth -= piece in (")", ">", "}") and depth > 0
+        result.append("\0" * len(piece) if depth else piece)
+        depth += piece in ("(", "<", "{")
     return "".join(result)
 
 
@@ -58,5 +60,21 @@ def spellings(name: str) -> list[str]:
 
 def short_name(name: str) -> str:
     """For a narrow column: no return type, template arguments or parameters."""
+    if "(" not in name and "<" not in name:
+        return name
     uncloned, clone = _split_clone(name)
     return _without_template_arguments(_qualified(uncloned), "<...>") + clone
+
+
+def without_clone(name: str) -> tuple[str, str]:
+    """The name, and `.part` or `.cold` if it is such a piece. Other clones replace a function."""
+    if "." not in name:
+        return name, ""
+    uncloned, clone = _split_clone(name)
+    return uncloned, "".join(f".{piece}" for piece in _PIECE.findall(clone))
+
+
+def inline_mark(name: str, file: str | None) -> str:
+    """Such as `push_back@stl_vector.h`: all that symbols and debug information both say."""
+    last = spellings(name)[-1].rpartition("::")[2].strip()
+    return f"{last}@{(file or '').rpartition('/')[2]}"

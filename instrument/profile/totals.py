@@ -1,12 +1,12 @@
 """Figures that follow from the tree: totals, and one row for each frame."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from instrument.profile.model import Frame, Node, Profile
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
 class Row:
     frame: Frame
     calls: int | None = None  # None for code that was only sampled
@@ -16,15 +16,17 @@ class Row:
 
 
 def node_totals(profile: Profile, root: Node) -> dict[Node, float]:
-    """The total of each node under `root`. Unlike units are never added."""
-    pairs = list(root.descendants())
-    totals = {node: node.self_time for _, node in pairs}
-    for parent, node in reversed(pairs):
-        if (
-            parent is not root
-            and profile.frames[parent.frame].unit == profile.frames[node.frame].unit
-        ):
-            totals[parent] += totals[node]
+    """The total of each node under `root`, parents first. Unlike units are never added."""
+    frames = profile.frames
+    is_mixed = len({frame.unit for frame in frames.values()}) > 1
+    totals = {node: node.self_time for _, node in root.descendants()}
+    for node in reversed(totals):
+        if node.children:
+            total, unit = node.self_time, frames[node.frame].unit
+            for child in node.children.values():
+                if not is_mixed or frames[child.frame].unit == unit:
+                    total += totals[child]
+            totals[node] = total
     return totals
 
 
@@ -33,21 +35,38 @@ def flat_rows(profile: Profile, root: Node) -> list[Row]:
     rows = {frame_id: Row(frame) for frame_id, frame in profile.frames.items()}
     for thread in profile.threads:
         for frame_id, calls in thread.calls.items():
-            rows[frame_id].calls = (rows[frame_id].calls or 0) + calls
+            row = rows[frame_id]
+            row.calls = (row.calls or 0) + calls
 
-    totals = node_totals(profile, root)
-    path = [root]
-    on_path: Counter[str] = Counter()
-    for parent, node in root.descendants():
-        while path[-1] is not parent:
-            on_path[path.pop().frame] -= 1
-        row = rows[node.frame]
-        row.self_time += node.self_time
-        row.samples += node.samples
-        if not on_path[node.frame]:  # recursion is counted once
-            row.total += totals[node]
-        on_path[node.frame] += 1
-        path.append(node)
+    # One walk. Each level has its node's row, its total so far and the children that are left.
+    on_path: set[Row] = set()
+    above: list[tuple[Row | None, float, bool, Iterator[Node]]] = []
+    outer, total, is_first, rest = None, 0.0, False, iter(root.children.values())
+    while True:
+        for node in rest:
+            row, own = rows[node.frame], node.self_time
+            row.self_time += own
+            row.samples += node.samples
+            if node.children:
+                above.append((outer, total, is_first, rest))
+                outer, total, is_first = row, own, row not in on_path
+                rest = iter(node.children.values())
+                on_path.add(row)
+                break
+            if row not in on_path:  # recursion is counted once
+                row.total += own
+            if outer and outer.frame.unit == row.frame.unit:
+                total += own
+        else:
+            if outer is None:
+                break
+            row, own = outer, total
+            if is_first:
+                row.total += own
+                on_path.remove(row)
+            outer, total, is_first, rest = above.pop()
+            if outer and outer.frame.unit == row.frame.unit:
+                total += own
     return sorted(
         rows.values(),
         key=lambda row: (-row.self_time, -row.total, -(row.calls or 0), row.frame.name),

@@ -1,6 +1,6 @@
 """What a reader is."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,9 @@ class Reading:
     files: set[Path] = field(default_factory=set)  # all that are being read
     # A reader puts here what it cannot read, and goes on with the other files.
     failures: dict[Path, InstrumentError] = field(default_factory=dict)
+    wants_inlined: bool = False  # Frame.inlined, which takes time to find
+    # Passes things through, and may show how many of them are done.
+    progress: Callable[[Collection[Any], str], Iterable[Any]] = lambda things, name: things
 
 
 @dataclass(frozen=True)

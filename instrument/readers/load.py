@@ -1,20 +1,18 @@
-"""Reads files by their content, applies the lists, and merges the results."""
+"""Gives each file to the reader that knows its content."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from instrument.errors import InstrumentError
+from instrument.errors import InstrumentError, NoDataError
 from instrument.modules import all_modules
-from instrument.profile.filter import apply_lists
-from instrument.profile.join import join_linked
-from instrument.profile.merge import merge
 from instrument.profile.model import Profile
+from instrument.readers.combine import combine
 from instrument.readers.interface import HEAD_SIZE, Reader, Reading
 from instrument.readers.native import NATIVE
 from instrument.readers.records import AGAIN, SUFFIX
 from instrument.readers.stored_json import SCHEMA, STORED_JSON
-from instrument.selection import Chooser, Pattern, Selection, format_patterns
+from instrument.selection import Selection
 
 _SEARCH_CHUNK = 2 << 20
 
@@ -79,7 +77,8 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
             yield path, True
 
 
-def _read_all(paths: Sequence[Path], reading: Reading) -> list[Profile]:
+def read_all(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
+    """One at a time, so that they need not all be held."""
     batches: dict[Reader, dict[Path, Path]] = {}
     for file, is_named in _files(paths):
         try:
@@ -88,36 +87,21 @@ def _read_all(paths: Sequence[Path], reading: Reading) -> list[Profile]:
         except InstrumentError as error:
             reading.failures[file] = error
     reading.files.update(file for files in batches.values() for file in files.values())
-    profiles = [
-        p for reader, files in batches.items() for p in reader.read([*files.values()], reading)
-    ]
+    found_any = False
+    for reader, files in batches.items():
+        for profile in reader.read([*files.values()], reading):
+            found_any = True
+            yield profile
     for file, failure in reading.failures.items():
-        if file in paths or not profiles:
+        if file in paths or not found_any:
             raise failure
-    if not profiles:
-        raise InstrumentError(
+    if not found_any:
+        raise NoDataError(
             f"no profile in {', '.join(map(str, paths))}; run a program that was built with "
             "-DENABLE_PROFILING=ON, with INSTRUMENT_OUTPUT set to that folder"
         )
     if reading.failures:
-        profiles.append(Profile(complete=False, warnings=[*map(str, reading.failures.values())]))
-    return profiles
-
-
-def _was_applied_when_building(pattern: Pattern, chooser: Chooser, given_now: Selection) -> bool:
-    """What such a pattern matched may have left no frame. The configure has warned if need be."""
-    kinds = {"target", "file", *({"delegate"} - chooser.asked)}
-    return pattern.kind in kinds and pattern not in given_now.allow + given_now.block
-
-
-def _summarised(profile: Profile, chooser: Chooser) -> Profile:
-    for module in (module for module in all_modules() if module.name in profile.details):
-        try:
-            profile.details[module.name] = module.summarise(profile.details[module.name], chooser)
-        except (KeyError, TypeError, AttributeError, ValueError):
-            del profile.details[module.name]
-            profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
-    return profile
+        yield Profile(complete=False, warnings=[*map(str, reading.failures.values())])
 
 
 def load(
@@ -128,38 +112,4 @@ def load(
     options: Mapping[str, Any] | None = None,
 ) -> Profile:
     """One profile from files and whole folders."""
-    return combine(_read_all(paths, Reading(symbol_folders, build_trees, options or {})), selection)
-
-
-def combine(profiles: list[Profile], selection: Selection | None = None) -> Profile:
-    """Joins and merges what readers made, and applies the lists."""
-    selection = selection or Selection()
-    join_linked(profiles)
-    groups: dict[Selection, list[Profile]] = {}
-    for profile in profiles:
-        groups.setdefault(profile.selection.then(selection), []).append(profile)
-
-    pattern_kinds = {
-        kind: by for module in all_modules() for kind, by in module.frame_kinds.items()
-    }
-    choosers = [Chooser(lists) for lists in groups]
-    whole = [merge(group) for group in groups.values()]
-    result = merge(
-        _summarised(apply_lists(profile, chooser, pattern_kinds), chooser)
-        for profile, chooser in zip(whole, choosers, strict=True)
-    )
-    result = _summarised(result, Chooser(Selection())) if len(groups) > 1 else result
-    for chooser in choosers:
-        unmatched = (
-            p for p in chooser.unmatched() if not _was_applied_when_building(p, chooser, selection)
-        )
-        for warning in chooser.warnings(unmatched):
-            result.warn(warning)
-    if not result.frames and any(profile.frames for profile in whole):
-        lists = format_patterns(tuple(dict.fromkeys(p for s in groups for p in s.allow + s.block)))
-        raise InstrumentError(
-            f"the allow and block lists ({lists}) leave nothing to show; widen them with --allow"
-        )
-    if not result.frames and result.complete:
-        result.warn("no call or sample was recorded; `instrument explain` shows what has hooks")
-    return result
+    return combine(read_all(paths, Reading(symbol_folders, build_trees, options or {})), selection)

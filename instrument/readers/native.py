@@ -9,14 +9,15 @@ from instrument import settings
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
 from instrument.modules.interface import Records
-from instrument.profile.model import WAITING, Frame, Profile, Thread
+from instrument.profile.model import WAITING, Frame, Job, Profile, Thread
 from instrument.readers.interface import Reader, Reading
 from instrument.readers.native_frames import FrameNamer
-from instrument.readers.native_tree import build_thread
+from instrument.readers.native_tree import TreeBuilder
 from instrument.readers.records import MAGIC, Doubt, RawThread, Recording, State, parse_recording
 from instrument.runs import is_alive
 from instrument.selection import Selection, parse_patterns
 
+_KEPT_RECORDINGS = 8
 _DOUBTS = {
     Doubt.RECORDS_LOST: "lost records, for want of disk space or memory",
     Doubt.PATHS_FOLDED: "had too many call paths; the rest are counted under [further paths]",
@@ -60,10 +61,10 @@ def _recorded_lists(profile: Profile, recording: Recording) -> Selection:
 
 
 def _unattributed_calls(
-    profile: Profile, recording: Recording, frames: Mapping[int, Frame]
+    profile: Profile, recording: Recording, builder: TreeBuilder, frames: Mapping[int, Frame]
 ) -> Thread:
     """Calls that no thread's tree could take."""
-    thread, _ = build_thread(recording, recording.threads.get(0, RawThread()), frames)
+    thread, _ = builder.build(recording.threads.get(0, RawThread()))
     thread.name = "[any thread]"
     if thread.calls:
         profile.warn(
@@ -102,23 +103,27 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
     profile.selection = _recorded_lists(profile, recording)
     opened = _open_records(profile, recording, reading)
     own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
-    frames = {
-        number: own.get((raw.kind, raw.name)) or namer.frame(recording, raw)
-        for number, raw in recording.frames.items()
-    }
+    frames = namer.frames(recording)
+    for number, raw in recording.frames.items() if own else ():
+        frames[number] = own.get((raw.kind, raw.name), frames[number])
+    builder = TreeBuilder(recording, frames)
     threads = []
     for number, raw_thread in recording.threads.items():
         if number:
-            thread, nodes = build_thread(recording, raw_thread, frames)
+            thread, nodes = builder.build(raw_thread)
             threads.append(thread)
             threads += (t for r in opened.values() for t in r.threads(number, thread, nodes))
             for records in opened.values():
                 records.count(number, thread, nodes)
-    threads.append(_unattributed_calls(profile, recording, frames))
+    threads.append(_unattributed_calls(profile, recording, builder, frames))
     profile.threads = [thread for thread in threads if thread.calls or thread.root.children]
 
-    used = {frame_id for thread in threads for frame_id in thread.calls}
-    used.update(node.frame for thread in threads for _, node in thread.root.descendants())
+    job = Job(recording.property("label"), recording.property("test"))
+    repeats = frozenset([recording.property("run") or str(recording.path.parent)])
+    used: set[str] = set()
+    for thread in profile.threads:
+        thread.job, thread.repeats = job, repeats
+        used |= thread.frame_ids()
     for frame in (*frames.values(), *own.values(), WAITING):
         if frame.id in used:
             profile.add_frame(frame)
@@ -129,20 +134,30 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
     return profile
 
 
-def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
-    recordings = []
-    for path in paths:
+def _recordings(
+    paths: Sequence[Path], reading: Reading, kept: dict[Path, Recording]
+) -> Iterator[Recording]:
+    for path in reading.progress([p for p in paths if p not in reading.failures], "profiles"):
         try:
-            recordings.append(parse_recording(path))
+            recording = kept.get(path) or parse_recording(path)
         except InstrumentError as error:
             reading.failures[path] = error
-    namer = FrameNamer(recordings, reading)
+            continue
+        if len(kept) < _KEPT_RECORDINGS:
+            kept[path] = recording
+        yield recording
+
+
+def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
+    """In two passes, so that each binary is read once and the recordings need not all be held."""
+    kept: dict[Path, Recording] = {}
+    namer = FrameNamer(_recordings(paths, reading, kept), reading)
     # A stale binary among good ones is a warning. Alone, it is an error.
-    refusals = {r.path: refusal for r in recordings if (refusal := namer.refusal(r))}
-    if len(refusals) == len(recordings):
+    refusals = namer.refusals()
+    if len(refusals) == sum(path not in reading.failures for path in paths):
         reading.failures |= refusals
         return
-    for recording in recordings:
+    for recording in _recordings(paths, reading, kept):
         yield _profile_of(recording, namer, reading)
 
 

@@ -1,7 +1,9 @@
 """Names the frames of recordings, reading each binary once."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from instrument.errors import InstrumentError
@@ -9,36 +11,63 @@ from instrument.locations import build_tree_above
 from instrument.modules import missed_in
 from instrument.profile.model import MEASURED, SAMPLED, Frame
 from instrument.readers.interface import Reading
-from instrument.readers.records import RawFrame, RawObject, Recording
+from instrument.readers.records import COUNTED, DEMOTED, RawFrame, RawObject, Recording
 from instrument.symbols.project import Origin, origin_of
 from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
 
+_Place = tuple[str | None, str | None, tuple[str, ...]]  # a frame's file, path and targets
 _FIX = "run the program again, or give --symbols a folder with the binary that ran"
 
 
-def _profiled_objects(recording: Recording) -> set[RawObject]:
-    numbers = {frame.object for frame in recording.frames.values() if frame.is_counted}
-    return {binary for number, binary in recording.objects.items() if number in numbers}
+def _profiled_objects(recording: Recording) -> frozenset[RawObject]:
+    numbers = {frame.object for frame in recording.frames.values() if frame.flags & COUNTED}
+    return frozenset(binary for number, binary in recording.objects.items() if number in numbers)
+
+
+def _timing(raw: RawFrame) -> tuple[str, str]:
+    """With the clock."""
+    return (MEASURED, "wall") if raw.flags & (COUNTED | DEMOTED) == COUNTED else (SAMPLED, "cpu")
+
+
+@dataclass
+class _Wanted:
+    """Of one binary."""
+
+    ran_at: float
+    profile: Path  # the first that names it
+    addresses: set[int] = field(default_factory=set)
+    counted: set[int] = field(default_factory=set)
 
 
 class FrameNamer:
-    def __init__(self, recordings: Sequence[Recording], reading: Reading) -> None:
-        addresses: dict[RawObject, set[int]] = {}
-        first_seen: dict[RawObject, Recording] = {}
+    def __init__(self, recordings: Iterable[Recording], reading: Reading) -> None:
+        wanted: dict[RawObject, _Wanted] = {}
+        self._files: dict[frozenset[RawObject], list[Path]] = {}
         for recording in recordings:
+            self._files.setdefault(_profiled_objects(recording), []).append(recording.path)
+            by_object: dict[int, list[RawFrame]] = defaultdict(list)
             for frame in recording.frames.values():
-                if (binary := recording.objects.get(frame.object)) and os.path.isabs(binary.path):
-                    addresses.setdefault(binary, set()).add(frame.address)
-                    first_seen.setdefault(binary, recording)
+                by_object[frame.object].append(frame)
+            for number, binary in recording.objects.items():
+                if (frames := by_object.get(number)) and os.path.isabs(binary.path):
+                    first = _Wanted(recording.header.started_ns / 1e9, recording.path)
+                    entry = wanted.setdefault(binary, first)
+                    entry.addresses.update([frame.address for frame in frames])
+                    if reading.wants_inlined:
+                        entry.counted.update(f.address for f in frames if f.flags & COUNTED)
         self._resolved: dict[RawObject, Resolved] = {}
         self._origins: dict[RawObject, Origin] = {}
-        for binary, recording in first_seen.items():
+        for binary, entry in reading.progress(wanted.items(), "binaries"):
             path = Path(binary.path)
-            ran_at = recording.header.started_ns / 1e9
             self._resolved[binary] = resolve(
-                path, binary.build_id, ran_at, addresses[binary], reading.symbol_folders
+                path,
+                binary.build_id,
+                entry.ran_at,
+                entry.addresses,
+                reading.symbol_folders,
+                entry.counted,
             )
-            own_tree = build_tree_above(recording.path.absolute().parent)
+            own_tree = build_tree_above(entry.profile.absolute().parent)
             self._origins[binary] = origin_of(
                 path, [*filter(None, [own_tree]), *reading.build_trees]
             )
@@ -47,18 +76,23 @@ class FrameNamer:
             for binary, resolved in self._resolved.items()
             if resolved.binary
         }
-        self._frames: dict[tuple[RawObject, int, int], Frame] = {}
+        self._frames: dict[RawObject, dict[tuple[int, int], Frame]] = defaultdict(dict)
+        self._places: dict[tuple[RawObject, str | None, bool], _Place] = {}
 
     def _fate(self, binary: RawObject) -> Fate:
         return self._resolved[binary].fate if binary in self._resolved else Fate.FOUND
 
-    def refusal(self, recording: Recording) -> InstrumentError | None:
-        """Why the recording is not worth a report by itself."""
-        fates = {binary.path: self._fate(binary) for binary in sorted(_profiled_objects(recording))}
-        for path, fate in fates.items():
-            if fate == Fate.REBUILT or Fate.FOUND not in fates.values():
-                return InstrumentError(f"{path} {fate.value}, so its names are unknown; {_FIX}")
-        return None
+    def refusals(self) -> dict[Path, InstrumentError]:
+        """The recordings that are not worth a report by themselves."""
+        found: dict[Path, InstrumentError] = {}
+        for binaries, files in self._files.items():
+            fates = {binary.path: self._fate(binary) for binary in sorted(binaries)}
+            for path, fate in fates.items():
+                if fate == Fate.REBUILT or Fate.FOUND not in fates.values():
+                    reason = f"{path} {fate.value}, so its names are unknown; {_FIX}"
+                    found |= dict.fromkeys(files, InstrumentError(reason))
+                    break
+        return found
 
     def warnings(self, recording: Recording) -> list[str]:
         profiled = _profiled_objects(recording)
@@ -78,37 +112,49 @@ class FrameNamer:
                 )
         return warnings
 
-    def frame(self, recording: Recording, raw: RawFrame) -> Frame:
-        binary = recording.objects.get(raw.object)
-        is_timed = raw.is_counted and not raw.is_demoted
-        timing, clock = (MEASURED, "wall") if is_timed else (SAMPLED, "cpu")
-        if binary is None:
-            return Frame(raw.name or "[unknown]", raw.kind or "marker", clock=clock, timing=timing)
-        key = (binary, raw.address, raw.flags)
-        if key not in self._frames:
-            self._frames[key] = self._function(binary, raw, timing, clock)
-        return self._frames[key]
+    def frames(self, recording: Recording) -> dict[int, Frame]:
+        """By their numbers in the file."""
+        known = {number: self._frames[binary] for number, binary in recording.objects.items()}
+        frames = {}
+        for number, raw in recording.frames.items():
+            named, key = known.get(raw.object), (raw.address, raw.flags)
+            if named is None:
+                timing, clock = _timing(raw)
+                name, kind = raw.name or "[unknown]", raw.kind or "marker"
+                frames[number] = Frame(name, kind, clock=clock, timing=timing)
+            elif key in named:
+                frames[number] = named[key]
+            else:
+                frames[number] = named[key] = self._function(recording.objects[raw.object], raw)
+        return frames
 
-    def _function(self, binary: RawObject, raw: RawFrame, timing: str, clock: str) -> Frame:
-        module = os.path.basename(binary.path)
-        if binary not in self._resolved:
+    def _place(self, binary: RawObject, file: str | None, has_hooks: bool) -> _Place:
+        key = binary, file, has_hooks
+        if key not in self._places:
+            origin = self._origins[binary]
+            self._places[key] = (*origin.paths_of(file), origin.targets_of(file, has_hooks))
+        return self._places[key]
+
+    def _function(self, binary: RawObject, raw: RawFrame) -> Frame:
+        timing, clock = _timing(raw)
+        module = binary.path.rpartition("/")[2]
+        resolved = self._resolved.get(binary)
+        if resolved is None:
             return Frame(
                 module or "[generated code]", "function", module, clock=clock, timing=timing
             )
-        symbol = self._resolved[binary].symbols.get(raw.address) or Symbol(
-            f"{module}+{raw.address:#x}"
-        )
-        origin = self._origins[binary]
-        path = origin.full_path(symbol.file) if symbol.file else None
+        symbol = resolved.symbols.get(raw.address) or Symbol(f"{module}+{raw.address:#x}")
+        file, path, targets = self._place(binary, symbol.file, raw.is_counted)
         return Frame(
             symbol.name,
             "function",
             module,
-            origin.relative(path) if path else None,
+            file,
             symbol.line,
             symbol.linkage_name,
             clock=clock,
             timing=timing,
             path=path,
-            targets=origin.targets_of(path, raw.is_counted),
+            targets=targets,
+            inlined=symbol.inlined,
         )

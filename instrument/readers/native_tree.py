@@ -6,12 +6,13 @@ measured, and its children never exceed it.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from instrument.profile.model import WAITING, Frame, Node, Thread
-from instrument.readers.records import RawThread, Recording
+from instrument.readers.records import COUNTED, DEMOTED, RawThread, Recording
 
 _ROOT = 0
+_BOTH = COUNTED | DEMOTED
 _START_UP_MODULES = ("libc.so", "libc-2.", "libpthread", "ld-linux", "ld-musl", "libstdc++")
 _START_UP_FUNCTIONS = ("__libc_start_", "start_thread")
 
@@ -20,77 +21,87 @@ def _only_starts_things(frame: Frame) -> bool:
     return frame.module.startswith(_START_UP_MODULES) or frame.name.startswith(_START_UP_FUNCTIONS)
 
 
-def _build_nodes(
-    recording: Recording, raw: RawThread, frames: Mapping[int, Frame], root: Node
-) -> dict[int, Node]:
-    """A running process may have added entries while it was read: those without a place wait."""
-    sampled = {leaf for _, leaf, _ in raw.samples}
-    nodes = {_ROOT: root}
-    for index, entry in sorted(raw.nodes.items()):
-        parent, frame = nodes.get(entry.parent), frames.get(entry.frame)
-        if index == _ROOT or parent is None or frame is None:
-            continue
-        facts = recording.frames[entry.frame]
-        if (
-            parent is root
-            and not facts.is_counted
-            and index not in sampled
-            and _only_starts_things(frame)
-        ):
-            nodes[index] = root
-        else:
-            nodes[index] = parent.child(frame.id)
-            is_timed = facts.is_counted and not facts.is_demoted
-            nodes[index].add(Node(calls=entry.calls if is_timed else None))
-    return nodes
+class TreeBuilder:
+    """For the threads of one recording. `frames` are by their numbers in the file."""
 
+    def __init__(self, recording: Recording, frames: Mapping[int, Frame]) -> None:
+        self._recording = recording
+        self._frames = frames
+        self._tick = recording.header.tick_ns_q32 / 2**32 / 1e9
+        self._facts = {
+            number: (frames[number].id, raw.flags & COUNTED, raw.flags & _BOTH == COUNTED)
+            for number, raw in recording.frames.items()
+        }
+        self._demoted = [(n, raw.counter) for n, raw in recording.frames.items() if raw.is_demoted]
 
-def _divide_time(recording: Recording, raw: RawThread, nodes: Mapping[int, Node]) -> None:
-    tick = recording.header.tick_ns_q32 / 2**32 / 1e9
-    samples = [
-        (timed, leaf, n) for timed, leaf, n in raw.samples if timed in nodes and leaf in nodes
-    ]
-    taken: Counter[int] = Counter()
-    for timed, _, count in samples:
-        taken[timed] += count
+    def _add_nodes(
+        self, thread: Thread, raw: RawThread, samples: Sequence[tuple[int, ...]]
+    ) -> tuple[dict[int, Node], dict[int, float]]:
+        """With the busy time of those that samples will divide.
 
-    # Outside any timed frame nothing measures a short thread, so a sample stands for its period.
-    busy = {_ROOT: taken[_ROOT] * recording.header.sample_period / 1e9}
-    for index, entry in raw.nodes.items():
-        if index == _ROOT or index not in nodes:
-            continue
-        waiting = min(entry.waiting, entry.ticks)
-        busy[index] = (entry.ticks - waiting) * tick
-        if waiting:
-            nodes[index].child(WAITING.id).add(Node(calls=None, self_time=waiting * tick))
-        if not taken[index]:
-            nodes[index].self_time += busy[index]
-    for timed, leaf, count in samples:
-        nodes[leaf].self_time += busy[timed] * count / taken[timed]
-        nodes[leaf].samples += count
+        A running process may have added entries while it was read: those without a place wait.
+        """
+        root, counts, tick = thread.root, thread.calls, self._tick
+        timed, leaves = {sample[0] for sample in samples}, {sample[1] for sample in samples}
+        nodes, busy = {_ROOT: root}, {}
+        for index, (above, number, calls, ticks, waiting) in raw.nodes():
+            facts = self._facts.get(number)
+            if facts is None or index == _ROOT:
+                continue
+            frame, is_counted, is_timed = facts
+            if is_counted:
+                counts[frame] = counts.get(frame, 0) + calls
+            parent = nodes.get(above)
+            if parent is None:
+                continue
+            if (
+                parent is root
+                and not is_counted
+                and index not in leaves
+                and _only_starts_things(self._frames[number])
+            ):
+                node = root
+            elif (known := parent.children.get(frame)) is None:
+                node = parent.children[frame] = Node(frame, calls if is_timed else None, 0.0, 0, {})
+            else:
+                node = known
+                node.add(Node(calls=calls if is_timed else None))
+            nodes[index] = node
+            if waiting:
+                waiting = min(waiting, ticks)
+                node.child(WAITING.id).add(Node(calls=None, self_time=waiting * tick))
+            if index in timed:
+                busy[index] = (ticks - waiting) * tick
+            else:
+                node.self_time += (ticks - waiting) * tick
+        return nodes, busy
 
+    def _divide_time(
+        self, samples: Sequence[tuple[int, ...]], nodes: Mapping[int, Node], busy: dict[int, float]
+    ) -> None:
+        samples = [sample for sample in samples if sample[0] in nodes and sample[1] in nodes]
+        taken: Counter[int] = Counter()
+        for timed, _, count in samples:
+            taken[timed] += count
+        for timed in busy.keys() - taken.keys():
+            nodes[timed].self_time += busy[timed]
+        # Outside any timed frame nothing measures a short thread: a sample stands for its period.
+        busy[_ROOT] = taken[_ROOT] * self._recording.header.sample_period / 1e9
+        for timed, leaf, count in samples:
+            nodes[leaf].self_time += busy[timed] * count / taken[timed]
+            nodes[leaf].samples += count
 
-def _count_calls(
-    recording: Recording, raw: RawThread, frames: Mapping[int, Frame]
-) -> dict[str, int]:
-    calls: Counter[str] = Counter()
-    for entry in raw.nodes.values():
-        if entry.frame in frames and recording.frames[entry.frame].is_counted:
-            calls[frames[entry.frame].id] += entry.calls
-    for number, facts in recording.frames.items() if raw.counters else ():
-        if facts.is_demoted and facts.counter in raw.counters:
-            calls[frames[number].id] += raw.counters[facts.counter]
-    return dict(calls)
-
-
-def build_thread(
-    recording: Recording, raw: RawThread, frames: Mapping[int, Frame]
-) -> tuple[Thread, dict[int, Node]]:
-    """With its nodes, by their numbers in the file."""
-    thread = Thread(
-        raw.name, recording.property("program"), recording.header.pid, raw.tid, raw.members
-    )
-    nodes = _build_nodes(recording, raw, frames, thread.root)
-    _divide_time(recording, raw, nodes)
-    thread.calls = _count_calls(recording, raw, frames)
-    return thread, nodes
+    def build(self, raw: RawThread) -> tuple[Thread, dict[int, Node]]:
+        """With its nodes, by their numbers in the file."""
+        recording = self._recording
+        thread = Thread(
+            raw.name, recording.property("program"), recording.header.pid, raw.tid, raw.members
+        )
+        samples, counters = raw.samples(), raw.counters()
+        nodes, busy = self._add_nodes(thread, raw, samples)
+        self._divide_time(samples, nodes, busy)
+        for number, counter in self._demoted if counters else ():
+            if counter in counters:
+                frame = self._frames[number].id
+                thread.calls[frame] = thread.calls.get(frame, 0) + counters[counter]
+        return thread, nodes

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from instrument.errors import InstrumentError
 MAGIC = b"INSTPROF"
 SUFFIX = ".iprof"
 VERSION = 1
+COUNTED, DEMOTED = 1, 2  # a frame's flags
 AGAIN = "copy it again, or run the program again"
 
 _HEADER = struct.Struct("<8sIIQIIIIQQQ")
@@ -52,6 +54,14 @@ class _Type(IntEnum):
     MODULE = 9
 
 
+_FRAME_TYPE = int(_Type.FRAME)  # most records are frames, and an enum is slow to look up
+_ENTRY_SIZES: dict[int, int] = {
+    _Type.NODES: _NODE.size,
+    _Type.SAMPLES: _SAMPLE.size,
+    _Type.COUNTERS: _COUNTER.size,
+}
+
+
 class Header(NamedTuple):
     magic: bytes
     version: int
@@ -82,19 +92,11 @@ class RawFrame(NamedTuple):
 
     @property
     def is_counted(self) -> bool:
-        return bool(self.flags & 1)
+        return bool(self.flags & COUNTED)
 
     @property
     def is_demoted(self) -> bool:
-        return bool(self.flags & 2)
-
-
-class RawNode(NamedTuple):
-    parent: int
-    frame: int
-    calls: int
-    ticks: int
-    waiting: int
+        return bool(self.flags & DEMOTED)
 
 
 @dataclass
@@ -102,9 +104,22 @@ class RawThread:
     tid: int = 0
     members: int = 0
     name: str = ""
-    nodes: dict[int, RawNode] = field(default_factory=dict)
-    samples: list[tuple[int, int, int]] = field(default_factory=list)  # timed, leaf, count
-    counters: dict[int, int] = field(default_factory=dict)
+    blocks: list[tuple[int, int, bytes]] = field(default_factory=list)  # type, first, entries
+
+    def _entries(self, kind: int, entry: struct.Struct) -> Iterator[tuple[int, tuple[int, ...]]]:
+        blocks = sorted((first, data) for each, first, data in self.blocks if each == kind)
+        return chain.from_iterable(enumerate(entry.iter_unpack(data), n) for n, data in blocks)
+
+    def nodes(self) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """By number: parent, frame (0 if it is unused), calls, ticks, and ticks waiting."""
+        return self._entries(_Type.NODES, _NODE)
+
+    def samples(self) -> list[tuple[int, ...]]:
+        """Timed node, leaf node, count."""
+        return [sample for _, sample in self._entries(_Type.SAMPLES, _SAMPLE) if sample[2]]
+
+    def counters(self) -> dict[int, int]:
+        return {n: count for n, (count,) in self._entries(_Type.COUNTERS, _COUNTER) if count}
 
 
 @dataclass
@@ -141,45 +156,40 @@ def _strings(data: bytes, count: int) -> list[str]:
 
 
 def _records(data: bytes, header: Header) -> Iterator[tuple[int, bytes]]:
-    offset = header.header_size
-    while offset < header.file_size:
+    offset, end, head = header.header_size, header.file_size, _RECORD.size
+    while offset < end:
         kind, size = _RECORD.unpack_from(data, offset)
-        if size < _RECORD.size or size % _RECORD.size or offset + size > header.file_size:
+        if size < head or size % head or offset + size > end:
             raise ValueError(f"a record at byte {offset} has an impossible size")
-        yield kind, data[offset + _RECORD.size : offset + size]
+        yield kind, data[offset + head : offset + size]
         offset += size
 
 
 def _add_block(recording: Recording, kind: int, payload: bytes) -> None:
     thread_id, first = _BLOCK.unpack_from(payload)
-    thread = recording.threads.setdefault(thread_id, RawThread())
     entries = payload[_BLOCK.size :]
-    if kind == _Type.NODES:
-        nodes = enumerate(map(RawNode._make, _NODE.iter_unpack(entries)), first)
-        thread.nodes.update((index, node) for index, node in nodes if node.frame)
-    elif kind == _Type.SAMPLES:
-        thread.samples += (sample for sample in _SAMPLE.iter_unpack(entries) if sample[2])
-    else:
-        counts = enumerate(_COUNTER.iter_unpack(entries), first)
-        thread.counters.update((index, count) for index, (count,) in counts if count)
+    if len(entries) % _ENTRY_SIZES[kind]:
+        raise ValueError("a block ends inside an entry")
+    recording.threads.setdefault(thread_id, RawThread()).blocks.append((kind, first, entries))
 
 
 def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
-    if kind == _Type.PROPERTY:
+    if kind == _FRAME_TYPE:
+        facts = _FRAME.unpack_from(payload)
+        names = _strings(payload[_FRAME.size :], 2) if len(payload) > _FRAME.size else ("", "")
+        recording.frames[facts[0]] = RawFrame._make((*facts[1:], *names))
+    elif kind == _Type.PROPERTY:
         key, value = _strings(payload, 2)
         recording.properties.setdefault(key, []).append(value)
     elif kind == _Type.OBJECT:
         number, size, build_id = _OBJECT.unpack_from(payload)
         path = _strings(payload[_OBJECT.size :], 1)[0].removesuffix(" (deleted)")
         recording.objects[number] = RawObject(path.replace("\\012", "\n"), build_id[:size].hex())
-    elif kind == _Type.FRAME:
-        number, *facts = _FRAME.unpack_from(payload)
-        recording.frames[number] = RawFrame._make([*facts, *_strings(payload[_FRAME.size :], 2)])
     elif kind == _Type.THREAD:
         number, tid, members, name = _THREAD.unpack_from(payload)
         thread = recording.threads.setdefault(number, RawThread())
         thread.tid, thread.members, thread.name = tid, members, _strings(name, 1)[0]
-    elif kind in (_Type.NODES, _Type.SAMPLES, _Type.COUNTERS):
+    elif kind in _ENTRY_SIZES:
         _add_block(recording, kind, payload)
     elif kind == _Type.MODULE:
         module, _, data = payload[_LENGTH.size :].partition(b"\0")

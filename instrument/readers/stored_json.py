@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from instrument.errors import InstrumentError
-from instrument.profile.model import Frame, Node, Profile, Thread
+from instrument.profile.model import MEASURED, MERGED, SAMPLED, Frame, Job, Node, Profile, Thread
 from instrument.readers.interface import Reader, Reading
 
 SCHEMA = "instrument.profile"
@@ -22,6 +22,8 @@ def _recognises(head: bytes) -> bool:
 
 
 def _typed(value: Any, kind: type[T]) -> T:
+    if type(value) is kind and kind is not float:
+        return value
     if kind is float and isinstance(value, int | float) and math.isfinite(value):
         value = float(value)
     elif kind is int and isinstance(value, float) and value.is_integer():
@@ -40,55 +42,82 @@ def _strings(values: Any) -> list[str]:
 
 
 def _frame(row: dict[str, Any]) -> Frame:
+    timing = _typed(row.get("timing", MEASURED), str)
+    if timing not in (MEASURED, SAMPLED, MERGED):
+        raise TypeError(f"{timing!r} is no timing")
     return Frame(
         _typed(row["name"], str),
         _typed(row["kind"], str),
-        _typed(row["module"], str),
+        _typed(row.get("module") or "", str),
         _optional(row.get("file"), str),
         _optional(row.get("line"), int),
-        _typed(row["linkage_name"], str),
-        _typed(row["unit"], str),
-        _typed(row["clock"], str),
-        _typed(row["timing"], str),
+        _typed(row.get("linkage_name", ""), str),
+        _typed(row.get("unit", "s"), str),
+        _typed(row.get("clock", "wall"), str),
+        timing,
         _optional(row.get("path"), str),
-        tuple(_strings(row["targets"])),
-        tuple((kind, _typed(name, str)) for kind, name in row.get("within", {}).items()),
+        tuple(_strings(row.get("targets", []))),
+        tuple([(kind, _typed(name, str)) for kind, name in row.get("within", {}).items()]),
         _typed(row.get("parallel", False), bool),
+        tuple(_strings(row.get("inlined", []))),
     )
 
 
-def _thread(stored: dict[str, Any], ids: dict[str, str]) -> Thread:
+def _add_tree(root: Node, entries: list[dict[str, Any]], ids: dict[str, str]) -> None:
+    nodes: dict[int | None, Node] = {None: root}
+    for index, entry in enumerate(entries):
+        calls, time, samples = entry.get("calls"), entry["self"], entry["samples"]
+        if not (type(calls) is type(samples) is int and type(time) is float and time - time == 0):
+            calls, time, samples = _optional(calls, int), _typed(time, float), _typed(samples, int)
+        links = tuple(_strings(entry["links"])) if "links" in entry else ()
+        node = Node(ids[entry["frame"]], calls, time, samples, {}, links)
+        nodes[index] = nodes[entry.get("parent")].children.setdefault(node.frame, node)
+        if nodes[index] is not node:
+            nodes[index].add(node)
+
+
+def _thread(stored: dict[str, Any], ids: dict[str, str], label: str) -> Thread:
     thread = Thread(
         _typed(stored["name"], str),
         _typed(stored["program"], str),
         _typed(stored["pid"], int),
         _typed(stored["tid"], int),
         _typed(stored["members"], int),
-        calls={ids[frame]: _typed(count, int) for frame, count in stored["calls"].items()},
         link=_typed(stored.get("link", ""), str),
         run=_typed(stored.get("run", ""), str),
+        job=Job(_typed(stored.get("label", label), str), _typed(stored.get("test", ""), str)),
+        repeats=frozenset(_strings(stored.get("repeats", []))),
     )
-    nodes: dict[int | None, Node] = {None: thread.root}
-    for index, entry in enumerate(stored["tree"]):
-        nodes[index] = nodes[entry.get("parent")].child(ids[entry["frame"]])
-        calls, time = _optional(entry.get("calls"), int), _typed(entry["self"], float)
-        links = tuple(_strings(entry["links"])) if "links" in entry else ()
-        nodes[index].add(Node("", calls, time, _typed(entry["samples"], int), links=links))
+    for frame, count in stored["calls"].items():
+        thread.calls[ids[frame]] = thread.calls.get(ids[frame], 0) + _typed(count, int)
+    _add_tree(thread.root, stored["tree"], ids)
     return thread
+
+
+def _as_one_thread(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """For a flat table that a script wrote or cut down."""
+    return {
+        "name": "",
+        "program": "",
+        "pid": 0,
+        "tid": 0,
+        "members": 1,
+        "calls": {row["id"]: row["calls"] for row in rows if row.get("calls") is not None},
+        "tree": [{"samples": 0, **row, "frame": row["id"]} for row in rows],
+    }
 
 
 def _profile(stored: dict[str, Any]) -> Profile:
     profile = Profile(
         complete=_typed(stored["complete"], bool),
         warnings=_strings(stored["warnings"]),
-        labels=_strings(stored["labels"]),
-        details={name: _typed(records, list) for name, records in stored["details"].items()},
+        labels=_strings(stored.get("labels", [])),
+        details={name: _typed(rows, list) for name, rows in stored.get("details", {}).items()},
     )
-    frames = {row["id"]: _frame(row) for row in stored["frames"]}
-    if unknown := {frame.timing for frame in frames.values()} - {"measured", "sampled", "merged"}:
-        raise TypeError(f"{unknown.pop()!r} is no timing")
-    ids = {stored_id: profile.add_frame(frame) for stored_id, frame in frames.items()}
-    profile.threads = [_thread(thread, ids) for thread in stored["threads"]]
+    ids = {row["id"]: profile.add_frame(_frame(row)) for row in stored["frames"]}
+    threads = stored["threads"] if "threads" in stored else [_as_one_thread(stored["frames"])]
+    label = profile.labels[0] if len(profile.labels) == 1 else ""
+    profile.threads = [_thread(thread, ids, label) for thread in threads]
     return profile
 
 
@@ -113,11 +142,15 @@ def _read_one(path: Path) -> Profile:
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
-    for path in paths:
+    for path in reading.progress(paths, "reports"):
         try:
-            yield _read_one(path)
+            profile = _read_one(path)
         except InstrumentError as error:
             reading.failures[path] = error
+            continue
+        for thread in profile.threads:
+            thread.repeats = thread.repeats or frozenset([thread.run or str(path)])
+        yield profile
 
 
 STORED_JSON = Reader("JSON", _recognises, _read)

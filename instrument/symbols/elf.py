@@ -45,16 +45,21 @@ def read_binary(path: Path) -> Binary | None:
         return None
 
 
+def read_notes(elf: Any) -> tuple[str, dict[str, Any] | None]:
+    """The build id, and what our note says. A file may have lost its section headers."""
+    holders = [*elf.iter_sections("SHT_NOTE")] or [*elf.iter_segments("PT_NOTE")]
+    build_id, runtime = "", None
+    for note in (note for holder in holders for note in holder.iter_notes()):
+        if note["n_name"] == _NOTE_OWNER:
+            runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
+        elif note["n_type"] == "NT_GNU_BUILD_ID" and note["n_name"] == "GNU":
+            build_id = note["n_desc"]
+    return build_id, runtime
+
+
 def _describe(path: Path, elf: Any) -> Binary:
     sections = {section.name: section for section in elf.iter_sections()}
-    build_id, runtime = "", None
-    for name in (".note.gnu.build-id", ".note.instrument"):
-        is_note = name in sections and sections[name]["sh_type"] == "SHT_NOTE"
-        for note in sections[name].iter_notes() if is_note else ():
-            if note["n_type"] == "NT_GNU_BUILD_ID":
-                build_id = note["n_desc"]
-            elif note["n_name"] == _NOTE_OWNER:
-                runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
+    build_id, runtime = read_notes(elf)
     link = sections.get(".gnu_debuglink")
     return Binary(
         path,
@@ -98,19 +103,25 @@ def defined_functions(path: Path) -> set[bytes]:
         return {name for *_, name in _function_symbols(elf)}
 
 
-def function_names(path: Path, addresses: set[int]) -> dict[int, str]:
-    """The linkage name of the function around each address, where the file has one."""
+def functions_at(path: Path, addresses: set[int]) -> dict[int, tuple[str, int]]:
+    """The linkage name and the end of the function around each address, where the file has one."""
+    symbols: dict[int, tuple[int, bool, bytes]] = {}
     with _opened(path) as elf:
-        symbols = list(_function_symbols(elf))
-    # Of aliases, the one that a programmer would write sorts last: `malloc`, not `__libc_malloc`.
-    symbols.sort(
-        key=lambda s: (s[0], s[1] > 0, not s[2], not s[3].startswith(b"__"), -len(s[3]), s[3])
-    )
-    starts = [symbol[0] for symbol in symbols]
-    names = {}
+        for start, size, is_local, name in _function_symbols(elf):
+            symbol = size, is_local, name
+            symbols[start] = max(symbols[start], symbol, key=_rank) if start in symbols else symbol
+    starts = sorted(symbols)
+    found = {}
     for address in addresses:
         if index := bisect_right(starts, address):
-            start, size, _, name = symbols[index - 1]
-            if address < start + max(size, 1):
-                names[address] = name.decode(errors="replace")
-    return names
+            size, _, name = symbols[starts[index - 1]]
+            end = starts[index - 1] + max(size, 1)
+            if address < end:
+                found[address] = name.decode(errors="replace"), end
+    return found
+
+
+def _rank(symbol: tuple[int, bool, bytes]) -> tuple[object, ...]:
+    """Of aliases, the one that a programmer would write is last: `malloc`, not `__libc_malloc`."""
+    size, is_local, name = symbol
+    return size > 0, not is_local, not name.startswith(b"__"), -len(name), name

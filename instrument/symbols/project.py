@@ -10,6 +10,7 @@ from pathlib import Path
 from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES
 from instrument.generate.plan import Plan, TargetPlan
+from instrument.generate.prefixes import STAND_IN
 from instrument.generate.stored import load_plan, target_files
 from instrument.locations import build_tree_above, project_path
 
@@ -26,8 +27,11 @@ class Origin:
             for source in target.sources:
                 self._owners.setdefault(source, []).append(target)
 
-    def full_path(self, path: str) -> str:
-        """Undoes -ffile-prefix-map, which leaves a relative path with stray folders before it."""
+    def _full_path(self, path: str) -> str:
+        """Undoes our own prefix maps, and the user's, which leave stray folders before a path."""
+        for real, stand_in in self.plan.prefix_maps.items() if self.plan else ():
+            if path.startswith(stand_in):
+                return os.path.normpath(real + path.removeprefix(stand_in))
         if self.plan and self.is_built_here and not os.path.isabs(path):
             parts = path.split("/")
             for start in range(len(parts)):
@@ -35,11 +39,18 @@ class Origin:
                     return os.path.normpath(found)
         return path
 
-    def relative(self, path: str) -> str:
-        return project_path(path, self.plan.source_dir, self.plan.binary_dir) if self.plan else path
+    def paths_of(self, file: str | None) -> tuple[str | None, str | None]:
+        """Within the project, and in full, from the path that the debug information has."""
+        if not file:
+            return None, None
+        path = self._full_path(file)
+        if match := STAND_IN.match(path):
+            return path[match.end() :], None
+        folders = (self.plan.source_dir, self.plan.binary_dir) if self.plan else ()
+        return project_path(path, *folders), path
 
-    def targets_of(self, path: str | None, has_hooks: bool) -> tuple[str, ...]:
-        owners = self._owners.get(path or "", [])
+    def targets_of(self, file: str | None, has_hooks: bool) -> tuple[str, ...]:
+        owners = self._owners.get(self._full_path(file or ""), []) if file else []
         if not self.plan or any(owner.name == self.target for owner in owners):
             return (self.target,)
         if not owners and has_hooks and not self._is_profiled():

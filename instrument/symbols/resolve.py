@@ -1,15 +1,20 @@
 """Finds the files that match a recorded build id, and names the addresses in them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from typing import NamedTuple
 
-from instrument.symbols.elf import Binary, function_names, read_binary
-from instrument.symbols.tools import demangle, source_lines
+from instrument.profile.names import inline_mark
+from instrument.symbols.elf import Binary, functions_at, read_binary
+from instrument.symbols.tools import demangle, inlined_calls, source_lines
 
 SYSTEM_DEBUG_FOLDER = Path("/usr/lib/debug")
+_CLOSEST_PROBES = 2  # bytes apart
+_MOST_PROBES = 50_000  # in one binary
 
 
 class Fate(Enum):
@@ -18,12 +23,12 @@ class Fate(Enum):
     MISSING = "is gone since the run"
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     name: str
     linkage_name: str = ""
     file: str | None = None
     line: int | None = None
+    inlined: tuple[str, ...] = ()
 
 
 @dataclass
@@ -69,22 +74,47 @@ def _matching_files(
     return Fate.FOUND if found else Fate.REBUILT if binary else Fate.MISSING, found
 
 
+def _inlined(path: Path, functions: dict[int, int]) -> dict[int, tuple[str, ...]]:
+    """Probes the code between each start and end, more thinly the more there is of it."""
+    size = sum(end - start for start, end in functions.items())
+    step = max(_CLOSEST_PROBES, size // _MOST_PROBES)
+    owners = {at: start for start, end in functions.items() for at in range(start, end, step)}
+    found: dict[int, set[tuple[str, str]]] = {}
+    for address, calls in inlined_calls(path, set(owners)).items():
+        found.setdefault(owners[address], set()).update(calls)
+    every = {call for calls in found.values() for call in calls}
+    readable = demangle(name for name, _ in every)
+    marks = {(name, file): inline_mark(readable.get(name, name), file) for name, file in every}
+    return {start: tuple(sorted({marks[call] for call in calls})) for start, calls in found.items()}
+
+
 def resolve(
-    path: Path, build_id: str, ran_at: float, addresses: set[int], folders: Sequence[Path] = ()
+    path: Path,
+    build_id: str,
+    ran_at: float,
+    addresses: set[int],
+    folders: Sequence[Path] = (),
+    looked_into: Collection[int] = (),
 ) -> Resolved:
-    """An address that no matching file names is left out: a name is never a guess."""
+    """An address that no matching file names is left out: a name is never a guess.
+
+    The functions at `looked_into` also get the names of those that were inlined into them.
+    """
     fate, files = _matching_files(path, build_id, ran_at, folders)
     if not files:
         return Resolved(fate)
     best = max(files, key=lambda file: (file.has_symbols, file.has_lines))
-    names = function_names(best.path, addresses)
-    readable = demangle(names.values())
-    lines = source_lines(best.path, set(names)) if best.has_lines and names else {}
-    symbols = {
-        address: Symbol(readable.get(name, name), name, *lines.get(address, (None, None)))
-        for address, name in names.items()
-    }
-    for address in addresses:
-        if any(address in stubs for stubs in best.stubs):
-            symbols[address] = Symbol("[plt]")
+    with ThreadPoolExecutor() as pool:  # the work is in other programs
+        finding = pool.submit(source_lines, best.path, addresses if best.has_lines else set())
+        functions = functions_at(best.path, addresses)
+        ends = {start: functions[start][1] for start in looked_into if start in functions}
+        probing = pool.submit(_inlined, best.path, ends if best.has_lines else {})
+        readable = demangle(name for name, _ in functions.values())
+    lines, inlined = finding.result(), probing.result()
+    symbols = {}
+    for at, (name, _) in functions.items():
+        file, line = lines.get(at, (None, None))
+        symbols[at] = Symbol(readable.get(name, name), name, file, line, inlined.get(at, ()))
+    for stubs in best.stubs:
+        symbols |= {address: Symbol("[plt]") for address in addresses if address in stubs}
     return Resolved(fate, symbols, best.has_symbols, bool(lines), files[0])

@@ -5,12 +5,14 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from instrument.host import find_tool
 
-_LOCATION = re.compile(r"(.*?):(\d+|\?)(?: \(discriminator \d+\))?")
-_ADDRESS = re.compile(r"0x[0-9a-f]+")
+Place = tuple[str, int | None]
+_HEX = re.compile(r"[0-9a-f]+")
+_normal = cache(os.path.normpath)
 
 
 def find_demangler() -> str | None:
@@ -36,46 +38,67 @@ def _filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
 def demangle(names: Iterable[str]) -> dict[str, str]:
     """Names that are not mangled, or that no tool is there for, are left out."""
     mangled = sorted({name for name in names if name.startswith("_Z")})
-    tool = find_demangler()
-    lines = _filter([tool], mangled) if tool and mangled else []
+    tool = find_demangler() if mangled else None
+    lines = _filter([tool], mangled) if tool else []
     return dict(zip(mangled, lines, strict=True)) if len(lines) == len(mangled) else {}
 
 
-def _lines_by_addr2line(
-    tool: str, path: Path, addresses: list[str]
-) -> Iterator[tuple[int, str, int]]:
-    address = 0
-    for line in _filter([tool, "--addresses", "--inlines", f"--exe={path}"], addresses):
-        if _ADDRESS.fullmatch(line):
-            address = int(line, 16)
-        elif match := _LOCATION.fullmatch(line):
-            yield address, match[1], int(match[2]) if match[2].isdigit() else 0
+def _chains(
+    tool: str, path: Path, addresses: set[int], with_names: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """For each address its places, innermost first; with names, each after its function's name."""
+    if tool.endswith("addr2line"):
+        options = [f"--exe={path}", *["--functions"] * with_names]
+    else:
+        names = "linkage" if with_names else "none"
+        options = [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
+    questions = [*map(hex, sorted(addresses))]
+    text = "\n".join(_filter([tool, "--addresses", "--inlines", *options], questions))
+    for answer in f"\n{text}".split("\n0x")[1:]:
+        address, *lines = answer.split("\n")
+        if _HEX.fullmatch(address):
+            yield int(address, 16), lines
 
 
-def _lines_by_llvm(tool: str, path: Path, addresses: list[str]) -> Iterator[tuple[int, str, int]]:
-    for line in _filter([tool, "--output-style=JSON", "--inlines", f"--obj={path}"], addresses):
+def _declarations(tool: str, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
+    """Clang may give a function's first instruction no line. Its declaration has one."""
+    command = [tool, "--output-style=JSON", "--inlines", f"--obj={path}"]
+    for line in _filter(command, map(hex, sorted(addresses))):
         answer = json.loads(line) if line.startswith("{") else {}
-        for place in answer.get("Symbol", ()):
-            # Clang may give a function's first instruction no line. Its declaration has one.
-            prefix = "" if place["Line"] else "Start"
-            yield (
-                int(answer["Address"], 16),
-                place.get(f"{prefix}FileName", ""),
-                place[f"{prefix}Line"],
-            )
+        for place in answer.get("Symbol", ())[-1:]:
+            if file := place.get("StartFileName"):
+                yield int(answer["Address"], 16), (_normal(file), place["StartLine"] or None)
 
 
-def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, tuple[str, int | None]]:
-    read = _lines_by_addr2line if tool.endswith("addr2line") else _lines_by_llvm
-    # Inlined calls come innermost first, so the last place for an address is the function's own.
-    return {
-        address: (os.path.normpath(file), line or None)
-        for address, file, line in read(tool, path, [*map(hex, sorted(addresses))])
-        if file not in ("", "??")
-    }
+def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, Place]:
+    places = {}
+    for address, lines in _chains(tool, path, addresses, with_names=False):
+        file, _, line = "".join(lines[-1:]).partition(" (discriminator")[0].rpartition(":")
+        if file not in ("", "??"):
+            places[address] = _normal(file), int(line) or None if line.isdecimal() else None
+    lineless = {address for address, (_, line) in places.items() if not line}
+    if lineless and not tool.endswith("addr2line"):
+        places.update(_declarations(tool, path, lineless))
+    return places
 
 
-def source_lines(path: Path, addresses: set[int]) -> dict[int, tuple[str, int | None]]:
+def source_lines(path: Path, addresses: set[int]) -> dict[int, Place]:
     """The file and line of each address. A tool may fail on compressed sections; the next tries."""
-    attempts = (_read_lines(tool, path, addresses) for tool in find_line_readers())
+    attempts = (_read_lines(tool, path, addresses) for tool in find_line_readers() if addresses)
     return next(filter(None, attempts), {})
+
+
+def inlined_calls(path: Path, addresses: set[int]) -> dict[int, list[tuple[str, str]]]:
+    """The functions that each address was inlined from, with their files."""
+    for tool in find_line_readers() if addresses else ():
+        chains = dict(_chains(tool, path, addresses, with_names=True))
+        if any(lines[1:] and not lines[1].startswith("??") for lines in chains.values()):
+            return {
+                address: [
+                    (name, place.partition(" (discriminator")[0].rpartition(":")[0])
+                    for name, place in zip(lines[:-2:2], lines[1:-2:2], strict=False)
+                ]
+                for address, lines in chains.items()
+                if len(lines) > 2
+            }
+    return {}

@@ -12,7 +12,7 @@ from instrument.views.text import Layout
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
@@ -23,8 +23,7 @@ def _runs(profile: Profile) -> dict[str, Profile]:
     for thread in profile.threads:
         run = runs.setdefault(thread.run, Profile())
         run.threads.append(thread)
-        for frame in (*thread.calls, *(node.frame for _, node in thread.root.descendants())):
-            run.frames[frame] = profile.frames[frame]
+        run.frames |= {frame: profile.frames[frame] for frame in thread.frame_ids()}
     return runs
 
 
@@ -36,5 +35,5 @@ def csv_view(profile: Profile, layout: Layout) -> str:
     writer.writerow([*row_fields(Row(WAITING)), *["run"] * has_runs])
     for name, run in runs.items():
         for row in flat_rows(run, merged_tree(run))[: layout.top or None]:
-            writer.writerow(map(_as_text, [*row_fields(row).values(), *[name] * has_runs]))
+            writer.writerow(map(as_text, [*row_fields(row).values(), *[name] * has_runs]))
     return text.getvalue()

@@ -36,7 +36,8 @@ def _if_set(**values: Any) -> dict[str, Any]:
 def _frame(row: Row) -> dict[str, Any]:
     frame = row.frame
     more = {"linkage_name": frame.linkage_name, "path": frame.path, "targets": frame.targets}
-    return row_fields(row) | more | _if_set(within=dict(frame.within), parallel=frame.is_parallel)
+    rare = _if_set(within=dict(frame.within), parallel=frame.is_parallel, inlined=frame.inlined)
+    return row_fields(row) | more | rare
 
 
 def _tree(profile: Profile, root: Node) -> list[dict[str, Any]]:
@@ -81,6 +82,8 @@ def json_view(profile: Profile, layout: Layout) -> str:
                 "pid": thread.pid,
                 "tid": thread.tid,
                 "members": thread.members,
+                "label": thread.job.label,
+                **_if_set(test=thread.job.test, repeats=sorted(thread.repeats)),
                 **_if_set(run=thread.run, link=thread.link),
                 "calls": thread.calls,
                 "tree": _tree(profile, thread.root),

@@ -170,6 +170,7 @@ static bool process_open_profile(void) {
     file_add_property("run", PROCESS->run);
     file_add_property("mode", setting("INSTRUMENT_MODE"));
     file_add_property("label", setting("INSTRUMENT_LABEL"));
+    file_add_property("test", setting("INSTRUMENT_TEST"));
     file_add_property("run.allow", setting("INSTRUMENT_ALLOW"));
     file_add_property("run.block", setting("INSTRUMENT_BLOCK"));
     PROCESS->root_frame = frame_create_named("marker", "[thread]");

@@ -22,6 +22,7 @@ _SECONDS_BETWEEN_RECORDS = 1.0
 _OFF_WORDS = ("", "0", "false", "off", "no")
 _PROPERTIES = {
     "label": "INSTRUMENT_LABEL",
+    "test": "INSTRUMENT_TEST",
     "build.allow": "_INSTRUMENT_BUILD_ALLOW",
     "build.block": "_INSTRUMENT_BUILD_BLOCK",
     "run.allow": "INSTRUMENT_ALLOW",

@@ -1,0 +1,126 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from instrument.cli.inputs import Inputs, input_options
+from instrument.cli.options import CHECK_FAILED, PATH, choice, output_options, say, warn
+from instrument.cli.output import deliver, format_for, terminal_size
+from instrument.compare.changes import METRICS, Change, Comparison, compare
+from instrument.compare.gates import Floors, judge, names_frame, parse_gate
+from instrument.errors import InstrumentError, NoDataError, nearest
+from instrument.profile.model import Profile
+from instrument.readers.text import read_text
+from instrument.views.changes import CHANGE_VIEWS, ChangeLayout, failure_text, verdict
+
+_ENDINGS = {".md": "markdown", ".xml": "junit", ".htm": "html"}
+_NAMED_FAILURES = 10
+
+
+def _accepted(patterns: Sequence[str], file: Path | None) -> list[str]:
+    lines = (line.strip() for line in (*patterns, *(read_text(file) if file else "").splitlines()))
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _rows_for(comparison: Comparison, names: Sequence[str]) -> list[Change]:
+    rows: list[Change] = []
+    for name in names:
+        found = [change for change in comparison.changes if names_frame(name, change)]
+        if not found:
+            guess = nearest(name, {change.frame.name for change in comparison.changes})
+            fix = f"did you mean '{guess}'?" if guess else "leave out --frame to see them all"
+            raise InstrumentError(f"no frame is named '{name}'; {fix}")
+        rows += found
+    return rows
+
+
+def _say_verdict(comparison: Comparison) -> None:
+    for warning in comparison.warnings:
+        warn(warning)
+    for failure in (*comparison.failures, *map(failure_text, comparison.failed[:_NAMED_FAILURES])):
+        say(f"{failure}.")
+    if comparison.gates:
+        advice = "; if that is intended, pass --accept NAME" if comparison.failed else ""
+        say(f"{verdict(comparison)}{advice}.")
+
+
+@click.command()
+@click.argument("before", type=PATH)
+@click.argument("after", type=PATH)
+@output_options(CHANGE_VIEWS, "table", several=True)
+@click.option("--frame", "frames", multiple=True, metavar="NAME", help="One row for each label.")
+@choice("--sort", METRICS, "The figure to show and sort by. Default: self; with --frame, total.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="FIGURE:+N%",
+    help="Fail if a frame's calls, self, total, packets or cycles grow by more. May be repeated.",
+)
+@click.option(
+    "--min-calls",
+    type=click.IntRange(0),
+    default=Floors.calls,
+    show_default=True,
+    help="A frame with fewer calls breaks no gate on calls.",
+)
+@click.option(
+    "--min-share",
+    type=click.FloatRange(0, 100),
+    default=100 * Floors.share,
+    show_default=True,
+    metavar="PERCENT",
+    help="A frame with less of the time breaks no other gate.",
+)
+@click.option(
+    "--accept",
+    multiple=True,
+    metavar="GLOB",
+    help="A frame, label:GLOB or test:GLOB that may fail.",
+)
+@click.option("--accept-file", type=PATH, metavar="FILE", help="More of those, one to a line.")
+@input_options
+def command(
+    before: Path,
+    after: Path,
+    view: str | None,
+    output: tuple[Path, ...],
+    top: int | None,
+    frames: tuple[str, ...],
+    sort: str | None,
+    fail_on: tuple[str, ...],
+    min_calls: int,
+    min_share: float,
+    accept: tuple[str, ...],
+    accept_file: Path | None,
+    **for_inputs: Any,
+) -> int:
+    """Show what changed between two profiles, and gate on it.
+
+    Each side is anything that `report` reads. Runs are paired by label and test, and repeated runs
+    give a spread. The exit status is 1 if a gate fails, has no data, or misses a job.
+    """
+    gates = [parse_gate(text) for text in fail_on]
+    formats = {file: format_for(file, CHANGE_VIEWS, _ENDINGS) for file in output or [None]}
+    accepted = _accepted(accept, accept_file)
+    sides, absences = [], []
+    for path in (before, after):
+        try:
+            sides.append(Inputs(for_inputs).load([path], to_compare=True, by_repeat=True))
+        except NoDataError as error:
+            if not gates:
+                raise
+            sides.append(Profile())
+            absences.append(str(error))
+    comparison = compare(sides[0], sides[1], by_test=not frames)
+    chosen = _rows_for(comparison, frames) if frames and not absences else None
+    comparison.changes = chosen or comparison.changes
+    judge(comparison, gates, Floors(min_calls, min_share / 100), accepted)
+    comparison.failures = absences or comparison.failures
+    metric = sort or ("total" if frames else "self")
+    for file, by_name in formats.items():
+        size = terminal_size(file)
+        layout = ChangeLayout(metric, size.columns if size else None, top, chosen)
+        deliver(CHANGE_VIEWS[view or by_name](comparison, layout), file)
+    _say_verdict(comparison)
+    return 0 if comparison.passes else CHECK_FAILED

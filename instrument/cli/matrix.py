@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from instrument.cli.options import PATH, choice, say
+from instrument.cli.output import deliver
+from instrument.errors import InstrumentError
+from instrument.integrations.ci_files import FORMATS, is_our_presets_file
+from instrument.integrations.matrix import read_matrix
+from instrument.views.text import plural
+
+
+@click.command()
+@click.argument("file", type=PATH, default="instrument-matrix.toml")
+@choice("--format", FORMATS, "Default: github.", "-f", "kind")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to FILE.")
+def command(file: Path, kind: str | None, output: Path | None) -> None:
+    """Expand feature flags, compilers and toolchains into CI jobs or CMake presets.
+
+    FILE is instrument-matrix.toml unless you name another. `github` is a matrix for fromJSON(),
+    `workflow` a whole GitHub workflow, and `gitlab` a child pipeline.
+    """
+    matrix = read_matrix(file)
+    text = FORMATS[kind or "github"](matrix)
+    if output and output.is_file() and output.stat().st_size:
+        if output.samefile(file):
+            raise InstrumentError(f"-o {output} is the matrix file itself; choose another name")
+        is_presets = kind == "presets" or output.name.lower().endswith("presets.json")
+        if is_presets and not (kind == "presets" and is_our_presets_file(output)):
+            raise InstrumentError(
+                f"{output} holds your own presets, and is left as it is; write another file, and "
+                'name it under "include" there'
+            )
+    deliver(text, output)
+    if output:
+        say(f"wrote {plural(len(matrix.jobs), 'job')} to {output}")

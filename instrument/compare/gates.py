@@ -1,0 +1,152 @@
+"""Fails a comparison on changes that are beyond both a limit and the noise."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from instrument.compare.changes import Change, Comparison
+from instrument.errors import InstrumentError, unknown
+from instrument.profile.model import SAMPLED, WAITING, Job
+from instrument.profile.names import inline_mark, spellings
+from instrument.selection import KINDS
+
+# Each name's metric, and the unit that it is for, if only one.
+_NAMES = {
+    "calls": ("calls", None),
+    "self": ("self", None),
+    "total": ("total", None),
+    "time": ("self", "s"),
+    "packets": ("self", "packets"),
+    "cycles": ("self", "cycles"),
+}
+_LIMIT = re.compile(r"\+?\s*(\d+\.?\d*|\.\d+)\s*(%?)")
+_SAMPLING_SIGMAS = 3
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Gate:
+    text: str
+    metric: str
+    unit: str | None
+    limit: float
+    is_relative: bool
+
+
+@dataclass(frozen=True)
+class Floors:
+    """A frame below these fails no gate."""
+
+    calls: int = 1000
+    share: float = 0.01
+
+
+def parse_gate(text: str) -> Gate:
+    name, _, limit = (part.strip() for part in text.lower().partition(":"))
+    if name not in _NAMES:
+        raise InstrumentError(f"in --fail-on, {unknown('figure', name, _NAMES)}")
+    if not (match := _LIMIT.fullmatch(limit)):
+        raise InstrumentError(f"the gate '{text}' has no limit on growth; write it like {name}:+5%")
+    size = float(match[1]) / (100 if match[2] else 1)
+    return Gate(f"{name}:+{match[1]}{match[2]}", *_NAMES[name], size, bool(match[2]))
+
+
+def _applies(gate: Gate, change: Change) -> bool:
+    """Waiting is mostly other programs' turn. A wait that matters shows in its caller's total."""
+    frame = change.frame
+    return bool(change.pair(gate.metric)) and gate.unit in (None, frame.unit) and frame != WAITING
+
+
+def _sampling_noise(change: Change, metric: str) -> float:
+    """The counts of samples are Poisson's, and each stands for the same time."""
+    sides = change.before, change.after
+    samples = sum(side.samples for side in sides)
+    if metric == "calls" or change.frame.timing != SAMPLED or not samples:
+        return 0
+    each = sum(side.figures["self"].middle for side in sides) / samples
+    both = sum(side.figures[metric].middle for side in sides)
+    return _SAMPLING_SIGMAS * math.sqrt(both * each / len(change.after.figures[metric].values))
+
+
+def _breaks(gate: Gate, change: Change, floors: Floors, absorbed: float) -> bool:
+    """Even the best usual run after must be over the limit from the worst usual run before."""
+    before, after = (side.figures[gate.metric] for side in (change.before, change.after))
+    floor = floors.calls if gate.metric == "calls" else floors.share * change.after.whole
+    allowed = gate.limit * (before.middle if gate.is_relative else 1)
+    growth = after.usual[0] - before.usual[1] - (absorbed if gate.metric == "self" else 0)
+    least = max(allowed, _sampling_noise(change, gate.metric)) + _ROUNDING * after.middle
+    return after.middle >= floor and growth > least
+
+
+def _names_job(pattern: str, job: Job) -> bool:
+    kind, _, glob = pattern.partition(":")
+    name = {"label": job.label, "test": job.test}.get(kind)
+    return bool(name) and (name == glob or fnmatchcase(name or "", glob))
+
+
+def names_frame(pattern: str, change: Change) -> bool:
+    kind, _, glob = pattern.partition(":")
+    frame = change.frame
+    names = [*spellings(frame.name), frame.linkage_name]
+    if kind not in KINDS or glob.startswith(":"):
+        glob = pattern
+    elif kind in ("file", "target"):
+        names = [frame.file or ""] if kind == "file" else list(frame.targets)
+    else:
+        names += [name for within, name in frame.within if within == kind]
+    return any(name == glob or fnmatchcase(name, glob) for name in names if name)
+
+
+def _judge_jobs(comparison: Comparison, accepted: Sequence[str]) -> set[str]:
+    """A new test has nothing to be compared with. A new label may be a lost baseline."""
+    used = set()
+    labels = {job.label for job in comparison.jobs}
+    for job, side in comparison.missing.items():
+        matches = {pattern for pattern in accepted if _names_job(pattern, job)}
+        used |= matches
+        fact = (
+            f"the job '{job}' is missing {side}"
+            if str(job)
+            else f"a job is unlabelled only {'before' if side == 'after' else 'after'}"
+        )
+        if matches or not comparison.gates or (side == "before" and job.label in labels):
+            comparison.warnings.append(fact)
+        else:
+            name = f"test:{job.test}" if job.label in labels else f"label:{job.label}"
+            comparison.failures.append(f"{fact}; run it, or pass --accept '{name}'")
+    return used
+
+
+def _absorbed_time(comparison: Comparison) -> dict[tuple[Job, str], float]:
+    """The self time of functions that are now inlined, by their marks."""
+    times: dict[tuple[Job, str], float] = {}
+    for change in comparison.changes:
+        if change.is_inlining and not change.after.is_present:
+            key = change.job, inline_mark(change.frame.name, change.frame.file)
+            times[key] = times.get(key, 0) + change.before.figures["self"].usual[1]
+    return times
+
+
+def judge(
+    comparison: Comparison, gates: Sequence[Gate], floors: Floors, accepted: Sequence[str]
+) -> None:
+    comparison.gates = [gate.text for gate in gates]
+    used = _judge_jobs(comparison, accepted)
+    times = _absorbed_time(comparison)
+    for gate in gates:
+        changes = [change for change in comparison.changes if _applies(gate, change)]
+        if not any(c.after.figures[gate.metric].middle for c in changes):
+            comparison.failures.append(
+                f"there is no data for the gate {gate.text}; gate on what both profiles measure"
+            )
+        for change in (change for change in changes if not change.is_inlining):
+            absorbed = sum(times.get((change.job, mark), 0) for mark in change.frame.inlined)
+            if _breaks(gate, change, floors, absorbed):
+                change.failures.append(gate.text)
+    for change in (change for change in comparison.changes if change.failures):
+        matches = {p for p in accepted if _names_job(p, change.job) or names_frame(p, change)}
+        change.is_accepted = bool(matches)
+        used |= matches
+    comparison.warnings += [f"--accept '{p}' accepts nothing" for p in accepted if p not in used]

@@ -1,0 +1,1 @@
+"""Where the package meets packaging and CI."""

@@ -1,0 +1,66 @@
+"""Keeps one comment on a pull request up to date, through GitHub's REST API."""
+
+import itertools
+import json
+import os
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+from instrument.errors import InstrumentError
+from instrument.locations import short_hash
+
+LONGEST_SUMMARY = 1 << 20
+_LONGEST_COMMENT = 65536
+_PAGE = 100
+_TIMEOUT = 30
+
+
+def cut_to(size: int, text: str) -> str:
+    """At the end of a line, so that a table stays one."""
+    data, ending = text.encode(), "\n\n... cut short to fit.\n"
+    if len(data) <= size:
+        return text
+    return data[: size - len(ending)].rpartition(b"\n")[0].decode() + ending
+
+
+def _request(method: str, path: str, token: str, body: object = None) -> Any:
+    address = f"{os.environ['GITHUB_API_URL']}/repos/{os.environ['GITHUB_REPOSITORY']}/{path}"
+    headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
+    data = json.dumps(body).encode() if body else None
+    request = urllib.request.Request(address, data, headers, method=method)
+    request.add_unredirected_header("Authorization", f"Bearer {token}")
+    try:
+        with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
+            return json.load(response)
+    except (OSError, ValueError) as error:
+        raise InstrumentError(
+            f"the comment was not written ({error}); the token needs `pull-requests: write`, which "
+            "a fork's never has, so see the step summary"
+        ) from None
+
+
+def _find_comment(number: int, mark: str, token: str) -> int | None:
+    for page in itertools.count(1):
+        comments = _request("GET", f"issues/{number}/comments?per_page={_PAGE}&page={page}", token)
+        for comment in comments:
+            if (comment.get("body") or "").startswith(mark):
+                return int(comment["id"])
+        if len(comments) < _PAGE:
+            break
+    return None
+
+
+def keep_comment(label: str, text: str, token: str) -> str:
+    """Says what it did."""
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    if not (number := event.get("pull_request", {}).get("number")):
+        return "this is no pull request, so there is no comment"
+    mark = f"<!-- cmake-instrument {short_hash(label)} -->\n"
+    body = {"body": cut_to(_LONGEST_COMMENT, mark + text)}
+    if known := _find_comment(number, mark.strip(), token):
+        _request("PATCH", f"issues/comments/{known}", token, body)
+        return "updated the comment"
+    _request("POST", f"issues/{number}/comments", token, body)
+    return "wrote a comment"

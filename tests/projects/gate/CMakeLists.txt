@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.22)
+project(gate C)
+add_executable(app main.c)
+enable_testing()
+add_test(NAME short COMMAND app 3000)
+add_test(NAME "long | <b>" COMMAND app 50000 "" "a;b")
+set_tests_properties(short PROPERTIES ENVIRONMENT A=1 ENVIRONMENT_MODIFICATION B=set:2)
