@@ -1,6 +1,7 @@
 """Views, symbols, and stored profiles."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -107,8 +108,9 @@ def test_unlike_units_are_never_added():
 
 def test_every_view_takes_a_very_deep_tree():
     deep = profile_of(*(Frame(f"f{depth}", "function") for depth in range(3000)))
-    for name in VIEWS.keys() - {"details", "svg", "png"}:  # the pictures come from `dot`
-        assert "f2999" in VIEWS[name](deep, Layout(top=0))
+    for name in VIEWS.keys() - {"details", "svg", "png", "html"}:  # test_page.py has the page
+        data = VIEWS[name](deep, Layout(top=0))
+        assert "f2999" in (gzip.decompress(data).decode("latin-1") if name == "pprof" else data)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name.startswith("-"):
+        if cmd_name.startswith("-") or (ctx.resilient_parsing and cmd_name not in COMMANDS):
             return None
         if cmd_name not in COMMANDS:
             raise unknown("command", cmd_name, COMMANDS)

@@ -5,16 +5,25 @@ from typing import Any
 import click
 
 from instrument.cli.inputs import Inputs, input_options
-from instrument.cli.options import CHECK_FAILED, PATH, choice, output_options, say, warn
-from instrument.cli.output import deliver, format_for, terminal_size
+from instrument.cli.options import (
+    CHECK_FAILED,
+    PATH,
+    choice,
+    open_option,
+    output_options,
+    say,
+    warn,
+)
+from instrument.cli.output import deliver, format_for, open_page, page_to_open, terminal_size
 from instrument.compare.changes import METRICS, Change, Comparison, compare
-from instrument.compare.gates import Floors, judge, names_frame, parse_gate
-from instrument.errors import InstrumentError, NoDataError, nearest
+from instrument.compare.gates import Floors, judge, parse_gate
+from instrument.errors import NoDataError
+from instrument.profile.focus import names_frame, no_such_frame
 from instrument.profile.model import Profile
 from instrument.readers.text import read_text
 from instrument.views.changes import CHANGE_VIEWS, ChangeLayout, failure_text, verdict
 
-_ENDINGS = {".md": "markdown", ".xml": "junit", ".htm": "html"}
+_ENDINGS = {"*.md": "markdown", "*.xml": "junit", "*.htm": "html"}
 _NAMED_FAILURES = 10
 
 
@@ -26,11 +35,10 @@ def _accepted(patterns: Sequence[str], file: Path | None) -> list[str]:
 def _rows_for(comparison: Comparison, names: Sequence[str]) -> list[Change]:
     rows: list[Change] = []
     for name in names:
-        found = [change for change in comparison.changes if names_frame(name, change)]
+        found = [change for change in comparison.changes if names_frame(name, change.frame)]
         if not found:
-            guess = nearest(name, {change.frame.name for change in comparison.changes})
-            fix = f"did you mean '{guess}'?" if guess else "leave out --frame to see them all"
-            raise InstrumentError(f"no frame is named '{name}'; {fix}")
+            frames = [change.frame for change in comparison.changes]
+            raise no_such_frame(name, frames, "leave out --frame to see them all")
         rows += found
     return rows
 
@@ -49,6 +57,8 @@ def _say_verdict(comparison: Comparison) -> None:
 @click.argument("before", type=PATH)
 @click.argument("after", type=PATH)
 @output_options(CHANGE_VIEWS, "table", several=True)
+@open_option
+@click.option("--no-source", is_flag=True, help="Put no lines of source in the page.")
 @click.option("--frame", "frames", multiple=True, metavar="NAME", help="One row for each label.")
 @choice("--sort", METRICS, "The figure to show and sort by. Default: self; with --frame, total.")
 @click.option(
@@ -86,6 +96,8 @@ def command(
     view: str | None,
     output: tuple[Path, ...],
     top: int | None,
+    opens: bool,
+    no_source: bool,
     frames: tuple[str, ...],
     sort: str | None,
     fail_on: tuple[str, ...],
@@ -102,6 +114,12 @@ def command(
     """
     gates = [parse_gate(text) for text in fail_on]
     formats = {file: format_for(file, CHANGE_VIEWS, _ENDINGS) for file in output or [None]}
+    page = next((file for file, name in formats.items() if file and name == "html"), None)
+    if opens:
+        page = page_to_open(page, view)
+        formats = {file: name for file, name in formats.items() if file or not view} | {
+            page: "html"
+        }
     accepted = _accepted(accept, accept_file)
     sides, absences = [], []
     for path in (before, after):
@@ -120,7 +138,9 @@ def command(
     metric = sort or ("total" if frames else "self")
     for file, by_name in formats.items():
         size = terminal_size(file)
-        layout = ChangeLayout(metric, size.columns if size else None, top, chosen)
+        layout = ChangeLayout(metric, size.columns if size else None, top, chosen, not no_source)
         deliver(CHANGE_VIEWS[view or by_name](comparison, layout), file)
+    if page and opens:
+        open_page(page)
     _say_verdict(comparison)
     return 0 if comparison.passes else CHECK_FAILED

@@ -9,7 +9,7 @@ import click
 
 from instrument import runs
 from instrument.cli.options import Command, list_options, reading_options, selection_from
-from instrument.cli.output import progress
+from instrument.cli.output import progress, working
 from instrument.profile.choice import chosen_by, labelled
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
@@ -49,6 +49,13 @@ class Inputs:
     def places(self, paths: Sequence[Path]) -> list[Path]:
         return runs.choose_inputs(paths, self.values["every_run"])
 
+    def arguments(self, paths: Sequence[Path]) -> list[str]:
+        """That give another command the same data."""
+        words = [*map(str, paths), *["--all"] * self.values["every_run"]]
+        for name in ("symbols", *_FILTERS, "allow", "block"):
+            words += [f"--{name}={value}" for value in self.values[name]]
+        return words
+
     def load(
         self, paths: Sequence[Path], to_compare: bool, by_repeat: bool = False, label: str = ""
     ) -> Profile:
@@ -61,4 +68,5 @@ class Inputs:
         profiles: Iterable[Profile] = read_all(places, reading)
         for name in _FILTERS:
             profiles = chosen_by(profiles, name, values[name])
-        return combine(labelled(profiles, label) if label else profiles, selection, by_repeat)
+        with working("reading"):
+            return combine(labelled(profiles, label) if label else profiles, selection, by_repeat)

@@ -100,3 +100,4 @@ def output_options(
 
 
 view_options = output_options(VIEWS, "overview")
+open_option = click.option("--open", "opens", is_flag=True, help="Show the page in a browser.")

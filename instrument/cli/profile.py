@@ -7,14 +7,23 @@ from pathlib import Path
 import click
 
 from instrument import locations
-from instrument.cli.options import PATH, list_options, say, selection_from, view_options
+from instrument.cli.options import (
+    PATH,
+    list_options,
+    open_option,
+    say,
+    selection_from,
+    view_options,
+)
+from instrument.cli.output import open_page, page_to_open
 from instrument.cli.process import exit_like, run_name, run_profiled
-from instrument.cli.report import write_report
+from instrument.cli.showing import write_report
 from instrument.errors import InstrumentError
 from instrument.generate.stored import load_plan, target_files
 from instrument.host import find_tool
 from instrument.readers.load import load
 from instrument.shim import SHIM_COMMAND, shim_environment
+from instrument.views import TEXT_VIEWS, Layout
 
 _STANDARD_ERROR = 2
 _NAMED_PROGRAMS = 8
@@ -67,6 +76,7 @@ def _command_to_run(build: Path, program: Sequence[str]) -> tuple[list[str], Pat
 @click.option("-D", "definitions", multiple=True, metavar="NAME=VALUE", help="Passed to cmake.")
 @click.option("-G", "generator", metavar="NAME", help="Passed to cmake.")
 @view_options
+@open_option
 @list_options
 def command(
     source: Path,
@@ -74,6 +84,7 @@ def command(
     definitions: tuple[str, ...],
     generator: str | None,
     view: str | None,
+    opens: bool,
     output: Path | None,
     top: int | None,
     allow: tuple[str, ...],
@@ -92,6 +103,8 @@ def command(
     choices = [f"-D{definition}" for definition in definitions]
     choices += ["-G", generator] if generator else []
     # By its own name, the switch leaves alone a project's option of the other name.
+    if opens:
+        output, view = page_to_open(output, view), "html"
     _cmake("-S", source, "-B", build, "-DINSTRUMENT_ENABLE=ON", *choices)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
     _cmake("--build", build, "--parallel", jobs)
@@ -102,7 +115,7 @@ def command(
     # A binary outside the build tree would write elsewhere, but a named folder is never pruned.
     stays_inside = not named and (folder or Path(arguments[0]).is_relative_to(build))
     environment = {} if stays_inside else {"INSTRUMENT_OUTPUT": str(profiles)}
-    report_is_data = view in ("json", "csv", "dot", "svg", "png") and not output
+    report_is_data = view not in (None, *TEXT_VIEWS) and not output
     say(f"running {shlex.join(arguments)}")
     status = run_profiled(
         arguments, environment, folder, _STANDARD_ERROR if report_is_data else None
@@ -115,7 +128,8 @@ def command(
             f"'{arguments[0]}' wrote no profile; run a program that this project builds, "
             "with INSTRUMENT_MODE not off"
         )
-    write_report(load(recorded, selection, build_trees=[build]), view, output, top)
-    place = shlex.quote(str(recorded[0] if named else build))
-    say(f"for more: instrument report {place} --format tree")
+    profile = load(recorded, selection, build_trees=[build])
+    write_report(profile, view, output, Layout(top=top), [str(recorded[0] if named else build)])
+    if output and opens:
+        open_page(output)
     exit_like(status)

@@ -1,4 +1,3 @@
-import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -8,22 +7,17 @@ import click
 
 from instrument import runs
 from instrument.cli.inputs import Inputs, input_options
-from instrument.cli.options import PATH, say, view_options, warn
-from instrument.cli.output import deliver, format_for, terminal_size
+from instrument.cli.options import PATH, choice, open_option, say, view_options
+from instrument.cli.output import format_for, open_page, page_to_open
+from instrument.cli.showing import write_report as write_report
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
+from instrument.profile.focus import focused, frames_named
 from instrument.profile.model import Profile
+from instrument.profile.totals import ORDERS
 from instrument.readers.records import parse_recording
-from instrument.views import VIEWS, Layout
+from instrument.views import ENDINGS, TEXT_VIEWS, VIEWS, Layout
 from instrument.views.text import align, plural, printable
-
-
-def write_report(profile: Profile, view: str | None, output: Path | None, top: int | None) -> None:
-    size = terminal_size(output)
-    view = view or format_for(output, VIEWS, {})
-    deliver(VIEWS[view](profile, Layout(size.columns if size else None, top)), output)
-    for warning in profile.warnings:
-        warn(warning)
 
 
 def _extract(profile: Profile, folder: Path) -> None:
@@ -65,6 +59,13 @@ def _list_runs(paths: Sequence[Path]) -> None:
 @click.command()
 @click.argument("paths", nargs=-1, type=PATH)
 @view_options
+@open_option
+@choice("--sort", ORDERS, "The table's order. Default: self.")
+@click.option("--focus", metavar="FRAME", help="Only FRAME, a name or glob, and what it calls.")
+@click.option("--callers", metavar="FRAME", help="Show who calls FRAME.")
+@click.option("--full-names", is_flag=True, help="Shorten no name.")
+@click.option("--no-source", is_flag=True, help="Put no lines of source in the page.")
+@click.option("--unit", metavar="UNIT", help="The one that folded stacks hold. Default: s.")
 @input_options
 @click.option("--list", "listing", is_flag=True, help="List the recorded runs, oldest first.")
 @click.option("--set-label", default="", metavar="NAME", help="Give all that is read this label.")
@@ -76,6 +77,13 @@ def command(
     view: str | None,
     output: Path | None,
     top: int | None,
+    opens: bool,
+    sort: str | None,
+    focus: str | None,
+    callers: str | None,
+    full_names: bool,
+    no_source: bool,
+    unit: str | None,
     listing: bool,
     set_label: str,
     extract: Path | None,
@@ -89,13 +97,22 @@ def command(
     if listing:
         _list_runs(paths)
         return
-    by_name = format_for(output, VIEWS, {})
+    by_name = format_for(output, VIEWS, ENDINGS)
+    if callers and (opens or (view or by_name) not in TEXT_VIEWS):
+        raise InstrumentError("--callers is a text view; drop it, or choose the frame in the page")
+    if opens:
+        output, view = page_to_open(output, view), "html"
     view = view or by_name
     inputs = Inputs(for_inputs)
-    profile = inputs.load(paths, to_compare=view == "json", label=set_label)
-    write_report(profile, view, output, top)
+    profile = whole = inputs.load(paths, to_compare=view == "json", label=set_label)
+    if focus:
+        profile = focused(profile, frames_named(profile, focus))
+    layout = Layout(
+        top=top, sort=sort or "self", full_names=full_names, has_source=not no_source, unit=unit
+    )
+    callers_of = frames_named(profile, callers) if callers else ()
     if extract:
-        _extract(profile, extract)
-    if not paths and sys.stderr.isatty():
-        place = inputs.places(paths)[0]
-        say(f"that was {place.parent if for_inputs['every_run'] else place}")
+        _extract(whole, extract)
+    write_report(profile, view, output, layout, inputs.arguments(paths), callers_of)
+    if output and opens:
+        open_page(output)

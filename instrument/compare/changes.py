@@ -70,6 +70,7 @@ class Comparison:
     after: Profile
     changes: list[Change] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)  # that both sides have
+    threads: dict[Job, tuple[list[Thread], list[Thread]]] = field(default_factory=dict)
     missing: dict[Job, str] = field(default_factory=dict)  # and the side that lacks it
     warnings: list[str] = field(default_factory=list)
     gates: list[str] = field(default_factory=list)
@@ -152,6 +153,7 @@ def compare(before: Profile, after: Profile, by_test: bool = True) -> Comparison
         job: "after" if job in old else "before" for job in sorted(old.keys() ^ new.keys())
     }
     for job in result.jobs:
+        result.threads[job] = old[job], new[job]
         sides = _Measures(result.before, old[job]), _Measures(result.after, new[job])
         result.changes += _changes(job, *sides)
     return result

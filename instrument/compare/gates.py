@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 
 from instrument.compare.changes import Change, Comparison
 from instrument.errors import InstrumentError, unknown
+from instrument.profile.focus import names_frame
 from instrument.profile.model import SAMPLED, WAITING, Job
-from instrument.profile.names import inline_mark, spellings
-from instrument.selection import KINDS
+from instrument.profile.names import inline_mark
 
 # Each name's metric, and the unit that it is for, if only one.
 _NAMES = {
@@ -86,19 +86,6 @@ def _names_job(pattern: str, job: Job) -> bool:
     return bool(name) and (name == glob or fnmatchcase(name or "", glob))
 
 
-def names_frame(pattern: str, change: Change) -> bool:
-    kind, _, glob = pattern.partition(":")
-    frame = change.frame
-    names = [*spellings(frame.name), frame.linkage_name]
-    if kind not in KINDS or glob.startswith(":"):
-        glob = pattern
-    elif kind in ("file", "target"):
-        names = [frame.file or ""] if kind == "file" else list(frame.targets)
-    else:
-        names += [name for within, name in frame.within if within == kind]
-    return any(name == glob or fnmatchcase(name, glob) for name in names if name)
-
-
 def _judge_jobs(comparison: Comparison, accepted: Sequence[str]) -> set[str]:
     """A new test has nothing to be compared with. A new label may be a lost baseline."""
     used = set()
@@ -146,7 +133,7 @@ def judge(
             if _breaks(gate, change, floors, absorbed):
                 change.failures.append(gate.text)
     for change in (change for change in comparison.changes if change.failures):
-        matches = {p for p in accepted if _names_job(p, change.job) or names_frame(p, change)}
+        matches = {p for p in accepted if _names_job(p, change.job) or names_frame(p, change.frame)}
         change.is_accepted = bool(matches)
         used |= matches
     comparison.warnings += [f"--accept '{p}' accepts nothing" for p in accepted if p not in used]

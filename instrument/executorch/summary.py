@@ -92,6 +92,7 @@ def _origin(row: Mapping[str, Any]) -> str:
 
 
 def _table(title: str, rows: Sequence[Row], is_brief: bool) -> Section:
+    rows = sorted(rows, key=lambda row: -row["mean"] * row["runs"])
     figures = ("min", "p50", "p90", "max", "mean")
     cells = [
         (
@@ -104,10 +105,11 @@ def _table(title: str, rows: Sequence[Row], is_brief: bool) -> Section:
             row["name"],
             _origin(row),
         )
-        for row in sorted(rows, key=lambda row: -row["mean"] * row["runs"])
+        for row in rows
     ]
     heading = ("runs", *figures, "where", "event", "from" * any(cell[-1] for cell in cells))
-    return Section(title * bool(cells), heading, cells, text_columns=3, is_brief=is_brief)
+    owners = [[row["frame"]] if row["frame"] else [] for row in rows]
+    return Section(title * bool(cells), heading, cells, 3, is_brief, row_frames=owners)
 
 
 def event_sections(rows: Sequence[Row]) -> Iterator[Section]:

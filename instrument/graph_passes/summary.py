@@ -75,7 +75,8 @@ def sections(rows: Sequence[Row], frames: Mapping[str, FrameRow]) -> Iterator[Se
         "wasteful calls",
     )
     cells = [_pass_cells(*pair) for pair in passes]
-    yield Section(_TITLE * bool(cells), heading, cells, text_columns=2)
+    owners = [[frame.frame.id] for _, frame in passes]
+    yield Section(_TITLE * bool(cells), heading, cells, text_columns=2, row_frames=owners)
 
     operators = [row for row in rows if row["kind"] == "operator"]
     for name in dict.fromkeys(row["partitioner"] for row in operators):

@@ -1,6 +1,7 @@
 """A pipeline's record as tables for a terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from instrument.profile.totals import Row
@@ -36,12 +37,13 @@ def _funcs(pipeline: Record, frames: Mapping[str, Row]) -> Section:
     sites = (site for site in pipeline["sites"] if site["kind"] == "func")
     rows = {site["name"]: frames.get(site["frame"]) for site in sites}
     whole, unit = sum(func["time"] for func in pipeline["funcs"]), pipeline["unit"]
-    table = []
+    table, owners = [], []
     for func in sorted(pipeline["funcs"], key=lambda f: (f["inlined"], -f["time"], f["name"])):
         name, recompute = func["name"], func["recompute"]
         first = rows.get(name)
         if not first and not func["computed"]:
             continue
+        owners.append([first.frame.id] if first else [])
         time = (amount(func["time"], unit), share(func["time"], whole)) if first else "--"
         table.append(
             (
@@ -53,13 +55,14 @@ def _funcs(pipeline: Record, frames: Mapping[str, Row]) -> Section:
             )
         )
     heading = ("own", "%", "entries", "points", "recompute", "allocs", "peak", "timing", "Func")
-    return Section("", heading, table, text_columns=2)
+    return Section("", heading, table, text_columns=2, row_frames=owners)
 
 
 def _loops(pipeline: Record, frames: Mapping[str, Row]) -> Iterator[Section]:
     sites = [site for site in pipeline["sites"] if site["frame"] in frames]
     table, threads = [], []
-    for site in (site for site in sites if site["kind"] in ("loop", "stage")):
+    sites = [site for site in sites if site["kind"] in ("loop", "stage")]
+    for site in sites:
         row = frames[site["frame"]]
         times = (amount(time, row.frame.unit) for time in (row.total, row.self_time))
         repeats = count(site.get("iterations", site.get("points")))
@@ -69,14 +72,25 @@ def _loops(pipeline: Record, frames: Mapping[str, Row]) -> Iterator[Section]:
             for t in site.get("threads", ())
         ]
     heading = ("total", "self", "entries", "iterations", "timing", "loop or update")
-    yield Section("", heading, table, text_columns=2, is_brief=False)
-    yield Section("", ("busy", "iterations", "thread", "parallel loop"), threads, is_brief=False)
+    owners = [[site["frame"]] for site in sites]
+    yield Section("", heading, table, text_columns=2, is_brief=False, row_frames=owners)
+    owners = [[site["frame"]] for site in sites for _ in site.get("threads", ())]
+    heading_of_threads = ("busy", "iterations", "thread", "parallel loop")
+    yield Section("", heading_of_threads, threads, is_brief=False, row_frames=owners)
 
 
 def pipeline_sections(pipelines: Sequence[Record], frames: Mapping[str, Row]) -> Iterator[Section]:
     for pipeline in pipelines:
-        yield _runs(pipeline)
+        about = {site["frame"] for site in pipeline["sites"]}
+        about |= {
+            key
+            for key, row in frames.items()
+            if row.frame.kind == "pipeline" and row.frame.name == pipeline["pipeline"]
+        }
+        yield replace(_runs(pipeline), about=about)
         yield _funcs(pipeline, frames)
         yield from _loops(pipeline, frames)
         nest = [(line,) for line in pipeline["loop_nest"]]
-        yield Section("", (f"loop nest, for {pipeline['target']}",), nest, is_brief=False)
+        yield Section(
+            "", (f"loop nest, for {pipeline['target']}",), nest, is_brief=False, about=about
+        )

@@ -1,7 +1,8 @@
 """Figures that follow from the tree: totals, and one row for each frame."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from instrument.profile.model import Frame, Node, Profile
 
@@ -79,3 +80,15 @@ def whole_by_unit(rows: list[Row]) -> dict[str, float]:
     for row in rows:
         whole[row.frame.unit] = whole.get(row.frame.unit, 0.0) + row.self_time
     return whole
+
+
+ORDERS: dict[str, Callable[[Row], Any]] = {
+    "self": lambda row: -row.self_time,
+    "total": lambda row: -row.total,
+    "calls": lambda row: -(row.calls or 0),
+    "name": lambda row: row.frame.name,
+}
+
+
+def sorted_rows(rows: list[Row], order: str) -> list[Row]:
+    return sorted(rows, key=ORDERS[order])

@@ -45,9 +45,12 @@ def _blob_cells(key: tuple[int, str], blobs: Sequence[Mapping[str, Any]]) -> tup
 
 
 def sections(rows: Sequence[Row]) -> Iterator[Section]:
-    timings = [_timing_cells(row) for row in rows if row["kind"] == "timing"]
+    graphs = [row for row in rows if row["kind"] == "timing"]
+    timings, owners = [*map(_timing_cells, graphs)], [[row["frame"]] for row in graphs]
     heading = ("dispatches", "min", "mean", "max", "segment", "graph")
-    yield Section("Vulkan data graphs, on the device" * bool(timings), heading, timings)
+    yield Section(
+        "Vulkan data graphs, on the device" * bool(timings), heading, timings, row_frames=owners
+    )
 
     blobs: dict[tuple[int, str], list[Mapping[str, Any]]] = {}
     reasons = {}
@@ -59,7 +62,9 @@ def sections(rows: Sequence[Row]) -> Iterator[Section]:
     cells = [*(_blob_cells(*entry) for entry in blobs.items()), *reasons]
     has_data = any(blob["available"] for kept in blobs.values() for blob in kept)
     title = "Neural statistics" + " (--extract DIR writes them to files)" * has_data
-    yield Section(title * bool(cells), ("segment", "size", "blob", "state"), cells, text_columns=2)
+    owners = [[g["frame"] for g in graphs if row[0] in ("-", str(g["segment"]))] for row in cells]
+    columns = ("segment", "size", "blob", "state")
+    yield Section(title * bool(cells), columns, cells, text_columns=2, row_frames=owners)
 
 
 def files(rows: Sequence[Row]) -> Iterator[tuple[str, bytes]]:

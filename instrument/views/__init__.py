@@ -1,27 +1,48 @@
-"""Views. Each takes a Profile and gives text, or the bytes of a picture."""
+"""Views. Each takes a Profile and gives text or bytes, and is imported only when it is used."""
 
+import importlib
 from collections.abc import Callable
 
 from instrument.profile.model import Profile
-from instrument.views.as_csv import csv_view
-from instrument.views.as_json import json_view
-from instrument.views.details import details_view
-from instrument.views.graph import dot_view, drawn_view
-from instrument.views.overview import overview
-from instrument.views.table import table_view
 from instrument.views.text import Layout
-from instrument.views.tree import tree_view
 
-__all__ = ["VIEWS", "Layout"]
+__all__ = ["ENDINGS", "TEXT_VIEWS", "VIEWS", "Layout"]
 
-VIEWS: dict[str, Callable[[Profile, Layout], str | bytes]] = {
-    "overview": overview,
-    "table": table_view,
-    "tree": tree_view,
-    "details": details_view,
-    "json": json_view,
-    "csv": csv_view,
-    "dot": dot_view,
-    "svg": drawn_view("svg"),
-    "png": drawn_view("png"),
+View = Callable[[Profile, Layout], str | bytes]
+
+
+def _view(file: str, function: str) -> View:
+    def show(profile: Profile, layout: Layout) -> str | bytes:
+        view: View = getattr(importlib.import_module(f"{__name__}.{file}"), function)
+        return view(profile, layout)
+
+    return show
+
+
+VIEWS: dict[str, View] = {
+    "overview": _view("overview", "overview"),
+    "table": _view("table", "table_view"),
+    "tree": _view("tree", "tree_view"),
+    "details": _view("details", "details_view"),
+    "html": _view("page", "html_view"),
+    "json": _view("as_json", "json_view"),
+    "csv": _view("as_csv", "csv_view"),
+    "pprof": _view("exports.pprof", "pprof_view"),
+    "speedscope": _view("exports.speedscope", "speedscope_view"),
+    "callgrind": _view("exports.callgrind", "callgrind_view"),
+    "folded": _view("exports.folded", "folded_view"),
+    "dot": _view("graph", "dot_view"),
+    "svg": _view("graph", "svg_view"),
+    "png": _view("graph", "png_view"),
+}
+TEXT_VIEWS = ("overview", "table", "tree", "details")
+# File names that pick a format, besides those that end in its name.
+ENDINGS = {
+    "*.htm": "html",
+    "*.pb.gz": "pprof",
+    "*.pprof.gz": "pprof",
+    "*.speedscope.json": "speedscope",
+    "callgrind.out*": "callgrind",
+    "*.collapsed": "folded",
+    "*.gv": "dot",
 }

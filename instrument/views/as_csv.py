@@ -5,7 +5,7 @@ import io
 
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import WAITING, Profile
-from instrument.profile.totals import Row, flat_rows
+from instrument.profile.totals import Row, flat_rows, sorted_rows
 from instrument.views.as_json import row_fields
 from instrument.views.text import Layout
 
@@ -34,6 +34,6 @@ def csv_view(profile: Profile, layout: Layout) -> str:
     has_runs = any(runs)
     writer.writerow([*row_fields(Row(WAITING)), *["run"] * has_runs])
     for name, run in runs.items():
-        for row in flat_rows(run, merged_tree(run))[: layout.top or None]:
+        for row in sorted_rows(flat_rows(run, merged_tree(run)), layout.sort)[: layout.top or None]:
             writer.writerow(map(as_text, [*row_fields(row).values(), *[name] * has_runs]))
     return text.getvalue()

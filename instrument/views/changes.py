@@ -25,6 +25,7 @@ class ChangeLayout:
     width: int | None = None
     top: int | None = None
     chosen: list[Change] | None = None  # shown in this order, changed or not
+    has_source: bool = True
 
 
 def _value(value: float, metric: str, unit: str) -> str:
@@ -253,10 +254,19 @@ def junit(comparison: Comparison, layout: ChangeLayout) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(suites, "unicode")}\n'
 
 
+def html(comparison: Comparison, layout: ChangeLayout) -> str:
+    from instrument.views.page import change_page
+
+    notes = {(c.job, c.frame.id): text for c in comparison.changes if (text := note(c))}
+    facts = [verdict(comparison), *_wholes(comparison)]
+    return change_page(comparison, notes, facts, layout.has_source)
+
+
 CHANGE_VIEWS: dict[str, Callable[[Comparison, ChangeLayout], str]] = {
     "table": table,
     "markdown": markdown,
     "json": as_json,
     "csv": as_csv,
     "junit": junit,
+    "html": html,
 }

@@ -1,13 +1,14 @@
 """What modules recorded beyond calls and times, as each lays it out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from instrument.modules import all_modules
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
 from instrument.profile.totals import Row, flat_rows
 from instrument.views.section import Section
-from instrument.views.text import Layout, align, plural, printable
+from instrument.views.text import Layout, align, clipped, plural, printable
 
 
 def sections_of(profile: Profile, rows: list[Row]) -> Iterator[Section]:
@@ -17,21 +18,23 @@ def sections_of(profile: Profile, rows: list[Row]) -> Iterator[Section]:
             yield from module.sections(profile.details[module.name], frames)
 
 
-def section_lines(section: Section, top: int | None) -> Iterator[str]:
-    shown = section.rows[: top or None]
+def section_lines(section: Section, layout: Layout) -> Iterator[str]:
+    shown, room = section.rows[: layout.top or None], layout.room(0)
     if section.title or shown:
         yield ""
     if section.title:
-        yield printable(section.title)
+        yield layout.bold(clipped(printable(section.title), room))
     if shown:
         columns = range(len(section.heading))[-section.text_columns :]
         cells = [[printable(cell) for cell in row] for row in (section.heading, *shown)]
-        yield from (line.rstrip() for line in align(cells, left=columns))
-    if len(shown) < len(section.rows):
-        yield f"... and {plural(len(section.rows) - len(shown), 'more row')} in --format details"
+        heading, *lines = (clipped(line.rstrip(), room) for line in align(cells, left=columns))
+        yield from (layout.bold(heading), *lines)
+    if left_out := len(section.rows) - len(shown):
+        yield layout.faint(f"... and {plural(left_out, 'more row')} in --format details")
 
 
 def details_view(profile: Profile, layout: Layout) -> str:
     sections = sections_of(profile, flat_rows(profile, merged_tree(profile)))
-    lines = [line for section in sections for line in section_lines(section, layout.top)]
+    layout = replace(layout, full_names=True)
+    lines = [line for section in sections for line in section_lines(section, layout)]
     return "\n".join(lines[1:] or ["no module recorded any details"]) + "\n"

@@ -1,16 +1,17 @@
 """The call tree for Graphviz: its largest paths, coloured by self time."""
 
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from instrument.errors import InstrumentError
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import MEASURED, MERGED, Frame, Node, Profile
 from instrument.profile.names import short_name
 from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
+from instrument.views.folding import largest_nodes
 from instrument.views.overview import heading
 from instrument.views.text import Layout, amount, plural, printable, share
-from instrument.views.tree import largest_nodes
 
 _TOP = 40
 _LONGEST_NAME = 48
@@ -92,19 +93,17 @@ def dot_view(profile: Profile, layout: Layout) -> str:
     return "digraph profile {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
-def drawn_view(kind: str) -> Callable[[Profile, Layout], bytes]:
-    def draw(profile: Profile, layout: Layout) -> bytes:
-        source = dot_view(profile, layout).encode(errors="backslashreplace")
-        fix = "or write --format dot and draw it elsewhere"
-        try:
-            result = subprocess.run(["dot", f"-T{kind}"], input=source, capture_output=True)
-        except OSError:
-            raise InstrumentError(
-                f"--format {kind} needs Graphviz's dot; install it, {fix}"
-            ) from None
-        if result.returncode:
-            cause = result.stderr.decode(errors="replace").strip()
-            raise InstrumentError(f"dot failed ({cause}); lower --top, {fix}")
-        return result.stdout
+def _drawn(kind: str, profile: Profile, layout: Layout) -> bytes:
+    source = dot_view(profile, layout).encode(errors="backslashreplace")
+    fix = "or write --format dot and draw it elsewhere"
+    try:
+        result = subprocess.run(["dot", f"-T{kind}"], input=source, capture_output=True)
+    except OSError:
+        raise InstrumentError(f"--format {kind} needs Graphviz's dot; install it, {fix}") from None
+    if result.returncode:
+        cause = result.stderr.decode(errors="replace").strip()
+        raise InstrumentError(f"dot failed ({cause}); lower --top, {fix}")
+    return result.stdout
 
-    return draw
+
+svg_view, png_view = partial(_drawn, "svg"), partial(_drawn, "png")

@@ -2,25 +2,29 @@
 
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
-from instrument.profile.totals import Row, flat_rows, whole_by_unit
+from instrument.profile.totals import Row, flat_rows, sorted_rows, whole_by_unit
 from instrument.views.text import Layout, align, amount, count, describe, plural, share
 
 
-def table_lines(rows: list[Row], layout: Layout) -> list[str]:
-    whole = whole_by_unit(rows)
-    shown = rows[: layout.top or None]
-    cells = [("self", "%", "total", "%", "calls", "timing")]
+def table_lines(
+    rows: list[Row], layout: Layout, whole: dict[str, float] | None = None
+) -> list[str]:
+    whole, is_wide = whole or whole_by_unit(rows), not layout.is_narrow
+    shown = sorted_rows(rows, layout.sort)[: layout.top or None]
+    cells = [("self", "%", "total", *["%"] * is_wide, "calls", "timing" * is_wide)]
     for row in shown:
         unit = row.frame.unit
         own = amount(row.self_time, unit), share(row.self_time, whole[unit])
-        total = amount(row.total, unit), share(row.total, whole[unit])
-        cells.append((*own, *total, count(row.calls), row.frame.timing))
-    heading, *figures = align(cells, left=[5])
-    room = layout.width - len(heading) - 2 if layout.width else None
-    lines = [f"{heading}  name"]
-    lines += [f"{f}  {describe(row.frame, room)}" for f, row in zip(figures, shown, strict=True)]
+        total = amount(row.total, unit), *[share(row.total, whole[unit])] * is_wide
+        cells.append((*own, *total, count(row.calls), layout.timing(row.frame)))
+    heading, *figures = align(cells, left=[len(cells[0]) - 1])
+    room = layout.room(len(heading) + 2)
+    lines = [layout.bold(f"{heading}  name{'' if is_wide else ' (~ sampled, ^ merged)'}")]
+    for text, row in zip(figures, shown, strict=True):
+        heated = layout.heated(text, row.self_time, whole[row.frame.unit])
+        lines.append(f"{heated}  {describe(row.frame, room)}")
     if len(shown) < len(rows):
-        lines.append(f"... and {plural(len(rows) - len(shown), 'more frame')}")
+        lines.append(layout.faint(f"... and {plural(len(rows) - len(shown), 'more frame')}"))
     return lines
 
 

@@ -3,27 +3,65 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from instrument.profile.model import Frame
+from instrument.profile.model import MERGED, SAMPLED, Frame
 from instrument.profile.names import short_name
 
 _SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
-_NARROWEST_NAME = 32
+_NARROWEST_NAME = 24
+_NARROW = 110  # columns, below which tables drop a share and give the timing as a mark
+_MARKS = {SAMPLED: "~", MERGED: "^"}
+_HOT = 0.1
 
 
 @dataclass(frozen=True)
 class Layout:
     width: int | None = None  # None: names are never shortened
     top: int | None = None  # None: the view's own choice
+    height: int | None = None  # the lines that the overview may fill
+    sort: str = "self"
+    full_names: bool = False
+    has_colour: bool = False
+    has_source: bool = True  # a page may hold lines of source files
+    unit: str | None = None  # for a format that holds only one
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.width and self.width < _NARROW)
+
+    def room(self, used: int) -> int | None:
+        """For a name."""
+        return self.width - used if self.width and not self.full_names else None
+
+    def timing(self, frame: Frame) -> str:
+        return _MARKS.get(frame.timing, "") if self.is_narrow else frame.timing
+
+    def styled(self, text: str, code: str) -> str:
+        return f"\033[{code}m{text}\033[0m" if self.has_colour and code else text
+
+    def bold(self, text: str) -> str:
+        return self.styled(text, "1")
+
+    def faint(self, text: str) -> str:
+        return self.styled(text, "2")
+
+    def heated(self, text: str, value: float, whole: float) -> str:
+        return self.styled(text, "31" if whole and value / whole >= _HOT else "")
 
 
 def printable(text: str) -> str:
     """Names come from users' files, and must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def clipped(text: str, room: int | None) -> str:
+    return text if room is None or len(text) <= room else f"{text[: max(room - 3, 1)]}..."
 
 
 def amount(value: float, unit: str) -> str:
     if unit != "s":
-        return f"{value:,.0f} {unit}"
+        return f"{value:,.0f} {printable(unit)}"
     for scale, name in _SECONDS:
         if value >= scale:
             return f"{value / scale:.{2 if value < 100 * scale else 0}f} {name}"
@@ -61,11 +99,10 @@ def describe(frame: Frame, room: int | None) -> str:
     brief_place = owner + place.rpartition("/")[2]
     place = brief_place if place.startswith(("/", ".")) else owner + place
     name = short_name(frame.name)
-    for text in (f"{frame.name}  {place}", f"{name}  {place}", f"{name}  {brief_place}"):
-        if len(text.rstrip()) <= room:
-            return printable(text).rstrip()
-    keep = max(room - len(brief_place) - 5, _NARROWEST_NAME // 2)
-    return printable(f"{'...' + name[-keep:] if len(name) > keep + 3 else name}  {brief_place}")
+    for parts in ((frame.name, place), (name, place), (name, brief_place), (name,)):
+        if len(text := printable("  ".join(parts)).rstrip()) <= room:
+            return text
+    return f"...{text[3 - room :]}"
 
 
 def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:

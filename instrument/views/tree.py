@@ -5,56 +5,65 @@ from collections.abc import Iterator
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Node, Profile
 from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
+from instrument.views.folding import Outline, outline, ranks
 from instrument.views.text import Layout, align, amount, count, describe, plural, share
+
+_DEEPEST_INDENT = 100  # levels. A deeper row gives its depth as a number
 
 
 def _branches(
-    root: Node, totals: dict[Node, float], shown: set[Node]
-) -> Iterator[tuple[int, Node]]:
-    pending = [(-1, root)]
+    root: Node, totals: dict[Node, float], chosen: Outline
+) -> Iterator[tuple[int, int, Node, bool]]:
+    """Each row's depth, the frames skipped above it, its node, and whether it is folded."""
+    pending = [(-1, 0, root)]
     while pending:
-        depth, node = pending.pop()
+        depth, skipped, node = pending.pop()
+        end, between = chosen.skips.get(node, (None, 0))
+        below = [
+            child for child in ([end] if end else node.children.values()) if child in chosen.shown
+        ]
         if node is not root:
-            yield depth, node
-        children = (child for child in node.children.values() if child in shown)
-        pending += ((depth + 1, child) for child in sorted(children, key=totals.__getitem__))
+            yield depth, skipped, node, bool(node.children) and not below
+        pending += ((depth + 1, between, child) for child in sorted(below, key=totals.__getitem__))
 
 
-def largest_nodes(
-    profile: Profile, totals: dict[Node, float], whole: dict[str, float], top: int | None
-) -> set[Node]:
-    """They form a tree: a node ranks no lower than any beneath it, whatever their units."""
-    rank = {
-        node: total / (whole[profile.frames[node.frame].unit] or 1)
-        for node, total in totals.items()
-    }
-    for node in reversed(totals) if len(whole) > 1 else ():
-        rank[node] = max(rank[node], *(rank[child] for child in node.children.values()), 0)
-    # The sort is stable, and parents come first.
-    return set(sorted(totals, key=rank.__getitem__, reverse=True)[: top or None])
+def _indent(depth: int, room: int | None, step: int) -> str:
+    most = _DEEPEST_INDENT if room is None else max(room // 2 // step, 1)
+    return " " * step * depth if depth <= most else f"[{depth}] ".rjust(step * most)
 
 
-def tree_lines(profile: Profile, root: Node, whole: dict[str, float], layout: Layout) -> list[str]:
-    totals = node_totals(profile, root)
-    branches = list(_branches(root, totals, largest_nodes(profile, totals, whole, layout.top)))
-    cells = [("total", "%", "self", "calls", "timing")]
-    for _, node in branches:
+def tree_lines(
+    profile: Profile, root: Node, whole: dict[str, float], layout: Layout, is_inverted: bool = False
+) -> list[str]:
+    totals, is_wide = node_totals(profile, root), not layout.is_narrow
+    if layout.top:
+        may_skip = len(totals) > layout.top and not is_inverted
+        chosen = outline(profile, root, ranks(profile, totals, whole), layout.top, may_skip)
+    else:
+        chosen = Outline(set(totals))
+    branches = list(_branches(root, totals, chosen))
+    has_self = is_wide and not is_inverted
+    cells = [("total", "%", *["self"] * has_self, "calls", "timing" * is_wide)]
+    for _, _, node, _ in branches:
         frame = profile.frames[node.frame]
         total = amount(totals[node], frame.unit), share(totals[node], whole[frame.unit])
-        cells.append((*total, amount(node.self_time, frame.unit), count(node.calls), frame.timing))
-    heading, *figures = align(cells, left=[4])
-    lines = [f"{heading}  call tree"]
-    for figure, (depth, node) in zip(figures, branches, strict=True):
-        start = f"{figure}  {'  ' * depth}"
-        room = layout.width - len(start) if layout.width else None
-        lines.append(start + describe(profile.frames[node.frame], room))
+        own = [amount(node.self_time, frame.unit)] * has_self
+        cells.append((*total, *own, count(node.calls), layout.timing(frame)))
+    heading, *figures = align(cells, left=[len(cells[0]) - 1])
+    lines = [layout.bold(f"{heading}  {'called by' if is_inverted else 'call tree'}")]
+    for text, (depth, skipped, node, is_folded) in zip(figures, branches, strict=True):
+        frame = profile.frames[node.frame]
+        start = _indent(depth, layout.room(len(text) + 2), 1 + is_wide)
+        start += f"({skipped} more) " * bool(skipped) + "+ " * is_folded
+        name = describe(frame, layout.room(len(text) + 2 + len(start)))
+        heated = layout.heated(text, totals[node], whole[frame.unit])
+        lines.append(f"{heated}  {layout.faint(start)}{name}")
     if len(branches) < len(totals):
-        lines.append(f"... and {plural(len(totals) - len(branches), 'smaller path')}")
+        lines.append(layout.faint(f"... and {plural(len(totals) - len(branches), 'folded path')}"))
     return lines
 
 
 def tree_view(profile: Profile, layout: Layout) -> str:
     root = merged_tree(profile)
-    return (
-        "\n".join(tree_lines(profile, root, whole_by_unit(flat_rows(profile, root)), layout)) + "\n"
-    )
+    whole = whole_by_unit(flat_rows(profile, root))
+    return "\n".join(tree_lines(profile, root, whole, layout)) + "\n"
