@@ -1,5 +1,6 @@
-"""The cost of one timed call, and of a configure."""
+"""The cost of one timed call, of starting and ending, and of a configure."""
 
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from statistics import median
 from benchmarks import builds
 
 CALL_HEADING = ("compiler", "exact call", "two clock reads", "ratio", "uftrace call", "ratio")
+START_HEADING = ("compiler", "plain", "added", "added when dormant")
+_STARTS = 500
 CONFIGURE_HEADING = ("compiler", "OFF", "ON", "added")
 
 
@@ -33,6 +36,21 @@ def call_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
             f"{uftrace:.0f} ns",
             f"{median(cost / traced for cost, _, traced in samples):.2f}",
         ]
+
+
+def start_rows(compilers: list[str]) -> Iterator[list[str]]:
+    """A program that does nothing, in wall time, writing to its build tree as by default."""
+    for compiler in compilers:
+        tools = (builds.PLAIN, builds.Tool("ours"), builds.OFF)
+        programs = [builds.build("nothing", compiler, tool.flavour) for tool in tools]
+        seconds: list[list[float]] = [[] for _ in tools]
+        for _ in range(_STARTS):
+            for tool, program, column in zip(tools, programs, seconds, strict=True):
+                start = time.perf_counter()
+                os.waitpid(os.posix_spawn(program, [program], tool.environment), 0)
+                column.append(time.perf_counter() - start)
+        plain, *others = (1000 * median(column) for column in seconds)
+        yield [compiler, f"{plain:.2f} ms", *(f"{each - plain:.2f} ms" for each in others)]
 
 
 def _configure_seconds(compiler: str, flavour: str) -> float:

@@ -118,7 +118,7 @@ def test_speedscope(source):
         page.goto((SPEEDSCOPE / "index.html").as_uri())
         page.locator("input[type=file]").first.set_input_files("a.speedscope.json")
         page.get_by_text("Sandwich").click()
-        table_rows = page.locator("tbody tr:visible")
+        table_rows = page.locator("tr:visible:has(td)")
         table_rows.first.wait_for()
         rows = [row.locator("td").all_text_contents() for row in table_rows.all()]
     scales = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}

@@ -1,5 +1,5 @@
 // The page's state, and the controls that change it.
-const FAMILIES = { function: "C and C++", library: "library", halide: "Halide", dsp: "DSP", operator: "operator", pass: "pass", other: "other" };
+const FAMILIES = { function: "C and C++", library: "library", halide: "Halide", dsp: "DSP", operator: "operator", pass: "pass", other: "waiting, other" };
 const HINT = "Click a box to zoom in, and one above it to zoom out. Widths are total time.";
 const SEARCH_DELAY = 80;
 

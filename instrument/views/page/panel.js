@@ -1,6 +1,7 @@
 // All about the chosen frame: its figures, what its module knows, callers, callees and source.
 const MOST_NEIGHBOURS = 50;
 const MOST_SECTION_ROWS = 1000;
+const COMMON_FIGURES = ["self", "total", "calls", "timing"]; // which every frame shows already
 
 const figureList = (pairs) =>
   element("dl", {}, pairs.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
@@ -57,7 +58,7 @@ function sectionParts({ title, heading, textColumns }, rows, name) {
   }
   if (rows.length === 1) {
     const pairs = heading.map((key, column) => [key, printable(rows[0][column])]);
-    return [...parts, figureList(pairs.filter(([key, value]) => key && value && value !== name))];
+    return [...parts, figureList(pairs.filter(([key, value]) => key && value && value !== name && !(name && COMMON_FIGURES.includes(key))))];
   }
   const line = (tag) => (cells) =>
     element("tr", {}, cells.map((text, at) => element(tag, { className: at < cells.length - textColumns ? "" : "text" }, printable(text))));
