@@ -33,7 +33,8 @@ def _write_project(top: Path) -> None:
             headers = "".join(f"#include <{each}.h>\n" for each in ("stdio", "stdlib", "string"))
             text = "".join(_FUNCTION.format(name=f"{name}_{n}") for n in range(_FUNCTIONS))
             if name == names[-1]:
-                text += f'long {names[0]}_0(const char *, long);\nint main() {{ {names[0]}_0("", 0); }}\n'
+                text += f"long {names[0]}_0(const char *, long);\n"
+                text += f'int main() {{ {names[0]}_0("", 0); }}\n'
                 own.append(f"add_executable({name} {name}.c)")
             else:
                 own.append(
