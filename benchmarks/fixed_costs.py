@@ -47,7 +47,7 @@ def start_rows(compilers: list[str]) -> Iterator[list[str]]:
         for _ in range(_STARTS):
             for tool, program, column in zip(tools, programs, seconds, strict=True):
                 start = time.perf_counter()
-                os.waitpid(os.posix_spawn(program, [program], tool.environment), 0)
+                os.waitpid(os.posix_spawn(program, [str(program)], tool.environment), 0)
                 column.append(time.perf_counter() - start)
         plain, *others = (1000 * median(column) for column in seconds)
         yield [compiler, f"{plain:.2f} ms", *(f"{each - plain:.2f} ms" for each in others)]

@@ -79,7 +79,9 @@ def _fail(error: InstrumentError) -> NoReturn:
 def dispatch(command: click.Command = instrument, name: str = "instrument") -> NoReturn:
     gc.disable()  # a large tree is millions of objects and no garbage
     try:
-        sys.exit(command.main(prog_name=name, standalone_mode=False))
+        status = command.main(prog_name=name, standalone_mode=False)
+        gc.freeze()  # or the interpreter would search them for garbage as it ends
+        sys.exit(status)
     except InstrumentError as error:
         _fail(error)
     except click.UsageError as error:

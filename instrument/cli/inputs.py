@@ -69,4 +69,9 @@ class Inputs:
         for name in _FILTERS:
             profiles = chosen_by(profiles, name, values[name])
         with working("reading"):
-            return combine(labelled(profiles, label) if label else profiles, selection, by_repeat)
+            profile = combine(
+                labelled(profiles, label) if label else profiles, selection, by_repeat
+            )
+        cycle: list[object] = [profile]  # so that no time goes into freeing it, node by node
+        cycle.append(cycle)
+        return profile

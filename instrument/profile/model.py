@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from instrument.locations import short_hash
@@ -13,9 +12,9 @@ from instrument.selection import Selection
 MEASURED, MERGED, SAMPLED = "measured", "merged", "sampled"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Frame:
-    """A function, or whatever else a module times."""
+    """A function, or whatever else a module times. Never change one; freezing is too slow."""
 
     name: str
     kind: str
@@ -32,12 +31,12 @@ class Frame:
     within: tuple[tuple[str, str], ...] = ()
     is_parallel: bool = False  # a loop whose iterations may run on other threads
     inlined: tuple[str, ...] = ()  # functions whose code it holds: see names.inline_mark
+    # Holds across rebuilds: no address or line goes into it.
+    id: str = field(init=False, compare=False, repr=False)
 
-    @cached_property
-    def id(self) -> str:
-        """Holds across rebuilds: no address or line goes into it."""
-        linkage_name = self.linkage_name or self.name
-        return short_hash(self.kind, self.module, self.file, linkage_name, self.unit)
+    def __post_init__(self) -> None:
+        parts = self.kind, self.module, self.file, self.linkage_name or self.name, self.unit
+        self.id = short_hash(*parts)
 
 
 WAITING = Frame("[waiting]", "waiting")
@@ -108,7 +107,12 @@ class Thread:
     repeats: frozenset[str] = frozenset()  # name the runs of the job that it was part of
 
     def frame_ids(self) -> set[str]:
-        return {*self.calls, *(node.frame for _, node in self.root.descendants())}
+        found, pending = set(self.calls), [self.root]
+        while pending:
+            children = pending.pop().children
+            found.update(children)
+            pending += [node for node in children.values() if node.children]
+        return found
 
 
 @dataclass

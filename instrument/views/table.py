@@ -13,16 +13,20 @@ def table_lines(
     shown = sorted_rows(rows, layout.sort)[: layout.top or None]
     cells = [("self", "%", "total", *["%"] * is_wide, "calls", "timing" * is_wide)]
     for row in shown:
-        unit = row.frame.unit
-        own = amount(row.self_time, unit), share(row.self_time, whole[unit])
-        total = amount(row.total, unit), *[share(row.total, whole[unit])] * is_wide
-        cells.append((*own, *total, count(row.calls), layout.timing(row.frame)))
+        frame = row.frame
+        unit, part = frame.unit, whole[frame.unit]
+        own = amount(row.self_time, unit), share(row.self_time, part), amount(row.total, unit)
+        if is_wide:
+            cells.append((*own, share(row.total, part), count(row.calls), frame.timing))
+        else:
+            cells.append((*own, count(row.calls), layout.timing(frame)))
     heading, *figures = align(cells, left=[len(cells[0]) - 1])
     room = layout.room(len(heading) + 2)
     lines = [layout.bold(f"{heading}  name{'' if is_wide else ' (~ sampled, ^ merged)'}")]
     for text, row in zip(figures, shown, strict=True):
-        heated = layout.heated(text, row.self_time, whole[row.frame.unit])
-        lines.append(f"{heated}  {describe(row.frame, room)}")
+        if layout.has_colour:
+            text = layout.heated(text, row.self_time, whole[row.frame.unit])
+        lines.append(f"{text}  {describe(row.frame, room)}")
     if len(shown) < len(rows):
         lines.append(layout.faint(f"... and {plural(len(rows) - len(shown), 'more frame')}"))
     return lines

@@ -64,7 +64,8 @@ def amount(value: float, unit: str) -> str:
         return f"{value:,.0f} {printable(unit)}"
     for scale, name in _SECONDS:
         if value >= scale:
-            return f"{value / scale:.{2 if value < 100 * scale else 0}f} {name}"
+            value /= scale
+            return f"{value:.2f} {name}" if value < 100 else f"{value:.0f} {name}"
     return "0"
 
 
@@ -76,7 +77,7 @@ def byte_size(size: int) -> str:
 
 
 def share(value: float, whole: float) -> str:
-    return f"{value / whole:.1%}" if whole else "-"
+    return f"{100 * value / whole:.1f}%" if whole else "-"
 
 
 def count(calls: int | None) -> str:
@@ -108,10 +109,5 @@ def describe(frame: Frame, room: int | None) -> str:
 def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
     """Pads columns: to the right, except for those in `left`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if index in left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in rows
-    ]
+    shape = "  ".join(f"%{'-' * (index in left)}{width}s" for index, width in enumerate(widths))
+    return [shape % tuple(row) for row in rows]
