@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import subprocess
 from collections import Counter
+from xml.etree import ElementTree
 
 import pytest
 
@@ -34,16 +36,22 @@ def copy_of(tmp_path):
     return lambda name: shutil.copytree(upstream(name), tmp_path / name, symlinks=True)
 
 
+WAYS = [
+    ("3.22", "Ninja", "gcc"),
+    ("3.22", "Unix Makefiles", "clang-14"),
+    ("4", "Ninja", "clang-14"),
+    ("4", "Unix Makefiles", "gcc"),
+]
+
+
 @pytest.mark.parametrize(
-    ("version", "generator", "compiler_name"),
+    ("name", "version", "generator", "compiler_name"),
     [
-        ("3.22", "Ninja", "gcc"),
-        ("3.22", "Unix Makefiles", "clang-14"),
-        ("4", "Ninja", "clang-14"),
-        ("4", "Unix Makefiles", "gcc"),
+        pytest.param(name, *way, marks=[pytest.mark.extended] * (number % 2 != column % 2))
+        for column, name in enumerate(PARSERS)
+        for number, way in zip((0, 1, 0, 1), WAYS, strict=True)
     ],
 )
-@pytest.mark.parametrize("name", PARSERS)
 def test_own_tests_pass_and_the_parser_is_named(
     copy_of, tree, name, version, generator, compiler_name
 ):
@@ -100,3 +108,60 @@ def test_counts_equal_callgrinds_on_the_plain_build(copy_of, tmp_path, compiler)
     assert ours == theirs
     assert len(ours) > 150
     assert sum(frame["timing"] == "sampled" for frame in frames) > 20
+
+
+# Each project's options for its own tests, and the source packages that fill its submodules.
+EIGHT = {
+    "tinyxml2": ([], {}),
+    "cjson": ([], {}),
+    "json-c": ([], {}),
+    "zlib": ([], {}),
+    "fmtlib": (["-DFMT_DOC=OFF"], {}),
+    "googletest": (["-Dgtest_build_samples=ON", "-Dgtest_build_tests=ON", "-DBUILD_GMOCK=OFF"], {}),
+    "leveldb": (
+        ["-DLEVELDB_BUILD_BENCHMARKS=OFF", "-DBENCHMARK_ENABLE_WERROR=OFF"],
+        {"third_party/googletest": "googletest", "third_party/benchmark": "benchmark"},
+    ),
+    "libuv1": (["-DLIBUV_BUILD_BENCH=OFF"], {}),
+}
+# libuv's other tests use the network, or need a terminal.
+LIBUV = ("async", "barrier", "condvar", "fork", "fs_", "idle", "loop", "process", "semaphore")
+LIBUV += ("signal", "spawn", "thread", "timer", "kill", "eintr", "we_get")
+
+
+def outcomes(name, source, tree):
+    """Of each of the project's own tests."""
+    if name != "libuv1":
+        options = ("--output-junit", "all.xml", "--timeout", 200)
+        run("ctest", *options, cwd=tree, env={"USE_VALGRIND": 0}, status=None)
+        cases = ElementTree.parse(tree / "all.xml").iter("testcase")
+        return {case.get("name"): case.get("status") == "run" for case in cases}
+    runner, how = tree / "uv_run_tests", {"cwd": source, "env": {"UV_RUN_AS_ROOT": 1}}
+    listed = (line.split()[0] for line in run(runner, "--list", **how).stdout.splitlines())
+    names = [test for test in listed if test.startswith(LIBUV) and "tcp" not in test]
+    return {test: run(runner, test, status=None, **how).returncode == 0 for test in names}
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("name", EIGHT)
+def test_own_tests_end_as_they_do_when_off(copy_of, tmp_path, name, compiler):
+    source, (options, submodules) = copy_of(name), EIGHT[name]
+    for folder, package in submodules.items():
+        shutil.copytree(upstream(package), source / folder, dirs_exist_ok=True)
+    results = {}
+    for switch in ("OFF", "ON"):
+        tree = tmp_path / switch
+        configure(
+            source,
+            tree,
+            f"-DENABLE_PROFILING={switch}",
+            *OPTIONS,
+            *options,
+            *compiler_options(compiler),
+        )
+        subprocess.run(["cmake", "--build", tree], check=True, stdout=subprocess.DEVNULL)
+        results[switch] = outcomes(name, source, tree)
+    print(f"{name}: {sum(results['ON'].values())} of {len(results['ON'])} pass")
+    assert results["ON"] == results["OFF"]
+    assert sum(results["ON"].values()) >= 0.8 * len(results["ON"]) > 0
+    assert sum(Report(tmp_path / "ON", "--all").calls.values()) > 100

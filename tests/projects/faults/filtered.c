@@ -1,0 +1,54 @@
+/* filtered NUMBER ERROR [again]: goes on working after seccomp has begun to refuse a system call.
+ * With `again` it starts anew under the filter. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "cases.h"
+
+KEEP void tiny(void) {
+    BARRIER();
+}
+
+KEEP void *work(void *unused) {
+    for (int i = 0; i < HOT; i++) {
+        tiny();
+    }
+    return unused;
+}
+
+static void refuse(unsigned number, unsigned error) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {4, rules};
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+int main(int argc, char **argv) {
+    pthread_t thread;
+    int status = 0;
+    if (argc > 2) {
+        refuse(atoi(argv[1]), atoi(argv[2]));
+    }
+    if (argc > 3) {
+        execl(argv[0], argv[0], NULL);
+    }
+    work(NULL);
+    if (pthread_create(&thread, NULL, work, NULL) == 0) {
+        pthread_join(thread, NULL);
+    }
+    if (fork() == 0) {
+        work(NULL);
+        _exit(3);
+    }
+    wait(&status);
+    printf("%d\n", status);
+    return 0;
+}
