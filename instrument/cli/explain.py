@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from instrument.cli.options import CHECK_FAILED, PATH
+from instrument.cortex_m.checks import LEAVES, way_out
 from instrument.generate.build import LINKED_TYPES
 from instrument.generate.plan import Plan, TargetPlan
 from instrument.generate.stored import load_plan, target_files
@@ -15,7 +16,7 @@ _NO_FOOTPRINT = "adds no library dependency, search path or exported symbol"
 _NOT_BUILT, _HAS_RUNTIME = "not built yet", "has the runtime"
 
 
-def _check(target: TargetPlan, file: Path | None) -> list[str]:
+def _check(plan: Plan, target: TargetPlan, file: Path | None) -> list[str]:
     """Whether the modules really got into the file."""
     if not file or not target.has_runtime or target.type not in LINKED_TYPES:
         return []
@@ -24,6 +25,8 @@ def _check(target: TargetPlan, file: Path | None) -> list[str]:
         return [_NOT_BUILT]
     if not binary.runtime:
         return ["its file lacks the runtime; build it again"]
+    if plan.board_output:
+        return [_HAS_RUNTIME, way_out(plan.board_output, binary)]
     return [_HAS_RUNTIME, *missed_in(binary)]
 
 
@@ -79,7 +82,8 @@ def command(build: Path) -> int:
     """
     plan = load_plan(build)
     files = target_files(build)
-    checks = {target.name: _check(target, files.get(target.name)) for target in plan.targets}
+    checks = {target.name: _check(plan, target, files.get(target.name)) for target in plan.targets}
     click.echo("\n".join(map(printable, _lines(plan, checks))))
     results = {check for found in checks.values() for check in found}
-    return CHECK_FAILED if results - {_NOT_BUILT, _HAS_RUNTIME} else 0
+    is_fine = all(check.startswith((_NOT_BUILT, _HAS_RUNTIME, LEAVES)) for check in results)
+    return 0 if is_fine else CHECK_FAILED

@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from collections.abc import Callable
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -13,6 +14,8 @@ from instrument import __version__
 from instrument.cli.commands import HELP_OPTIONS, dispatch
 from instrument.cli.options import PATH, reading_option, say
 from instrument.cli.report import write_report
+from instrument.cortex_m.profiles import FirmwareReader
+from instrument.cortex_m.settings import CPU_FREQUENCY
 from instrument.errors import InstrumentError
 from instrument.hexagon.lines import Log
 from instrument.hexagon.profiles import profile_of
@@ -20,14 +23,15 @@ from instrument.hexagon.reader import read_into
 from instrument.modules.hexagon import FREQUENCY
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
+from instrument.readers.interface import Reading
 from instrument.views import VIEWS, Layout
 
 
 class _LiveFile:
     """Keeps a file up to date while a pipe stays open, at a small share of the time."""
 
-    def __init__(self, path: Path, log: Log, hertz: float | None) -> None:
-        self._path, self._log, self._hertz = path, log, hertz
+    def __init__(self, path: Path, log: Log, finish: Callable[[], Profile]) -> None:
+        self._path, self._log, self._finish = path, log, finish
         self._lines = 0
         self._rested_at = 0.0
 
@@ -36,7 +40,7 @@ class _LiveFile:
         if self._log.lines == self._lines or started < self._rested_at:
             return
         self._lines = self._log.lines
-        profile = combine([profile_of(self._log, "", self._hertz)])
+        profile = self._finish()
         draft = self._path.with_name(f".{self._path.name}.new")
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(str(VIEWS["json"](profile, Layout())))
@@ -44,18 +48,22 @@ class _LiveFile:
         self._rested_at = started + 10 * (time.monotonic() - started)
 
 
-def _read(stream: BufferedIOBase, name: str, output: Path | None, hertz: float | None) -> Profile:
-    log = Log()
+def _read(stream: BufferedIOBase, name: str, output: Path | None, reading: Reading) -> Profile:
+    log, firmware = Log(), FirmwareReader(reading, Path(name))
+
+    def finish() -> Profile:
+        return combine([profile_of(log, name, reading.options[FREQUENCY.name], firmware)])
+
     is_live = not stream.seekable()
     keeps_file = is_live and output and (output.is_file() or not output.exists())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    live_file = _LiveFile(output, log, hertz) if output and keeps_file else None
+    live_file = _LiveFile(output, log, finish) if output and keeps_file else None
     try:
         read_into(log, stream, live_file.update if live_file else None)
     except KeyboardInterrupt:
         if not is_live:  # a live pipe never ends, so that is the way to ask for the result
             raise
-    return combine([profile_of(log, name, hertz)])
+    return finish()
 
 
 @click.command(context_settings=HELP_OPTIONS)
@@ -63,21 +71,30 @@ def _read(stream: BufferedIOBase, name: str, output: Path | None, hertz: float |
 @click.argument("log", type=PATH, default="-")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the JSON to FILE.")
 @reading_option(FREQUENCY)
-def command(log: Path, output: Path | None, dsp_frequency: Any) -> None:
-    """Turn a Hexagon DSP's log, or standard input, into a profile in JSON.
+@reading_option(CPU_FREQUENCY)
+@click.option(
+    "--symbols",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Look under DIR for the firmware's ELF file.",
+)
+def command(log: Path, output: Path | None, symbols: tuple[Path, ...], **options: Any) -> None:
+    """Turn a Hexagon DSP's or a Cortex-M's log, or standard input, into a profile in JSON.
 
     On a live pipe, as from `adb logcat`, FILE is kept up to date, and Ctrl-C ends it.
     """
+    reading = Reading(symbols, options=options)
     if str(log) != "-":
         if output and output.exists() and output.samefile(log):
             raise InstrumentError(f"-o {output} would overwrite the log; choose another name")
         with log.open("rb") as stream:
-            profile = _read(stream, str(log), output, dsp_frequency)
+            profile = _read(stream, str(log), output, reading)
     else:
         if sys.stdin.isatty():
             say("reading a log from the terminal; did you mean `adb logcat | logcat2json`?")
         stream_in = cast(BufferedIOBase, sys.stdin.buffer)
-        profile = _read(stream_in, "the input", output, dsp_frequency)
+        profile = _read(stream_in, "the input", output, reading)
     write_report(profile, "json", output, None)
 
 

@@ -68,6 +68,7 @@ class GeneratedFile:
     template: Path
     values: Mapping[str, object] = field(default_factory=dict)
     executable: bool = False
+    is_verbatim: bool = False  # copied, and not a template
 
 
 @dataclass
@@ -135,4 +136,8 @@ class Plan:
     prefix_maps: dict[str, str] = field(default_factory=dict)  # see prefixes.py
     step_prelude: str = ""
     summary: str = ""
+    board_output: str = (
+        ""  # for firmware: how its records leave, as INSTRUMENT_CORTEX_M_LOG says it
+    )
+    next_step: str = ""  # if that is not the usual one
     failure: str = ""  # why nothing was injected, unless the user accepted that

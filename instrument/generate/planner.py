@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from instrument import settings as options
+from instrument.cortex_m.board import Board
+from instrument.cortex_m.modules import for_board
+from instrument.cortex_m.runtime import add_board_runtime, keep_names
 from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
 from instrument.generate.externals import plan_externals
@@ -32,8 +35,10 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
     )
     # In a superbuild, what one project lacks another may have.
     is_part = build.is_external or any(not external.reason for external in plan.externals)
+    board = Board.of(build)
+    modules = for_board(board, modules) if board else modules
     requested = requested_modules(settings, modules)
-    unsupported = build_obstacle(build)
+    unsupported = board.obstacle() if board else build_obstacle(build)
     obstacles = {m: None if m.is_forced(settings) else m.obstacle(build) for m in requested}
     if unsupported and all(module.needs_core or obstacles[module] for module in requested):
         if settings[options.UNSUPPORTED] != "skip" and not is_part:
@@ -52,8 +57,8 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
 
     for module in modules:
         obstacle = obstacles.get(module, "it was not asked for")
-        if not obstacle and module.needs_core and unsupported:
-            obstacle = unsupported
+        if not obstacle and module.needs_core:
+            obstacle = unsupported or (board.refusal(module.name) if board else None)
         if obstacle and module.name in settings[options.MODULES] and not is_part:
             raise InstrumentError(
                 f"the module '{module.name}' cannot work here, because {obstacle}"
@@ -67,7 +72,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
             contribution = module.plan(build, chosen, settings)
             contribution.skipped |= tools
             _add_module(plan, module.name, contribution)
-    _add_runtime(plan, build, targets, settings)
+    _add_runtime(plan, build, targets, settings, board)
     _conclude(plan, build, chosen)
     _mention_externals(plan, build, is_part)
     return plan
@@ -129,15 +134,19 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
                 plan.runtime_parts.append(part)
 
 
-def _add_runtime(plan: Plan, build: Build, targets: list[Target], settings: Settings) -> None:
+def _add_runtime(
+    plan: Plan, build: Build, targets: list[Target], settings: Settings, board: Board | None
+) -> None:
     """Each image that can hold profiled code gets its own copy, and so does each archive."""
     carriers = build.embedding(target.name for target in plan.targets if target.modules)
     for target, planned in zip(targets, plan.targets, strict=True):
         needs_it = planned.has_runtime or bool(planned.modules) or target.name in carriers
         planned.has_runtime = needs_it and target.type != "OBJECT_LIBRARY"
         if needs_it and target.type in LINKED_TYPES:
-            planned.change.add(keep_symbols(target))
-    if any(target.modules for target in plan.targets):
+            planned.change.add(keep_names(target) if board else keep_symbols(target))
+    if board and any(target.modules for target in plan.targets):
+        add_board_runtime(plan, board, settings)
+    elif any(target.modules for target in plan.targets):
         plan.runtime_parts.insert(0, CORE)
         plan.runtime_commands = runtime_commands(build, plan.runtime_parts, settings)
     else:

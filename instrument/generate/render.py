@@ -76,7 +76,10 @@ def write_cmake(path: Path, template: str, **values: Any) -> None:
 
 
 def write_generated(folder: Path, file: GeneratedFile) -> Path:
-    write_if_changed(folder / file.path, render(file.template, **file.values), file.executable)
+    content = (
+        file.template.read_bytes() if file.is_verbatim else render(file.template, **file.values)
+    )
+    write_if_changed(folder / file.path, content, file.executable)
     return folder / file.path
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.generate.description import format_variables, parse_build, parse_settings
-from instrument.locations import short_hash
+from instrument.locations import CMAKE, short_hash
 from instrument.modules import all_modules, declared_settings, requested_modules
 
 
@@ -23,6 +23,7 @@ def _prepare(folder: Path, description: str) -> None:
     settings.check(declared_settings(modules))
     requested = requested_modules(settings, modules)
     files = dict.fromkeys(str(module.cmake_file) for module in requested if module.cmake_file)
+    files[str(CMAKE / "modules" / "cortex_m.cmake")] = None
     given = settings.given(declared_settings(modules))
     variables = {
         "_instrument_module_files": ";".join(files),

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 MARK = b"IHX1:"
+FIRMWARE = b"00000000"  # in place of a pipeline, in a Cortex-M's lines
 _LINE = re.compile(
     rb"(IHX1:([0-9a-f]{12}):([0-9a-f]{1,8}):([DdSs]):([0-9a-f]{8}):([0-9a-f]{1,8}):"
     rb"([0-9a-f]{1,8}):([A-Za-z0-9+/]{0,128})):([0-9a-f]{8})"
@@ -117,12 +118,20 @@ class Log:
         for stream in () if chunk else self.streams.values():
             stream.highest_in_file = -1
 
+    def _note_boot(self, name: bytes) -> None:
+        """Firmware has nothing random to name a stream by, so its next boot may have the same."""
+        if name in self.streams:
+            earlier = sum(other.startswith(name) for other in self.streams)
+            self.streams[b"%s.%d" % (name, earlier)] = self.streams.pop(name)
+
     def _take(self, text: bytes) -> None:
         whole = 0
         for body, name, sequence, kind, pipeline, number, index, piece, crc in _LINE.findall(text):
             if crc32(body) != int(crc, 16):
                 continue
             whole += 1
+            if pipeline == FIRMWARE and sequence == b"0":
+                self._note_boot(name)
             stream = self.streams.get(name) or self.streams.setdefault(name, Stream())
             if stream.is_new(int(sequence, 16)):
                 pipelines = stream.pipelines

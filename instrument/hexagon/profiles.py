@@ -3,20 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
+from instrument.cortex_m.profiles import FirmwareReader
 from instrument.errors import InstrumentError
 from instrument.halide.description import Description, parse_description
 from instrument.halide.figures import Share, count_entries, pipeline_record, site_frame, with_timing
-from instrument.hexagon.lines import Log, Received
+from instrument.hexagon.lines import FIRMWARE, Log, Received
 from instrument.hexagon.snapshot import CYCLES, PACKETS, TIMER, Context, Snapshot, parse_snapshot
 from instrument.profile.model import MEASURED, Frame, Profile, Thread
+from instrument.readers.interface import Reading
 from instrument.views.text import plural
 
 TIMER_HERTZ = 19.2e6
 _NO_HOST = 1  # as a link
 NO_RECORDS = (
     "check that `instrument explain` lists the hexagon module as used, that the pipeline ran while "
-    "the log was taken, and that no filter hid the tags halide and adsprpc"
+    "the log was taken, and that no filter hid the tags halide and adsprpc (for Cortex-M "
+    "firmware, `instrument explain` says how its records leave)"
 )
 
 
@@ -120,10 +124,14 @@ def _note_damage(profile: Profile, log: Log) -> None:
     if any(counts.values()):
         sent = plural(sum(stream.sent for stream in streams), "line")
         damage = ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+        is_board = any(FIRMWARE in stream.pipelines for stream in streams)
+        owner, advice = (
+            ("board", "") if is_board else ("DSP", " (`adb logcat -G 16M` makes more room)")
+        )
         _doubt(
             profile,
-            f"the log is damaged: of the DSP's {sent}, {damage}; the figures are the latest that "
-            "arrived whole (`adb logcat -G 16M` makes more room)",
+            f"the log is damaged: of the {owner}'s {sent}, {damage}; the figures are the latest "
+            f"that arrived whole{advice}",
         )
 
 
@@ -156,7 +164,9 @@ def _add_pipeline(run: _Run, received: Received) -> None:
         profile.warn("--dsp-frequency is ignored where the clock does not count cycles")
 
 
-def profile_of(log: Log, source: str, hertz: float | None) -> Profile:
+def profile_of(
+    log: Log, source: str, hertz: float | None, firmware: FirmwareReader | None = None
+) -> Profile:
     if log.cut and not log.streams:
         raise InstrumentError(
             f"{source} has {plural(log.cut, 'line')} from a DSP, but none is whole; save the log "
@@ -167,6 +177,10 @@ def profile_of(log: Log, source: str, hertz: float | None) -> Profile:
     profile = Profile()
     _note_damage(profile, log)
     for name, stream in sorted(log.streams.items()):
+        if FIRMWARE in stream.pipelines:
+            firmware = firmware or FirmwareReader(Reading(), Path(source))
+            firmware.add_snapshot(profile, stream.pipelines[FIRMWARE].snapshot, name.decode())
+            continue
         run = _Run(profile, name.decode(), hertz)
         for _, received in sorted(stream.pipelines.items()):
             _add_pipeline(run, received)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from io import BufferedIOBase
 from pathlib import Path
 
+from instrument.cortex_m.profiles import FirmwareReader
 from instrument.errors import InstrumentError
 from instrument.hexagon.lines import Log
 from instrument.hexagon.profiles import profile_of
@@ -48,6 +49,7 @@ def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
         with path.open("rb") as stream:
             read_into(log, stream)
     try:
-        yield profile_of(log, str(paths[0]), reading.options.get("dsp_frequency"))
+        firmware = FirmwareReader(reading, paths[0])
+        yield profile_of(log, str(paths[0]), reading.options.get("dsp_frequency"), firmware)
     except InstrumentError as error:
         reading.failures[paths[0]] = error

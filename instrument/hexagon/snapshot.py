@@ -19,7 +19,7 @@ class Snapshot(NamedTuple):
     contexts: list[Context]
 
 
-def _numbers(data: bytes) -> Iterator[int]:
+def numbers_in(data: bytes) -> Iterator[int]:
     number = shift = 0
     for byte in data:
         number |= (byte & 127) << shift
@@ -33,7 +33,7 @@ def _numbers(data: bytes) -> Iterator[int]:
 
 def parse_snapshot(data: bytes) -> Snapshot:
     """Raises ValueError if it is damaged."""
-    numbers = _numbers(data)
+    numbers = numbers_in(data)
     try:
         snapshot = Snapshot(bool(next(numbers)), next(numbers), next(numbers), [])
         for lane in numbers:

@@ -14,6 +14,7 @@ from instrument.locations import RUNTIME_MODULES
 from instrument.toolbox import cached, run_tool, sources_key
 
 FOLDER = RUNTIME_MODULES / "hexagon"
+LOG_FOLDER = RUNTIME_MODULES / "log"
 _USUAL_PLACES = (
     "~/Qualcomm/Hexagon_SDK/*",
     "/local/mnt/workspace/Qualcomm/Hexagon_SDK/*",
@@ -104,5 +105,5 @@ class Toolchain:
         command = self.command(target, is_offload)
         inputs = [Path(self.compiler), *([self.sdk / _FARF_HEADER] if self.uses_farf else [])]
         stamps = [os.path.getmtime(path) for path in inputs]
-        key = command, stamps, sources_key(FOLDER, RUNTIME_MODULES / "halide")
+        key = command, stamps, sources_key(FOLDER, RUNTIME_MODULES / "halide", LOG_FOLDER)
         return cached(cache, "hexagon.o", key, lambda output: run_tool(*command, "-o", output))

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from instrument.cortex_m.settings import SETTINGS as CORTEX_M_SETTINGS
 from instrument.errors import InstrumentError, unknown
 from instrument.modules.interface import Diagnosis, Module
 from instrument.settings import COMMON, MODULES, Setting, Settings
@@ -61,7 +62,8 @@ def all_modules() -> tuple[Module, ...]:
 
 
 def declared_settings(modules: Iterable[Module]) -> list[Setting[Any]]:
-    return [*COMMON, *(setting for module in modules for setting in module.settings)]
+    own = (setting for module in modules for setting in module.settings)
+    return [*COMMON, *own, *CORTEX_M_SETTINGS]
 
 
 def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Module]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from instrument.cortex_m.reader import SAVED
+from instrument.cortex_m.settings import CPU_FREQUENCY
 from instrument.errors import InstrumentError
 from instrument.generate.build import Build, Target
 from instrument.generate.plan import Contribution
@@ -49,8 +51,9 @@ class Hexagon(Module):
     name = "hexagon"
     settings = (options.CLOCK, options.LOG, options.MEMORY)
     frame_kinds = Halide.frame_kinds
-    readers = (Reader("log", _is_logcat, _read, marks=(b"IHX1:",), is_for_any_log=True),)
-    reading_options = (FREQUENCY,)
+    # Cortex-M firmware prints the same lines, so its readers are here too.
+    readers = (Reader("log", _is_logcat, _read, marks=(b"IHX1:",), is_for_any_log=True), SAVED)
+    reading_options = (FREQUENCY, CPU_FREQUENCY)
     needs_core = False
     cmake_file = Halide.cmake_file
 

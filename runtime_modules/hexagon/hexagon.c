@@ -12,7 +12,8 @@
 
 /* clang-format off */
 #include "clock.c"
-#include "lines.c"
+#include "../log/lines.c"
+#include "output.c"
 #include "snapshots.c"
 #include "contexts.c"
 #include "hooks.c"

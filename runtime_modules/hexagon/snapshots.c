@@ -3,8 +3,6 @@
 #include "hexagon.h"
 
 enum {
-    DESCRIPTION = 'D',
-    SNAPSHOT = 'S',
     /* For a reader that starts late, or whose log overflowed. */
     SNAPSHOTS_PER_DESCRIPTION = 16,
     /* Offloaded code prints into a ring of 64 KB, which the host empties after each call. */
@@ -16,7 +14,7 @@ static const uint64_t LONGEST_SILENCE_CYCLES = 4000000000;
 static bool is_sending;
 
 static void description_send(Pipeline *pipeline, uint32_t most_pieces) {
-    message_begin(DESCRIPTION, pipeline, 0, pipeline->pieces_sent);
+    output_begin(DESCRIPTION, pipeline, 0, pipeline->pieces_sent);
     while (pipeline->unsent && most_pieces-- > 0) {
         const char *cursor = pipeline->unsent;
         uint32_t size = 0;
@@ -52,7 +50,7 @@ static void snapshot_send(Pipeline *pipeline, bool is_final) {
         pipeline->unsent = pipeline->description;
         pipeline->pieces_sent = 0;
     }
-    message_begin(SNAPSHOT, pipeline, pipeline->snapshots++, 0);
+    output_begin(SNAPSHOT, pipeline, pipeline->snapshots++, 0);
     message_add_number(is_final);
     message_add_number(state.clock);
     message_add_number(OBSERVE(state.tasks_lost));

@@ -1,0 +1,78 @@
+"""How the board's runtime is built: one object file, which suits any Cortex-M link."""
+
+import re
+import shlex
+
+from instrument.cortex_m import settings as options
+from instrument.cortex_m.board import Board
+from instrument.generate.build import Target
+from instrument.generate.plan import Plan, RuntimePart, TargetChange
+from instrument.generate.runtime import OBJECT
+from instrument.generate.symbols import keep_symbols
+from instrument.locations import RUNTIME_MODULES
+from instrument.settings import DEFAULT_MODE, Settings
+
+FOLDER = RUNTIME_MODULES / "cortex_m"
+# No library at all, and no section that a linker script may not expect.
+PLAIN_CODE = ("-g0", "-ffreestanding", "-fno-stack-protector", "-fno-unwind-tables", "-fno-common")
+_FLAGS = ("-std=gnu11", "-Os", "-I.", "-fno-strict-aliasing", "-fno-jump-tables", *PLAIN_CODE)
+# Each kernel's variable, and the word in it that points to the running task.
+_TASKS = {
+    "pxCurrentTCB": 0,  # FreeRTOS
+    "_tx_thread_current_ptr": 0,  # ThreadX
+    "osRtxInfo": 5,  # RTX 5
+    "OSTCBCur": 0,  # µC/OS-II
+    "OSTCBCurPtr": 0,  # µC/OS-III
+}
+_SEMIHOSTED = re.compile(r"rdimon(-v2m)?(_nano)?\b|\bsemihost\b|crt0-semihost")
+
+
+def keep_names(target: Target) -> TargetChange:
+    """Without a build id: a linker script that does not name it puts it before the vector table."""
+    change = keep_symbols(target)
+    added = change.link_options[""]
+    change.link_options[""] = [o for o in added if "build-id" not in o and "eh-frame" not in o]
+    return change
+
+
+def _defines(plan: Plan, board: Board, settings: Settings) -> dict[str, str]:
+    used = {module.name for module in plan.modules if module.used}
+    kind, _, function = plan.board_output.partition(":")
+    clock = settings[options.CLOCK]
+    tasks = {settings[options.TASK]: 0} if settings[options.TASK] else _TASKS
+    has_clang = any(compiler.id == "Clang" for compiler in board.build.compilers.values())
+    defines = {
+        "MEMORY": settings[options.MEMORY] or (2048 if board.has_baseline else 8192),
+        "CLOCK": f"CLOCK_{clock.upper()}" if isinstance(clock, str) else "CLOCK_COUNTER",
+        "COUNTER": 0 if isinstance(clock, str) else hex(clock),
+        "HERTZ": f"{settings[options.FREQUENCY]}u",
+        "PERIOD": f"{settings[options.PERIOD]}u",
+        "LOG": f"LOG_{kind.upper()}",
+        "TASKS(X)": " ".join(f"X({name}, {index})" for name, index in tasks.items()),
+        "IS_DORMANT": int(settings[DEFAULT_MODE] == "off"),
+        "FUNCTIONS": int("functions" in used),
+        "ETDUMP": int("etdump" in used),
+        "FOR_CLANG": int(has_clang and "functions" in used),
+        **({"OWN_OUTPUT": f'"{function}"'} if function else {}),
+    }
+    return {f"INSTRUMENT_{name}": str(value) for name, value in defines.items()}
+
+
+def add_board_runtime(plan: Plan, board: Board, settings: Settings) -> None:
+    plan.board_output = settings[options.LOG]
+    if plan.board_output == "auto" and _SEMIHOSTED.search(board.options):
+        plan.board_output = "semihosting"
+    plan.runtime_parts = [
+        RuntimePart(RUNTIME_MODULES / "log"),
+        RuntimePart(FOLDER, unit="cortex_m.c", defines=_defines(plan, board, settings)),
+    ]
+    compiler = board.compiler
+    own = ["-Oz", "-Qunused-arguments", "-fno-addrsig"] if compiler.id == "Clang" else []
+    words = [word for word in compiler.command if not word.startswith(("-mcpu=", "-mfpu="))]
+    command = [*words, *board.machine_flags, *_FLAGS, *own]
+    plan.runtime_commands = {OBJECT: [[*command, "-c", "-x", "c", "runtime.c", "-o", OBJECT]]}
+    keep = "save its profile with GDB" if plan.board_output == "memory" else "keep its log"
+    plan.next_step = (
+        f"build, run the firmware, {keep}, then: "
+        f"instrument report FILE --symbols {shlex.quote(plan.binary_dir)}"
+    )
