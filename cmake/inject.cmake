@@ -8,6 +8,13 @@ if(CMAKE_VERSION VERSION_LESS 3.22)
   )
 endif()
 cmake_policy(VERSION 3.22)
+if(CMAKE_CURRENT_LIST_DIR MATCHES ";")
+  message(
+    FATAL_ERROR
+    " instrument: it is installed in ${CMAKE_CURRENT_LIST_DIR}, and CMake reads the ';' there as"
+    " the end of a path; install it in another folder."
+  )
+endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/describe.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/external.cmake")

@@ -1,5 +1,6 @@
 """Decides which of a superbuild's ExternalProjects are profiled."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -9,7 +10,14 @@ from instrument.selection import Chooser, Selection
 from instrument.settings import Settings
 
 _NO_TOOLCHAIN = re.compile(r"CMAKE_TOOLCHAIN_FILE(:\w+)?=(;|$)")
-_CHOOSES_PLATFORM = re.compile(r"TOOLCHAIN|CMAKE_(C|CXX)_COMPILER|CMAKE_SYSTEM_NAME|--toolchain")
+_CHOOSES_PLATFORM = re.compile(r"TOOLCHAIN|CMAKE_SYSTEM_NAME|_COMPILER_TARGET|--toolchain")
+_COMPILER = re.compile(r"CMAKE_(?:C|CXX)_COMPILER(?::\w+)?=([^;]*)")
+
+
+def _is_for_the_target(build: Build, arguments: str) -> bool:
+    own = {os.path.basename(compiler.command[0]) for compiler in build.compilers.values()}
+    named = {os.path.basename(path) for path in _COMPILER.findall(arguments)}
+    return bool(_CHOOSES_PLATFORM.search(arguments) or (named & own if own else named))
 
 
 def _reason_to_skip(build: Build, external: Mapping[str, str], blocks: Chooser) -> str:
@@ -19,7 +27,7 @@ def _reason_to_skip(build: Build, external: Mapping[str, str], blocks: Chooser) 
         return "it has a configure command of its own"
     if not external["_INSTRUMENT_REACHED"]:
         return "its arguments take both of the variables that can load a plugin"
-    if _NO_TOOLCHAIN.search(arguments) or (is_cross and not _CHOOSES_PLATFORM.search(arguments)):
+    if _NO_TOOLCHAIN.search(arguments) or (is_cross and not _is_for_the_target(build, arguments)):
         return "it is a tool for the build machine"
     return "" if blocks.chooses("target", [external["name"]]) else "the block list names it"
 

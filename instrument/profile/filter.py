@@ -1,9 +1,8 @@
 """Applies allow and block lists to a profile."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
-from instrument.profile.merge import add_tree
 from instrument.profile.model import WAITING, Frame, Node, Profile
 from instrument.profile.names import spellings
 from instrument.selection import Chooser, Selection
@@ -25,6 +24,23 @@ def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str])
     return all(verdicts)
 
 
+def _pruned(tree: Node, frames: Mapping[str, Frame], kept: Container[str]) -> Node:
+    """A frame that goes gives its time to its parent, if that has its unit. Its children stay."""
+    root = Node()
+    root.add(tree)
+    places = {tree: root}
+    for parent, node in tree.descendants():
+        place = places[parent]
+        if node.frame in kept:
+            place = place.child(node.frame)
+            place.add(node)
+        elif place is root or frames[place.frame].unit == frames[node.frame].unit:
+            place.self_time += node.self_time
+            place.samples += node.samples
+        places[node] = place
+    return root
+
+
 def apply_lists(profile: Profile, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> Profile:
     """`pattern_kinds` gives the kind of pattern that selects each kind of frame."""
     if not chooser.selection:
@@ -36,8 +52,7 @@ def apply_lists(profile: Profile, chooser: Chooser, pattern_kinds: Mapping[str, 
     }
     threads = []
     for thread in profile.threads:
-        root = Node()
-        add_tree(root, thread.root, lambda frame: frame if frame in frames else None)
+        root = _pruned(thread.root, profile.frames, frames)
         if waiting := root.children.pop(WAITING.id, None):
             root.self_time += waiting.self_time  # whoever waited is not shown
         calls = {frame_id: count for frame_id, count in thread.calls.items() if frame_id in frames}

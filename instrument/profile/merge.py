@@ -9,21 +9,15 @@ from instrument.profile.model import Node, Profile, Thread
 SEPARATE_INPUTS = 200
 
 
-def add_tree(into: Node, tree: Node, rename: Callable[[str], str | None] | None = None) -> None:
-    """A frame that is renamed to None gives its time to its parent, and its children stay."""
+def add_tree(into: Node, tree: Node, rename: Callable[[str], str] | None = None) -> None:
     into.add(tree)
     pending = [(into, tree)]
     while pending:
         parent, source = pending.pop()
         for frame, node in source.children.items():
             name = rename(frame) if rename else frame
-            if name is None:
-                place = parent
-                place.self_time += node.self_time
-                place.samples += node.samples
-            else:
-                place = parent.children.get(name) or parent.child(name)
-                place.add(node)
+            place = parent.children.get(name) or parent.child(name)
+            place.add(node)
             if node.children:
                 pending.append((place, node))
 

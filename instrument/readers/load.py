@@ -15,6 +15,7 @@ from instrument.readers.stored_json import SCHEMA, STORED_JSON
 from instrument.selection import Selection
 
 _SEARCH_CHUNK = 2 << 20
+LARGEST_INPUT = 2 << 30  # of those that are read whole. A DSP's log is read line by line
 
 
 def _readers() -> list[Reader]:
@@ -60,6 +61,11 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
         reader = _reader_by_mark(path) or (reader if is_named else None)
     elif (reader is None or reader.is_for_any_log) and not head.startswith(b"\x7fELF"):
         reader = _reader_by_mark(path) or (reader if is_named else None)
+    if reader and not reader.is_for_any_log and path.stat().st_size > LARGEST_INPUT:
+        raise InstrumentError(
+            f"{path} is over {LARGEST_INPUT >> 30} GiB, the most that can be read; record a "
+            "shorter run, or store each job's report by itself"
+        )
     if reader is None and is_expected:
         raise InstrumentError(
             f"{path} is not a profile{_what_it_is(head)}; name a {SUFFIX} file, a folder of them, "
