@@ -20,11 +20,16 @@ _UNSEEN = (
 
 def missed_pipelines(binary: Path) -> dict[str, str]:
     """Each with the reason. Those that the lists leave out do not count."""
+    from elftools.elf.elffile import ELFFile
+
     from instrument.halide.helper import LEFT_OUT, read_receipts
     from instrument.symbols.elf import defined_functions
 
     with binary.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
         if data.find(b"halide_error_") < 0 and data.find(b"_halide_buffer") < 0:
+            return {}
+        constants = ELFFile(stream).get_section_by_name(".rodata")
+        if constants and constants["sh_type"] == "SHT_NOBITS":  # a debug file has no descriptions
             return {}
         described = set(_DESCRIBED.findall(data))
     likely = (

@@ -1,0 +1,134 @@
+"""Fuzzes one parser with atheris: see scripts/fuzz. Bad input may only be read, or refused."""
+
+import base64
+import io
+import re
+import struct
+import sys
+import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["instrument"]):
+    import importlib
+    import pkgutil
+
+    import instrument
+
+    for module in pkgutil.walk_packages(instrument.__path__, "instrument."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+
+from instrument.compare.changes import compare
+from instrument.errors import InstrumentError
+from instrument.executorch.etrecord import read_etrecord
+from instrument.integrations.ci_files import FORMATS
+from instrument.integrations.matrix import read_matrix
+from instrument.readers.load import load
+from instrument.symbols import resolve
+from instrument.views import VIEWS, Layout
+from instrument.views.changes import ChangeLayout, table
+from tests.test_matrix import MATRIX
+from tests.test_stored_formats import unpack
+from tests.tools import ROOT
+
+DATA = ROOT / "tests" / "data"
+WORK = tempfile.TemporaryDirectory()
+SAMPLES, INPUT = Path(WORK.name), Path(WORK.name, "input")
+LINE = re.compile(rb"(IHX1:(?:\w+:){5}\w+:)([\w+/]*):\w{8}")
+SHOWN = ("overview", "details", "json", "pprof", "callgrind", "speedscope")
+
+
+def show(file, **options):
+    profile = load([file], symbol_folders=[SAMPLES / "symbols"], options=options)
+    size = INPUT.stat().st_size
+    VIEWS[SHOWN[size % len(SHOWN)]](profile, Layout())
+    if size % 7 == 0:
+        VIEWS["html"](profile, Layout(has_source=False))
+        table(compare(profile, profile), ChangeLayout())
+
+
+def as_it_is(data):
+    INPUT.write_bytes(data)
+    show(INPUT)
+
+
+def profile_file(data):
+    """With a true size in its header, or nearly all would be refused for that."""
+    as_it_is(data[:16] + struct.pack("<Q", len(data)) + data[24:] if len(data) % 8 == 0 else data)
+
+
+def log(data):
+    """Its pieces are in plain bytes between NULs, and get their base64 and checksums here."""
+    lines = []
+    for head, piece in re.findall(rb"(?s)(IHX1:[\w:]*:)\0(.*?)\0\xff\n", data):
+        body = head + base64.b64encode(piece).rstrip(b"=")
+        lines.append(b"%s:%08x\n" % (body, zlib.crc32(body)))
+    as_it_is(b"".join(lines) if len(data) % 16 else data)
+
+
+def opened_log(data):
+    return LINE.sub(
+        lambda m: m[1] + b"\0" + base64.b64decode(m[2] + b"==") + b"\0\xff", data
+    ).replace(b"\r\n", b"\n")
+
+
+def record(data):
+    """Its members, each a name and text between NULs, are zipped here."""
+    parts, packed = data.split(b"\0"), io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, text in dict(zip(parts[::2], parts[1::2], strict=False)).items():
+            archive.writestr(name.decode("latin-1")[:99] or "x", text)
+    INPUT.write_bytes(data if data.startswith(b"PK") else packed.getvalue())
+    show(DATA / "neutron_mock.etdump", etrecord=read_etrecord(str(INPUT)))
+
+
+def opened_record(file):
+    with zipfile.ZipFile(file) as archive:
+        members = {name.encode(): archive.read(name) for name in archive.namelist()}
+    return b"".join(b"%s\0%s\0" % pair for pair in members.items() if b"\0" not in pair[1])
+
+
+def matrix(data):
+    INPUT.write_bytes(data)
+    parsed = read_matrix(INPUT)
+    if len(parsed.jobs) < 50:
+        list(FORMATS.values())[len(data) % len(FORMATS)](parsed).encode()
+
+
+def contents(folder, glob):
+    return [file.read_bytes() for file in folder.glob(glob)]
+
+
+def main(name, corpus, *options):
+    unpack(1, SAMPLES)
+    resolve.demangle = resolve.source_lines = lambda *arguments: {}  # other programs are slow
+    dumps, etrecord = contents(DATA, "*.etdump"), DATA / "neutron_mock.etrecord"
+    target, seeds = {
+        "profile": (
+            profile_file,
+            [data for data in contents(SAMPLES, "*.iprof") if len(data) < 250_000],
+        ),
+        "json": (as_it_is, contents(SAMPLES, "*.json")),
+        "log": (log, [*map(opened_log, contents(SAMPLES, "*.log"))]),
+        "etdump": (as_it_is, [*dumps, b"I: " + base64.b64encode(dumps[0])]),
+        "etrecord": (record, [etrecord.read_bytes(), opened_record(etrecord)]),
+        "matrix": (matrix, [MATRIX.encode()]),
+    }[name]
+    for number, seed in enumerate(seeds):
+        Path(corpus, f"seed{number}").write_bytes(seed)
+
+    def attempt(data):
+        with suppress(InstrumentError):
+            target(data)
+
+    atheris.Setup([sys.argv[0], corpus, *options], attempt)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

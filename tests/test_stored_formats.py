@@ -1,0 +1,58 @@
+"""Stored profiles of every format version open, however they were saved since."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from instrument.readers.load import LARGEST_INPUT
+from instrument.readers.records import VERSION
+from instrument.readers.stored_json import SCHEMA_VERSION
+from tests.tools import ROOT, Report, refusal
+
+# Each file's module, and calls that its example is written to make.
+EXPECTED = {
+    "halide.iprof": ("halide", {"main": 1, "sharpen": 300}),
+    "report.json": ("halide", {"main": 1, "sharpen": 300}),
+    "executorch.iprof": ("etdump", {"main": 1, "forward": 200}),
+    "vgf.iprof": ("vgf", {"main": 1, "CONV2D": 200}),
+    "graph_passes.iprof": ("graph_passes", {"ScalarToTensorPass": 8}),
+    "hexagon.log": ("halide", {"blur": 2, "develop": 2}),
+    "cortex_m.log": (None, {"main": 1, "smooth": 20, "median": 4960}),
+}
+
+
+def unpack(version, folder="."):
+    with tarfile.open(ROOT / "tests" / "data" / f"format-{version}.tar.xz") as archive:
+        for member in (member for member in archive if member.isfile()):
+            Path(folder, member.name).parent.mkdir(exist_ok=True)
+            Path(folder, member.name).write_bytes(archive.extractfile(member).read())
+
+
+@pytest.mark.parametrize("version", range(1, max(VERSION, SCHEMA_VERSION) + 1))
+@pytest.mark.parametrize("name", EXPECTED)
+def test_opens_whole(version, name):
+    unpack(version)
+    report, (module, calls) = Report(name, "--symbols", "symbols"), EXPECTED[name]
+    assert {function: report.calls.get(function) for function in calls} == calls
+    assert report.complete
+    assert not module or report.data["details"][module]
+    assert "not profiled" not in report.warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["report.json", "hexagon.log", "cortex_m.log"])
+def test_as_windows_saves_it(name, encoding):
+    unpack(1)
+    expected = Report(name, "--symbols", "symbols").frames
+    lines = Path(name).read_text().splitlines()
+    Path(name.upper()).write_bytes("".join(f"  {line} \r\n" for line in lines).encode(encoding))
+    assert Report(name.upper(), "--symbols", "symbols").frames == expected
+
+
+@pytest.mark.parametrize("name", ["halide.iprof", "report.json"])
+def test_input_over_the_limit_is_refused_unread(name):
+    unpack(1)
+    with open(name, "ab") as file:
+        file.truncate(LARGEST_INPUT + 1)
+    assert "is over 2 GiB" in refusal("report", name)
