@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 from contextlib import contextmanager
 
-from tests.tools import PROJECTS, Report, run
+from tests.tools import PROJECTS, Report, instrument, run
 
 SOURCE = PROJECTS / "cortex_m"
 TOOLCHAIN = f"-DCMAKE_TOOLCHAIN_FILE={SOURCE / 'toolchain.cmake'}"
@@ -77,3 +77,10 @@ def traced_calls(board, image, trace, status):
     symbols = re.findall(r"(\w+) [Tt] (\w+)", run("arm-none-eabi-nm", image).stdout)
     visits = Counter(re.findall(r"\[\w+/(\w{8})/", trace.read_text()))
     return {name: visits[address] for address, name in symbols if visits[address]}, output
+
+
+def debug(board, image, *commands):
+    script = instrument("path", "--gdb").stdout.strip()
+    remote = f"target remote | timeout 60 {' '.join(qemu(board, image))} -S -gdb stdio"
+    steps = (word for command in (remote, *commands, "kill") for word in ("-ex", command))
+    return run("gdb-multiarch", "-nx", "-batch", "-x", script, image, *steps, status=None).stdout

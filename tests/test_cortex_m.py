@@ -11,6 +11,7 @@ from tests.cortex_m_tools import (
     SOURCE,
     TICKS_PER_INSTRUCTION,
     TOOLCHAIN,
+    debug,
     emulate,
     options,
     qemu,
@@ -233,16 +234,9 @@ def test_a_full_buffer_keeps_the_counts_of_a_parked_program(tree, tmp_path):
     assert "[further paths]; raise INSTRUMENT_CORTEX_M_MEMORY" in report.warnings
 
 
-def debug(image, *commands):
-    script = instrument("path", "--gdb").stdout.strip()
-    remote = f"target remote | timeout 60 {' '.join(qemu('m3', image))} -S -gdb stdio"
-    steps = (word for command in (remote, *commands, "kill") for word in ("-ex", command))
-    return run("gdb-multiarch", "-nx", "-batch", "-x", script, image, *steps, status=None).stdout
-
-
 def test_gdb_saves_the_profile_of_a_halted_board(firmware, tmp_path):
     steps = ("instrument-save early", "break *checkpoint", "continue", "instrument-save saved")
-    assert "nothing is recorded yet" in debug(firmware / "endless", *steps)
+    assert "nothing is recorded yet" in debug("m3", firmware / "endless", *steps)
     report = Report("saved", "--symbols", firmware)
     assert report.calls == {"main": 1, "measure": 1000}
     assert report["measure"]["self"] == pytest.approx(1e7 * TICKS_PER_INSTRUCTION, rel=0.01)
@@ -254,7 +248,7 @@ def test_a_dormant_build_records_once_it_is_woken(tree):
     image = make(tree, "m3", "timed", "-DINSTRUMENT_DEFAULT_MODE=off")
     assert "IHX1" not in emulate("m3", image)
     steps = ("tbreak *lengthy", "continue", "instrument-start", "break *print_number", "continue")
-    debug(image, *steps, "instrument-save saved")
+    debug("m3", image, *steps, "instrument-save saved")
     calls = Report("saved").calls
     assert (calls["lengthy"], "brief" in calls) == (1, False)
 

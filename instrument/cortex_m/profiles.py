@@ -37,6 +37,7 @@ _DOUBTS = (
         False,
     ),
     ("lost calls that broke into a hook, as an NMI, a fault or an unprivileged task can", True),
+    ("loaded more than 8 different ExecuTorch methods; the rest are not traced", True),
 )
 _EXCEPTIONS = {
     2: "NMI",

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator["Profile"]:
+    from instrument.cortex_m.dumps import dumps_in_memory, with_dumps
     from instrument.cortex_m.profiles import FirmwareReader
     from instrument.cortex_m.state import parse_memory
     from instrument.profile.model import Profile
@@ -26,7 +27,7 @@ def _read(paths: Sequence[Path], reading: Reading) -> Iterator["Profile"]:
             )
             continue
         FirmwareReader(reading, path).add(profile, state, path.name)
-        yield profile
+        yield with_dumps(profile, dumps_in_memory(data[state.size :]), path, reading)
 
 
 SAVED = Reader("Cortex-M memory", lambda head: head.startswith(b"ICM1"), _read)

@@ -14,8 +14,8 @@ from instrument.settings import DEFAULT_MODE, Settings
 
 FOLDER = RUNTIME_MODULES / "cortex_m"
 # No library at all, and no section that a linker script may not expect.
-PLAIN_CODE = ("-g0", "-ffreestanding", "-fno-stack-protector", "-fno-unwind-tables", "-fno-common")
-_FLAGS = ("-std=gnu11", "-Os", "-I.", "-fno-strict-aliasing", "-fno-jump-tables", *PLAIN_CODE)
+_PLAIN = ("-g0", "-ffreestanding", "-fno-stack-protector", "-fno-unwind-tables", "-fno-common")
+_FLAGS = ("-std=gnu11", "-Os", "-I.", "-fno-strict-aliasing", "-fno-jump-tables", *_PLAIN)
 # Each kernel's variable, and the word in it that points to the running task.
 _TASKS = {
     "pxCurrentTCB": 0,  # FreeRTOS

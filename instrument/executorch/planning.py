@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from instrument.locations import GENERATED, RUNTIME_MODULES
 from instrument.toolbox import step_script
 
 FOLDER = RUNTIME_MODULES / "etdump"
+BOARD_FOLDER = FOLDER / "board"
+_BOARD_HEADERS = ("--specs=", "-specs=", "--sysroot=", "-isystem/")
 _STEP = "instrument_etdump"
 _LIBRARY = re.compile(
     r"(?<![\w/.-])(executorch(::\w+|_\w+)?|extension_module\w*)(?![\w/.-])|libexecutorch"
@@ -78,19 +81,26 @@ class Usage:
         return next(iter(self.own_sources), None) or next(direct, self.users[0].name)
 
 
-def reach_methods(usage: Usage, chosen: list[Target], runs: int) -> Contribution:
+def reach_methods(
+    usage: Usage, chosen: list[Target], runs: int, board_flags: Sequence[str] = ()
+) -> Contribution:
+    """With `board_flags`, the tracer is the one for firmware."""
     folder = usage.build.binary_dir / GENERATED / "etdump"
     code, wraps, script = (str(folder / name) for name in ("tracer.o", "wraps.rsp", "build"))
     donor = next(target for target in usage.build.targets if target.name == usage.header_source)
     flags = (
         f
         for f in donor.compile_flags("CXX")
-        if f.startswith(("-D", "-I/", "-stdlib=")) and "$<" not in f
+        if f.startswith(("-D", "-I/", "-stdlib=", *(_BOARD_HEADERS if board_flags else ())))
+        and "$<" not in f
     )
     defines = [f"-DINSTRUMENT_ETDUMP_RUNS={runs}"]
-    defines += [] if usage.own_sources else ["-DINSTRUMENT_MAY_BE_SHARED"]
-    arguments = [str(folder), *usage.build.compilers_of(donor)["CXX"].command, *flags, *defines]
-    script_file = step_script("etdump/build", "instrument.executorch.building", arguments, FOLDER)
+    may_be_shared = not usage.own_sources and not board_flags
+    defines += ["-DINSTRUMENT_MAY_BE_SHARED"] * may_be_shared
+    sources = BOARD_FOLDER if board_flags else FOLDER
+    compiler = usage.build.compilers_of(donor)["CXX"].command
+    arguments = [str(folder), str(sources), *compiler, *flags, *board_flags, *defines]
+    script_file = step_script("etdump/build", "instrument.executorch.building", arguments, sources)
 
     def listed(name: str) -> str:
         return f"{name}=$<JOIN:$<TARGET_PROPERTY:{donor.name},{name}>,|>"
@@ -108,7 +118,7 @@ def reach_methods(usage: Usage, chosen: list[Target], runs: int) -> Contribution
     for target in (target for target in chosen if target in usage.users):
         result.injected[target.name] = TargetChange(
             link_options={"": [code, f"@{wraps}"]},
-            libraries=[] if usage.own_sources else ["dl"],
+            libraries=["dl"] * may_be_shared,
             dependencies=[_STEP],
             link_depends=[code],
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from instrument.cortex_m.profiles import FirmwareReader
 from instrument.errors import InstrumentError
-from instrument.hexagon.lines import Log
+from instrument.hexagon.lines import FIRMWARE, Log
 from instrument.hexagon.profiles import profile_of
 from instrument.profile.model import Profile
 from instrument.readers.interface import Reading
@@ -50,6 +50,14 @@ def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
             read_into(log, stream)
     try:
         firmware = FirmwareReader(reading, paths[0])
-        yield profile_of(log, str(paths[0]), reading.options.get("dsp_frequency"), firmware)
+        profile = profile_of(log, str(paths[0]), reading.options.get("dsp_frequency"), firmware)
     except InstrumentError as error:
         reading.failures[paths[0]] = error
+        return
+    if any(FIRMWARE in stream.pipelines for stream in log.streams.values()):
+        from instrument.cortex_m.dumps import with_dumps
+        from instrument.executorch.serial import dumps_in
+
+        dumps = (dump for path in paths for dump in dumps_in(path.read_bytes()))
+        profile = with_dumps(profile, dumps, paths[0], reading)
+    yield profile

@@ -34,9 +34,9 @@ _EXECUTE = re.compile(r"executorch::runtime::(aten::)?Method::execute\(")
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterable[Profile]:
-    from instrument.executorch.reader import read_dumps
+    from instrument.cortex_m.dumps import read_any_dumps
 
-    return read_dumps(paths, reading)
+    return read_any_dumps(paths, reading)
 
 
 def _is_dump(head: bytes) -> bool:

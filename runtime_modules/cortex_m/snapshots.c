@@ -107,11 +107,11 @@ void instrument_send(void) {
 }
 
 #if INSTRUMENT_ETDUMP
-bool instrument_send_dumps(const uint8_t *dumps, uint32_t size) {
+void instrument_send_dumps(const uint8_t *dumps, uint32_t size) {
     state.dumps = dumps;
     state.dumps_size = size;
     /* Without function hooks, nothing would ever show that the output is in use. */
-    return output_run(dumps_print, !INSTRUMENT_FUNCTIONS);
+    output_run(dumps_print, !INSTRUMENT_FUNCTIONS);
 }
 
 bool instrument_dumps_have_left(void) {
@@ -119,10 +119,13 @@ bool instrument_dumps_have_left(void) {
 }
 
 void instrument_doubt(uint32_t doubt) {
+    if (!instrument_is_recording()) {
+        return;
+    }
     uint32_t mask = mask_interrupts(), known = state.doubts;
     state.doubts |= doubt;
     restore_interrupts(mask);
-    if (!INSTRUMENT_FUNCTIONS && !(known & doubt)) {
+    if (!INSTRUMENT_FUNCTIONS && !(known & doubt)) { /* nothing else would send it */
         instrument_send();
     }
 }

@@ -20,6 +20,7 @@ enum {
     OWN_TRACER = 1 << 7,
     UNTRACED = 1 << 8,
     HOOK_WAS_BUSY = 1 << 9,
+    TOO_MANY_METHODS = 1 << 10,
 };
 
 /* False while the build is dormant. */
@@ -27,9 +28,10 @@ bool instrument_is_recording(void);
 /* The ticks so far, without those of the hooks. */
 uint64_t instrument_ticks(void);
 void instrument_doubt(uint32_t doubt);
-/* Prints whole ETDumps, each a multiple of 24 bytes. If it cannot, it shows them to GDB. */
-bool instrument_send_dumps(const uint8_t *dumps, uint32_t size);
-/* Whether the ETDumps that could not be printed have left since. */
+/* Prints whole ETDumps, each a multiple of 24 bytes. If it cannot yet, they wait, where GDB
+ * finds them too. */
+void instrument_send_dumps(const uint8_t *dumps, uint32_t size);
+/* Whether none waits. */
 bool instrument_dumps_have_left(void);
 
 #ifdef __cplusplus
