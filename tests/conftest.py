@@ -10,6 +10,8 @@ from tests import halide_tools, hexagon_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]
+NO_OPENMP = ["-DNO_OPENMP=ON"]
+C_ONLY = ["-DC_ONLY=ON", *NO_OPENMP]
 VARIANTS = {
     "gcc": ("gcc", "-O2", []),
     "clang": ("clang", "-O2", []),
@@ -17,6 +19,21 @@ VARIANTS = {
     "clang-Os": ("clang", "-Os -fcf-protection -fno-plt", []),
     "gcc-lto": ("gcc", "-Os -flto -fcf-protection", []),
     "clang-14-static": ("clang-14", "-O2 -static", STATIC),
+    "aarch64-gcc": ("aarch64-gcc", "-O2", []),
+    "aarch64-clang": ("aarch64-clang", "-O2 -mbranch-protection=standard", NO_OPENMP),
+    "musl": ("musl", "-O2", C_ONLY),
+}
+# These get a few tests each, in test_devices.py.
+RARER_VARIANTS = {
+    "aarch64-lto-static": (
+        "aarch64-gcc",
+        "-Os -flto -pipe -static -march=armv8.3-a -mbranch-protection=standard",
+        [*STATIC, *C_ONLY],
+    ),
+    "aarch64-unpatched": ("aarch64-clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
+    "clang-unpatched": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
+    "musl-static": ("musl", "-O2 -static", [*STATIC, *C_ONLY]),
+    "riscv64": ("riscv64-gcc", "-O2", C_ONLY),
 }
 QUICK_VARIANTS = ("gcc", "clang")
 
@@ -65,7 +82,7 @@ def built(shared):
 @pytest.fixture
 def build_programs(built):
     def build_variant(variant, switch="ON"):
-        compiler, flags, more = VARIANTS[variant]
+        compiler, flags, more = {**VARIANTS, **RARER_VARIANTS}[variant]
         options = [*tools.compiler_options(compiler), *tools.flag_options(flags), *more]
         source = tools.PROJECTS / "programs"
         return built(f"{variant}-{switch}", source, *options, f"-DENABLE_PROFILING={switch}")
@@ -90,6 +107,19 @@ def programs(variant, build_programs):
 @pytest.fixture(params=_variants(name for name in VARIANTS if VARIANTS[name][2] != STATIC))
 def dynamic_programs(request, build_programs):
     return build_programs(request.param)
+
+
+@pytest.fixture(params=_variants(name for name in VARIANTS if VARIANTS[name][2] != C_ONLY))
+def control(request, build_programs):
+    """The C++ program."""
+    return build_programs(request.param) / "control"
+
+
+@pytest.fixture(
+    params=_variants(name for name in VARIANTS if not {*STATIC, *NO_OPENMP} & {*VARIANTS[name][2]})
+)
+def openmp(request, build_programs):
+    return build_programs(request.param) / "openmp"
 
 
 @pytest.fixture

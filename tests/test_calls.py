@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.tools import PROJECTS, instrument, profile, run
+from tests.tools import PROJECTS, instrument, profile, run, scaled
 
 HOT = 20000
 
@@ -53,8 +53,9 @@ def test_hot_functions_are_demoted_and_still_exact(programs, out):
 
 
 def test_exact_mode_times_every_call(programs, out):
-    report = profile(out, programs / "calls", "many", 100_000, mode="exact")
-    assert report.paths["main/branch/leaf"]["calls"] == 1_000_000
+    times = scaled(programs / "calls", 100_000)
+    report = profile(out, programs / "calls", "many", times, mode="exact")
+    assert report.paths["main/branch/leaf"]["calls"] == 10 * times
     assert report["leaf"]["timing"] == "measured"
 
 
@@ -72,7 +73,8 @@ def test_one_slow_call_outweighs_many_fast_ones(programs, out):
 
 def test_demoted_function_that_turns_slow_shows_its_time(programs, out):
     report = profile(out, programs / "calls", "fickle", 1)
-    assert (report["fickle"]["calls"], report["fickle"]["timing"]) == (1_000_001, "sampled")
+    calls = scaled(programs / "calls", 1_000_000) + 1
+    assert (report["fickle"]["calls"], report["fickle"]["timing"]) == (calls, "sampled")
     assert on_processor(report, "main/fickle") == pytest.approx(0.3, rel=0.15)
 
 
@@ -88,9 +90,14 @@ def test_timed_callee_hangs_under_its_demoted_caller(programs, out):
     assert report["fickle"]["total"] > report["slow"]["total"] > 0.19
 
 
-def test_libc_has_time_and_a_place_but_no_count(programs, out):
+def test_libc_has_time_and_a_place_but_no_count(programs, variant, out):
     report = profile(out, programs / "calls", "sort")
     assert report["compare"]["calls"] == int(report.output) + 1
+    if variant == "musl":  # which has no unwind tables
+        assert report.paths["main/sort/[unknown callers]"]["total"] > 0.5 * on_processor(
+            report, "main/sort"
+        )
+        return
     (path,) = (p for p in report.paths if p.startswith("main/sort/") and p.endswith("/qsort_r"))
     assert report["qsort_r"]["calls"] is None
     assert report.paths[path]["total"] > 0.5 * on_processor(report, "main/sort")
@@ -128,33 +135,42 @@ def test_past_the_limit_on_paths_counts_stay_exact(calls, out):
 
 @pytest.mark.parametrize("case", ["throw", "longjmp"])
 @pytest.mark.parametrize("times", [10, 100_000])
-def test_skipped_exits_leave_the_tree_right(programs, out, mode, case, times):
-    report = profile(out, programs / "control", case, times, mode=mode)
+def test_skipped_exits_leave_the_tree_right(control, out, mode, case, times):
+    times = max(10, scaled(control, times))
+    report = profile(out, control, case, times, mode=mode)
     assert report.calls["flow::middle"] == report.calls["flow::thrower"] == times
     assert [path for path in report.paths if path.endswith("later")] == ["main/flow::later"]
     assert max(path.count("flow::middle/") for path in report.paths) == 1
 
 
+def test_longjmp_in_c(programs, out):
+    report = profile(out, programs / "calls", "longjmp")
+    assert report.calls == {"main": 1, "escape": HOT, "branch": 1, "leaf": 1}
+    assert report.paths["main/branch/leaf"]["calls"] == 1
+
+
 @pytest.mark.parametrize("times", [100, 100_000])
-def test_fibres(programs, out, mode, times):
-    report = profile(out, programs / "control", "fibres", times, mode=mode)
+def test_fibres(control, out, mode, times):
+    times = scaled(control, times)
+    report = profile(out, control, "fibres", times, mode=mode)
     assert report.calls["flow::resume"] == report.calls["flow::yield"] == times
     assert report.calls["flow::fibre_body"] == 2
     assert report.paths["main/flow::later"]["calls"] == 1
     assert all(0 <= node["self"] <= node["total"] for node in report.paths.values())
 
 
-def test_names_are_demangled(programs, out):
-    names = [frame["name"] for frame in profile(out, programs / "control").frames]
+def test_names_are_demangled(control, out):
+    names = [frame["name"] for frame in profile(out, control).frames]
     assert "flow::later()" in names
     assert any(name.startswith("unsigned long flow::measure<std::") for name in names)
 
 
-@pytest.mark.parametrize("command", [["registers"], ["control", "throw", "3"]], ids=lambda c: c[0])
-def test_program_prints_the_same_as_when_off(variant, build_programs, out, mode, command):
-    name, *arguments = command
-    expected = run(build_programs(variant, "OFF") / name, *arguments).stdout
-    assert profile(out, build_programs(variant) / name, *arguments, mode=mode).output == expected
+def test_program_prints_the_same_as_when_off(variant, build_programs, out, mode):
+    plain, profiled = build_programs(variant, "OFF"), build_programs(variant)
+    commands = [["registers"], *[["control", "throw", "3"]] * (plain / "control").exists()]
+    for name, *arguments in commands:
+        expected = run(plain / name, *arguments).stdout
+        assert profile(out / name, profiled / name, *arguments, mode=mode).output == expected
 
 
 def test_closed_descriptors_and_a_new_folder_lose_nothing(calls, tmp_path):

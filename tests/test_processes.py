@@ -7,14 +7,24 @@ import subprocess
 
 import pytest
 
-from tests.tools import PROJECTS, Report, profile, run
+from tests.tools import PROJECTS, Report, emulation, profile, run, scaled
 
 HOT = 20000
 
 
 @pytest.fixture
-def plain_loader(tmp_path):
-    run("gcc", "-O2", PROJECTS / "programs" / "loader.c", "-o", "plain_loader", "-pthread", "-ldl")
+def plain_loader(tmp_path, dynamic_programs):
+    prefix = next((p for p in ("aarch64", "musl") if dynamic_programs.name.startswith(p)), "")
+    compiler = {"aarch64": "aarch64-linux-gnu-gcc", "musl": "musl-gcc", "": "gcc"}[prefix]
+    run(
+        compiler,
+        "-O2",
+        PROJECTS / "programs" / "loader.c",
+        "-o",
+        "plain_loader",
+        "-pthread",
+        "-ldl",
+    )
     return tmp_path / "plain_loader"
 
 
@@ -22,6 +32,10 @@ def plain_loader(tmp_path):
 @pytest.mark.parametrize("times", [5, 100_000])
 def test_child_counts_its_own_calls(programs, variant, out, case, times):
     report = profile(out, programs / "processes", case, times)
+    if case == "bare-fork" and emulation(programs / "processes"):
+        # QEMU 7 ignores MADV_WIPEONFORK, so the child goes on in its parent's records.
+        assert report["work"]["calls"] == 3 * times
+        return
     work = report["work"]["id"]
     assert [thread["calls"][work] for thread in report.data["threads"]].count(times) == 1
     assert report["work"]["calls"] == 3 * times
@@ -40,8 +54,9 @@ def test_one_tree_across_program_library_and_plugins(dynamic_programs, out):
 
 
 def test_plugins_come_and_go_in_a_plain_program(dynamic_programs, plain_loader, out):
-    report = profile(out, plain_loader, "cycle", dynamic_programs, 400)
-    assert report.calls == {"run": 800, "in_a": 400_000, "in_b": 4000}
+    cycles = scaled(plain_loader, 400)
+    report = profile(out, plain_loader, "cycle", dynamic_programs, cycles)
+    assert report.calls == {"run": 2 * cycles, "in_a": 1000 * cycles, "in_b": 10 * cycles}
     assert report["idle_thread"]["samples"] > 0
     (file,) = out.rglob("*.iprof")
     assert file.stat().st_size < 100_000
@@ -79,7 +94,7 @@ def test_off_mode_writes_nothing(build_programs, compiler, out, word):
 def test_hooks_that_remove_themselves_leave_the_program_as_it_was(variant, build_programs, command):
     name, *arguments = command
     expected = run(build_programs(variant, "OFF") / name, *arguments).stdout
-    for _ in range(20):
+    for _ in range(scaled(build_programs(variant) / name, 20)):
         result = run(build_programs(variant) / name, *arguments, env={"INSTRUMENT_MODE": "off"})
         assert result.stdout + result.stderr == expected
 

@@ -11,10 +11,12 @@ from tests.tools import COMPILERS, ON, compiler_options, configure, run, write_p
 CONSTRUCTOR_ONLY = {
     *("_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "__start_xray_instr_map", "__stop_xray_instr_map"),
     *("__register_atfork", "dl_iterate_phdr", "environ", "getauxval", "pthread_create"),
+    *("pthread_atfork", "pthread_key_create", "pthread_setspecific"),
 }
+OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("aarch64-gcc", "aarch64-clang")]
 
 
-@pytest.mark.parametrize("name", COMPILERS)
+@pytest.mark.parametrize("name", [*COMPILERS, *OTHERS])
 def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
     configure(write_project(tmp_path / "s"), tree, ON, *compiler_options(name))
     plan = json.loads((tree / "instrument" / "plan.json").read_text())
@@ -23,12 +25,21 @@ def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
         run(*command, "-Wall", "-Wextra", "-Werror", "-Wshadow", cwd=folder)
     runtime = folder / "instrument_runtime.o"
 
-    assert set(run("nm", "-u", "--format=just-symbols", runtime).stdout.split()) <= CONSTRUCTOR_ONLY
-    assert not re.search(r"%[xyz]mm|%st", run("objdump", "-d", runtime).stdout)
+    def inspect(tool, *options):
+        prefix = "aarch64-linux-gnu-" if name.startswith("aarch64") else ""
+        return run(prefix + tool, *options, runtime).stdout
+
+    assert set(inspect("nm", "-u", "--format=just-symbols").split()) <= CONSTRUCTOR_ONLY
+    code = re.sub(r"(?s)<__instrument_call_library>:.*?\tret", "", inspect("objdump", "-d"))
+    assert not re.search(r"%[xyz]mm|%st|\t[qvd]\d+[.,]", code)
     assert str(tmp_path).encode() not in runtime.read_bytes()
-    # The resident copy takes along one section and one variable.
-    sizes = dict(re.findall(r"(?m)^(\.\S+) +(\d+)", run("size", "-A", runtime).stdout))
+    # The resident copy takes along one section and one variable, and no GOT.
+    sizes = dict(re.findall(r"(?m)^(\.\S+) +(\d+)", inspect("size", "-A")))
     stray = [s for s in sizes if s.startswith((".text", ".rodata", ".data")) and int(sizes[s])]
     assert stray == [".text.instrument", ".text.instrument_hooks"]
-    variables = re.findall(r"(?m)^\S+ [bBV] (\S+)", run("nm", runtime).stdout)
-    assert variables == ["__instrument_image"]
+    assert re.findall(r"(?m)^\S+ [bBV] (\S+)", inspect("nm")) == ["__instrument_image"]
+    assert (
+        set(re.findall(r"R_AARCH64_ADR_GOT_PAGE +(\w+)", inspect("objdump", "-r")))
+        <= CONSTRUCTOR_ONLY
+    )
+    assert re.search("feature: (IBT, SHSTK|BTI, PAC)", inspect("readelf", "-n"))

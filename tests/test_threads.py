@@ -3,17 +3,18 @@
 import pytest
 
 from instrument.readers.load import load
-from tests.tools import profile, run
+from tests.tools import profile, run, scaled
 
 HOT = 20000
 
 
 def test_eight_threads_on_the_same_hot_functions(programs, out, mode):
     report = profile(out, programs / "threads", "race", mode=mode)
-    assert (report["outer"]["calls"], report["inner"]["calls"]) == (1_600_000, 3_200_000)
+    each = scaled(programs / "threads", 200_000)
+    assert (report["outer"]["calls"], report["inner"]["calls"]) == (8 * each, 16 * each)
     inner = report["inner"]["id"]
     by_thread = [t["calls"][inner] for t in report.data["threads"] if inner in t["calls"]]
-    assert by_thread == [400_000] * 8
+    assert by_thread == [2 * each] * 8
 
 
 @pytest.mark.slow
@@ -28,12 +29,10 @@ def test_two_hundred_races_with_demotion(build_programs, compiler, out):
 
 def test_twenty_thousand_tiny_threads(programs, out):
     report = profile(out, programs / "threads", "tiny")
-    assert [report[name]["calls"] for name in ("repeat", "outer", "inner")] == [
-        20_000,
-        200_000,
-        400_000,
-    ]
-    assert sum(thread["members"] for thread in report.data["threads"]) == 20_001
+    count = scaled(programs / "threads", 20_000)
+    calls = [report[name]["calls"] for name in ("repeat", "outer", "inner")]
+    assert calls == [count, 10 * count, 20 * count]
+    assert sum(thread["members"] for thread in report.data["threads"]) == count + 1
     assert sum(path.stat().st_size for path in out.rglob("*.iprof")) < 4_000_000
 
 
@@ -46,14 +45,17 @@ def test_thread_whose_entry_function_is_already_demoted(programs, out, case):
     assert sorted(t["calls"][entry] for t in report.data["threads"]) == [1, 1, 1, 1, 2 * HOT]
 
 
-def test_openmp(dynamic_programs, out):
-    report = profile(out, dynamic_programs / "openmp")
+def test_openmp(openmp, out):
+    report = profile(out, openmp)
     assert report["square"]["calls"] == HOT - 20 + 20 * 500_000
     assert sum(report["square"]["id"] in t["calls"] for t in report.data["threads"]) == 4
 
 
 def test_calls_in_thread_destructors_count(programs, out):
-    assert profile(out, programs / "threads", "destructors")["inner"]["calls"] == 800_000
+    report = profile(out, programs / "threads", "destructors")
+    assert report["inner"]["calls"] == scaled(programs / "threads", 800_000)
+    members = sum(thread["members"] for thread in report.data["threads"])
+    assert members == scaled(programs / "threads", 400) + 1
 
 
 @pytest.mark.parametrize("case", ["masked", "libc-signals"])

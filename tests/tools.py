@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +18,9 @@ COMPILERS = {
     "gcc-11": ("gcc-11", "g++-11"),
     "clang-14": ("clang-14", "clang++-14"),
 }
+# For other machines and other C libraries.
+TOOLCHAINS = {path.stem: path for path in sorted((PROJECTS / "toolchains").glob("*.cmake"))}
+_EMULATED = {183: "aarch64", 243: "riscv64"}  # by ELF's numbers
 CMAKES = {
     "3.22": Path(sys.prefix, "oldest-cmake/cmake/data/bin/cmake"),
     "4": Path(sys.prefix, "bin/cmake"),
@@ -23,8 +28,32 @@ CMAKES = {
 ON = "-DENABLE_PROFILING=ON"
 
 
+def emulation(program):
+    """The environment in which $EMULATOR runs a program for another processor."""
+    head = b""
+    if isinstance(program, Path) and program.is_file():
+        with program.open("rb") as stream:
+            head = stream.read(20)
+    processor = _EMULATED.get(head[18]) if head.startswith(b"\x7fELF") else None
+    if not processor:
+        return {}
+    found = {
+        "EMULATOR": shutil.which(f"qemu-{processor}") or f"qemu-{processor}",
+        "QEMU_LD_PREFIX": f"/usr/{processor}-linux-gnu",
+    }
+    # The architecture's own cipher for return addresses is very slow to emulate.
+    return found | ({"QEMU_CPU": "max,pauth-impdef=on"} if processor == "aarch64" else {})
+
+
+def scaled(program, count):
+    """As SCALED in programs/cases.h."""
+    return count // 20 if emulation(program) else count
+
+
 def run(*command, status=0, env=None, **options):
     """`status` None accepts any."""
+    if emulated := emulation(command[0]):
+        command, env = (emulated["EMULATOR"], *command), {**emulated, **(env or {})}
     result = subprocess.run(
         [str(part) for part in command],
         env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
@@ -63,6 +92,8 @@ def once(folder, fill):
 
 
 def compiler_options(compiler="gcc"):
+    if compiler in TOOLCHAINS:
+        return [f"-DCMAKE_TOOLCHAIN_FILE={TOOLCHAINS[compiler]}"]
     c, cxx = COMPILERS[compiler]
     return [f"-DCMAKE_C_COMPILER={c}", f"-DCMAKE_CXX_COMPILER={cxx}"]
 
@@ -130,7 +161,7 @@ def profile(folder, *command, mode="adaptive", status=0, env=None):
     """Runs a program, which must add nothing to standard error, and reports on it."""
     environment = {"INSTRUMENT_OUTPUT": folder, "INSTRUMENT_MODE": mode, **(env or {})}
     result = run(*command, env=environment, status=status)
-    assert result.stderr == ""
+    assert re.sub(r"qemu: uncaught target signal.*\n", "", result.stderr) == ""
     report = Report(folder)
     report.output = result.stdout
     return report

@@ -6,21 +6,27 @@ from pathlib import Path
 
 from instrument.generate.build import Build
 from instrument.generate.plan import RuntimePart
-from instrument.generate.platform import compiler_obstacle
+from instrument.generate.platform import AARCH64, PORTABLE, X86_64, compiler_obstacle, hook_kind
 from instrument.locations import RUNTIME_MODULES
 from instrument.settings import LAUNCHER, Settings
+from instrument.toolbox import run_tool
 
-CORE = RuntimePart(RUNTIME_MODULES / "core", unit="core.c")
+CORE = RuntimePart(RUNTIME_MODULES / "core", ("aarch64.S",), "core.c")
 OBJECT = "instrument_runtime.o"
 _UNIT = "unit.o"
 Commands = dict[str, list[list[str]]]  # by the object that they make
 
 _FLAGS = (
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-I."),
-    # It runs inside the program's calls, so it may use no vector register and no library.
-    *("-ffreestanding", "-mgeneral-regs-only", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
-    *("-fno-strict-aliasing", "-fasynchronous-unwind-tables", "-fcf-protection"),
+    *("-ffreestanding", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
+    *("-fno-strict-aliasing", "-fasynchronous-unwind-tables"),
 )
+# It runs inside the program's calls, so it may use no vector register and no library.
+_MACHINE_FLAGS = {
+    X86_64: ("-mgeneral-regs-only", "-fcf-protection"),
+    AARCH64: ("-mgeneral-regs-only", "-mno-outline-atomics", "-mbranch-protection=standard"),
+    PORTABLE: (),
+}
 # An object, not an archive: an archive's hooks would lose to libc's empty ones.
 _PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,-T,core/resident.ld", "-Wl,--build-id=none")
 _CLANG_FLAGS = ("-fno-addrsig", "-Qunused-arguments")
@@ -48,13 +54,16 @@ def runtime_commands(build: Build, parts: list[RuntimePart], settings: Settings)
     top = build.directories[0]
     project_flags = top.flags(language) + top.flags("EXE_LINKER")
     command = [*compiler.command, *(f for f in project_flags if f.startswith(_PLATFORM_OPTIONS))]
-    commands = commands_for(command, compiler.id == "Clang", parts)
+    commands = commands_for(command, compiler.id == "Clang", parts, compiler.machine)
     commands[OBJECT][0][:0] = _launcher(build, language, settings)
     return commands
 
 
-def commands_for(compiler: Sequence[str], is_clang: bool, parts: list[RuntimePart]) -> Commands:
-    command = [*compiler, *_FLAGS, *(_CLANG_FLAGS if is_clang else ())]
+def commands_for(
+    compiler: Sequence[str], is_clang: bool, parts: list[RuntimePart], machine: str = ""
+) -> Commands:
+    kind = hook_kind(machine or run_tool(*compiler, "-dumpmachine").strip())
+    command = [*compiler, *_FLAGS, *_MACHINE_FLAGS[kind], *(_CLANG_FLAGS if is_clang else ())]
     sources = [f"{part.folder.name}/{source}" for part in parts for source in part.sources]
     commands = {
         OBJECT: [

@@ -1,48 +1,96 @@
 """C and C++ function hooks, placed by the compiler after inlining."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
 from types import MappingProxyType
 
 from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
 from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
-from instrument.generate.platform import language_obstacle
+from instrument.generate.platform import AARCH64, PORTABLE, X86_64, hook_kind, language_obstacle
 from instrument.generate.prefixes import prefix_maps, prefix_options
 from instrument.locations import GENERATED, RUNTIME_MODULES, project_path, short_hash
 from instrument.modules.interface import Diagnosis, Module
 from instrument.selection import Chooser, Pattern, Selection
-from instrument.settings import Settings
+from instrument.settings import Setting, Settings, gate
+from instrument.toolbox import step_script
 
 FOLDER = RUNTIME_MODULES / "functions"
 # With no hooks in the code, the module still samples, and finds the callers of others' frames.
-SAMPLER = RuntimePart(FOLDER, ("x86_64.S",), "functions.c", "functions")
-_WRAPPER = FOLDER / "as.in"
+SAMPLER = RuntimePart(FOLDER, ("hooks.S",), "functions.c", "functions")
+
+PATCHING = Setting(
+    gate,
+    "OFF for programs that may not change their own code, as on Android: hooks stay calls",
+    "ON",
+    cmake="INSTRUMENT_PATCHING",
+)
 
 # For the report's lines, and for the sampler's walk. Neither changes the code.
 _DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
-# Not -pg, which is an error beside -fomit-frame-pointer.
-_GCC_HOOKS = ["-p", "-mfentry", "-minstrument-return=call"]
-# With LTO the code is made by the link, where -p would bring in gprof's start-up code.
-_GCC_LINK_HOOKS = ["-fprofile", "-mfentry", "-minstrument-return=call"]
 # With version 5, addr2line can put GCC's functions in the wrong file, and Valgrind 3.19 gives up
 # on Clang's.
 _DWARF = "-gdwarf-4"
-# Alignment keeps each sled replaceable in one store.
-_CLANG_HOOKS = ["-fxray-instrument", "-fxray-instruction-threshold=1", "-falign-functions=16"]
-_NO_HOOKS = {"GNU": ["-fno-profile"], "Clang": ["-fno-xray-instrument", "-Qunused-arguments"]}
+
+
+@dataclass(frozen=True)
+class _Hooks:
+    """The options for one compiler and one kind of machine."""
+
+    on: Sequence[str]
+    off: Sequence[str]
+    link: Sequence[str] = ()  # with LTO the code is made by the link
+    wrapper: str = ""  # of the assembler
+
+
+_XRAY = ["-fxray-instrument", "-fxray-instruction-threshold=1"]
+_NO_XRAY = ["-fno-xray-instrument", "-Qunused-arguments"]
+_FENTRY = ["-mfentry", "-minstrument-return=call"]
+_MARKS = ["-fpatchable-function-entry=1", "-dp"]
+_HOOKS = {
+    # Not -pg, an error beside -fomit-frame-pointer. At a link -p would bring in gprof's start-up.
+    (X86_64, "GNU"): _Hooks(
+        ["-p", *_FENTRY], ["-fno-profile"], ["-fprofile", *_FENTRY], "as-x86_64.in"
+    ),
+    # Alignment keeps each sled replaceable in one store.
+    (X86_64, "Clang"): _Hooks([*_XRAY, "-falign-functions=16"], _NO_XRAY),
+    (AARCH64, "GNU"): _Hooks(
+        _MARKS, ["-fno-profile", "-fpatchable-function-entry=0"], _MARKS, "as-aarch64.in"
+    ),
+    (AARCH64, "Clang"): _Hooks(_XRAY, _NO_XRAY),
+    # These come before inlining, where the C++ library's would be most of all calls.
+    (PORTABLE, "GNU"): _Hooks(
+        ["-finstrument-functions", "-finstrument-functions-exclude-file-list=/include/c++/"],
+        ["-fno-profile", "-fno-instrument-functions"],
+    ),
+    # Clang cannot take this option back, so the file lists apply when reporting.
+    (PORTABLE, "Clang"): _Hooks(["-finstrument-functions-after-inlining"], []),
+}
+# The runtime's references to these are weak, so a static link would leave them out.
+_STATIC_NEEDS = ("pthread_key_create", "pthread_setspecific")
 _SAME_AS_HEADER = "to match a precompiled header; the lists apply when reporting"
 # These run Clang's parser with the compiler's flags, and it rejects GCC's hook flags.
 _LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
 
 
+def _hooks(compiler: Compiler) -> _Hooks:
+    return _HOOKS[hook_kind(compiler.machine), compiler.id]
+
+
 @cache
-def _wrapper(assembler: str, empty_hooks: bool) -> GeneratedFile:
+def _wrapper(template: Path, assembler: str, empty_hooks: bool) -> GeneratedFile:
     """Named by its content, so that a build tool or ccache sees a new wrapper as a new flag."""
-    folder = f"assembler-{short_hash(assembler, empty_hooks, _WRAPPER.read_bytes())[:8]}"
+    folder = f"assembler-{short_hash(assembler, empty_hooks, template.read_bytes())[:8]}"
     values = {"assembler": assembler, "empty_hooks": empty_hooks}
-    return GeneratedFile(f"{folder}/as", _WRAPPER, values, executable=True)
+    return GeneratedFile(f"{folder}/as", template, values, executable=True)
+
+
+@cache
+def _sled_connector() -> GeneratedFile:
+    return step_script("connect-sleds", "instrument.sleds", [], FOLDER)
 
 
 def _files_under(folder: str) -> Iterator[str]:
@@ -82,6 +130,7 @@ class _TargetPlanner:
     build: Build
     target: Target
     prefix_maps: Mapping[str, str]
+    may_patch: bool
 
     @cached_property
     def obstacles(self) -> dict[str, str | None]:
@@ -109,22 +158,66 @@ class _TargetPlanner:
 
     @cached_property
     def wrappers(self) -> dict[str, GeneratedFile]:
-        """For each language that GCC compiles."""
+        """For each language whose assembler has one."""
+        is_objects = self.target.type == "OBJECT_LIBRARY"
         return {
-            language: _wrapper(compiler.assembler, self.target.type == "OBJECT_LIBRARY")
+            language: _wrapper(FOLDER / _hooks(compiler).wrapper, compiler.assembler, is_objects)
             for language, compiler in self.compilers.items()
-            if compiler.id == "GNU"
+            if _hooks(compiler).wrapper
         }
 
-    def _wrapper_option(self, language: str) -> str:
-        return f"-B{(self.build.binary_dir / GENERATED / self.wrappers[language].path).parent}/"
+    @cached_property
+    def kinds(self) -> set[str]:
+        return {hook_kind(compiler.machine) for compiler in self.compilers.values()}
+
+    @cached_property
+    def connects_sleds(self) -> bool:
+        has_clang = any(compiler.id == "Clang" for compiler in self.compilers.values())
+        is_linked = self.target.type in LINKED_TYPES
+        return has_clang and is_linked and not self.may_patch and PORTABLE not in self.kinds
+
+    @property
+    def files(self) -> list[GeneratedFile]:
+        return [*self.wrappers.values(), *([_sled_connector()] if self.connects_sleds else [])]
+
+    def _path(self, file: GeneratedFile) -> Path:
+        return self.build.binary_dir / GENERATED / file.path
+
+    def _wrapper_options(self, language: str) -> list[str]:
+        wrapper = self.wrappers.get(language)
+        return [f"-B{self._path(wrapper).parent}/"] if wrapper else []
+
+    def _runtime_link_options(self) -> list[str]:
+        options = ["-pthread"] if PORTABLE in self.kinds else []
+        if self.target.type != "EXECUTABLE":
+            # The runtime cannot copy its handlers out of the library, so the library must stay.
+            stays = not self.may_patch or PORTABLE in self.kinds
+            return options + ["LINKER:-z,nodelete"] * stays
+        inherited = (f for t in ("C", "CXX", "EXE_LINKER") for f in self.target.directory.flags(t))
+        text = " ".join([*inherited, *self.target.properties.values()])
+        if AARCH64 in self.kinds and re.search(r"-static(-pie)?(?![\w-])", text):
+            options += [f"LINKER:--undefined={name}" for name in _STATIC_NEEDS]
+        return options
 
     def link_change(self) -> TargetChange:
-        languages = self.wrappers if self.target.type in LINKED_TYPES else ()
-        options = {name: [*_GCC_LINK_HOOKS, self._wrapper_option(name)] for name in languages}
-        for name in options:  # for the debug information that LTO makes
-            options[name] += prefix_options(self.prefix_maps, self.target.compile_flags(name))
-        return TargetChange(link_options=options)
+        change = TargetChange()
+        if self.target.type not in LINKED_TYPES:
+            return change
+        for name in self.wrappers:
+            change.link_options[name] = [
+                *_hooks(self.compilers[name]).link,
+                *self._wrapper_options(name),
+                # For the debug information that LTO makes.
+                *prefix_options(self.prefix_maps, self.target.compile_flags(name)),
+            ]
+        if options := self._runtime_link_options():
+            change.link_options[""] = options
+        if self.connects_sleds:
+            for launcher in (f"{name}_LINKER_LAUNCHER" for name in self.compilers):
+                launchers = str(self._path(_sled_connector())), self.target.properties.get(launcher)
+                change.properties[launcher] = ";".join(filter(None, launchers))
+            change.notes.append("its hooks are connected after the link, not as it loads")
+        return change
 
     def change(self, left_out: set[str]) -> TargetChange:
         change = self.link_change()
@@ -133,14 +226,10 @@ class _TargetPlanner:
             flags = self.target.compile_flags(language)
             description = _DESCRIPTION + ([] if any("-gdwarf-" in f for f in flags) else [_DWARF])
             description += prefix_options(self.prefix_maps, flags)
+            hooks = [*_hooks(compiler).on, *self._wrapper_options(language)]
+            change.compile_options[language] = hooks + description
             if compiler.id == "Clang":
-                change.compile_options[language] = _CLANG_HOOKS + description
                 continue
-            change.compile_options[language] = [
-                *_GCC_HOOKS,
-                self._wrapper_option(language),
-                *description,
-            ]
             for linter in (f"{language}_{name}" for name in _LINTERS):
                 if linter in self.target.properties:
                     change.properties[linter] = ""
@@ -154,7 +243,8 @@ class _TargetPlanner:
         for source in self.target.sources:
             language = language_of(source) or ""
             if language in compilers and source in left_out:
-                change.source_options[source] = _NO_HOOKS[compilers[language].id]
+                if options := _hooks(compilers[language]).off:
+                    change.source_options[source] = list(options)
             elif language and language not in compilers:
                 skipped.add(language)
         for language in sorted(skipped):
@@ -165,6 +255,7 @@ class _TargetPlanner:
 
 class Functions(Module):
     name = "functions"
+    settings = (PATCHING,)
     frame_kinds = MappingProxyType({"function": "function"})
 
     def obstacle(self, build: Build) -> str | None:
@@ -172,12 +263,23 @@ class Functions(Module):
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
         compilers = {c for directory in build.directories for c in directory.compilers.values()}
-        companions = ("hide_sleds.S",) if any(c.id == "Clang" for c in compilers) else ()
-        part = replace(SAMPLER, companions=companions)
+        slow = {c.machine for c in compilers if c.machine and hook_kind(c.machine) == PORTABLE}
+        has_sleds = not slow and any(c.id == "Clang" for c in compilers)
+        may_patch = settings[PATCHING] and build.system != "Android"
+        part = replace(
+            SAMPLER,
+            companions=("hide_sleds.S",) if has_sleds else (),
+            defines={} if may_patch else {"INSTRUMENT_NO_PATCHING": "1"},
+        )
         left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
+        warnings += [
+            f"{machine} has only the portable hooks, which time every call, so programs run much "
+            "slower; leave hot sources out with INSTRUMENT_BLOCK"
+            for machine in sorted(slow)
+        ]
         result = Contribution(part, warnings=warnings)
         maps = prefix_maps(build)
-        planners = {target.name: _TargetPlanner(build, target, maps) for target in build.targets}
+        planners = {t.name: _TargetPlanner(build, t, maps, may_patch) for t in build.targets}
         for name in (target.name for target in targets):
             if reason := planners[name].reason_to_skip(left_out):
                 result.skipped[name] = reason
@@ -190,7 +292,7 @@ class Functions(Module):
         for name in build.embedding(hooked) - hooked:
             result.carrier_changes[name] = planners[name].link_change()
         changed = (planners[name] for name in (*result.injected, *result.carrier_changes))
-        result.files = list({f.path: f for p in changed for f in p.wrappers.values()}.values())
+        result.files = list({f.path: f for p in changed for f in p.files}.values())
         return result
 
     def diagnose(self) -> list[Diagnosis]:

@@ -23,7 +23,8 @@ _DOUBTS = {
     Doubt.PATHS_FOLDED: "had too many call paths; the rest are counted under [further paths]",
     Doubt.NO_SAMPLER: "could not be sampled, so the time of untimed code is in its timed caller",
     Doubt.NO_PATCHING: "was not allowed to change its code, so it ran slower; counts are exact",
-    Doubt.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts",
+    Doubt.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts; "
+    "configure with -DINSTRUMENT_PATCHING=OFF",
 }
 
 

@@ -14,11 +14,17 @@ from instrument.readers.records import COUNTED, DEMOTED, RawThread, Recording
 _ROOT = 0
 _BOTH = COUNTED | DEMOTED
 _START_UP_MODULES = ("libc.so", "libc-2.", "libpthread", "ld-linux", "ld-musl", "libstdc++")
-_START_UP_FUNCTIONS = ("__libc_start_", "start_thread")
+_START_UP_FUNCTIONS = ("__libc_start_", "start_thread", "libc_start_main")
+_MUSL_THREAD_STARTS = ("start", "start_c11")
+_UNKNOWN_CALLERS = "[unknown callers]"
 
 
 def _only_starts_things(frame: Frame) -> bool:
-    return frame.module.startswith(_START_UP_MODULES) or frame.name.startswith(_START_UP_FUNCTIONS)
+    return (
+        frame.module.startswith(_START_UP_MODULES)
+        or frame.name.startswith(_START_UP_FUNCTIONS)
+        or frame.name in _MUSL_THREAD_STARTS
+    )
 
 
 class TreeBuilder:
@@ -34,6 +40,13 @@ class TreeBuilder:
         }
         self._demoted = [(n, raw.counter) for n, raw in recording.frames.items() if raw.is_demoted]
 
+    def _is_start_up(self, raw: RawThread, index: int, frame: Frame) -> bool:
+        """For a node under the root. musl has no unwind tables, so walks end in its start-up."""
+        if frame.name != _UNKNOWN_CALLERS:
+            return _only_starts_things(frame)
+        below = (self._frames.get(node[1]) for _, node in raw.nodes() if node[0] == index)
+        return any(child and _only_starts_things(child) for child in below)
+
     def _add_nodes(
         self, thread: Thread, raw: RawThread, samples: Sequence[tuple[int, ...]]
     ) -> tuple[dict[int, Node], dict[int, float]]:
@@ -43,7 +56,7 @@ class TreeBuilder:
         """
         root, counts, tick = thread.root, thread.calls, self._tick
         timed, leaves = {sample[0] for sample in samples}, {sample[1] for sample in samples}
-        nodes, busy = {_ROOT: root}, {}
+        nodes, busy, start_up = {_ROOT: root}, {}, set()
         for index, (above, number, calls, ticks, waiting) in raw.nodes():
             facts = self._facts.get(number)
             if facts is None or index == _ROOT:
@@ -51,15 +64,16 @@ class TreeBuilder:
             frame, is_counted, is_timed = facts
             if is_counted:
                 counts[frame] = counts.get(frame, 0) + calls
-            parent = nodes.get(above)
+            parent = root if above in start_up else nodes.get(above)
             if parent is None:
                 continue
             if (
                 parent is root
                 and not is_counted
-                and index not in leaves
-                and _only_starts_things(self._frames[number])
+                and self._is_start_up(raw, index, self._frames[number])
             ):
+                start_up.add(index)
+            if index in start_up and index not in leaves:
                 node = root
             elif (known := parent.children.get(frame)) is None:
                 node = parent.children[frame] = Node(frame, calls if is_timed else None, 0.0, 0, {})

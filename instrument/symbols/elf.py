@@ -98,6 +98,10 @@ def _function_symbols(elf: Any) -> Iterator[tuple[int, int, bool, bytes]]:
             )
 
 
+def addresses_of(elf: Any, names: set[bytes]) -> dict[bytes, int]:
+    return {name: address for address, *_, name in _function_symbols(elf) if name in names}
+
+
 def defined_functions(path: Path) -> set[bytes]:
     with _opened(path) as elf:
         return {name for *_, name in _function_symbols(elf)}

@@ -4,6 +4,9 @@
 /* clang-format off */
 #include "text.c"
 #include "memory.c"
+#ifdef __ANDROID__
+#include "android.c"
+#endif
 #include "gates.c"
 #include "clock.c"
 #include "file.c"
@@ -15,8 +18,13 @@
 #include "tree.c"
 #include "stack.c"
 #include "counters.c"
-#include "threads.c"
 #include "resident.c"
+#ifdef MACHINE_X86_64
+#include "seat_register.c"
+#else
+#include "seat_table.c"
+#endif
+#include "threads.c"
 #include "table.c"
 #include "process.c"
 #include "note.c"

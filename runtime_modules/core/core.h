@@ -9,14 +9,39 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "format.h"
 #include "instrument_core.h"
 #include "layout.h"
+
+#ifdef __ANDROID__
+#define ON_ANDROID true
+#else
+#define ON_ANDROID false
+#endif
+
+/* Whether this image may try to change or to copy code. */
+#if defined(__ANDROID__) || defined(MACHINE_PORTABLE) || defined(INSTRUMENT_NO_PATCHING)
+#define MAY_PATCH false
+#else
+#define MAY_PATCH true
+#endif
+
+#if defined(MACHINE_X86_64)
 #include "x86_64.h"
+#elif defined(MACHINE_AARCH64)
+#include "aarch64.h"
+#else
+#include "portable.h"
+#endif
 
 /* For names that assembly or other modules need. A link may hold several copies of the runtime. */
 #define IMAGE_WIDE __attribute__((weak, visibility("hidden")))
@@ -34,9 +59,9 @@ enum {
     KEY_CAPACITY = 64,
     FRAME_BUCKETS = 4096,
     PIPELINE_BUCKETS = 256,
-    COUNTER_PAGES = 64,
-    COUNTERS_PER_PAGE = (PAGE_BYTES - sizeof(RecordHeader) - sizeof(BlockRecord)) /
-        sizeof(uint64_t),
+    SETTING_CAPACITY = 92, /* of an Android property */
+    SMALLEST_PAGE = 4096,
+    COUNTER_BYTES = 256 * 1024,
     WALK_CAPACITY = 1024,
     NS_PER_SECOND = 1000000000,
 };
@@ -104,6 +129,7 @@ typedef struct {
             void *context;
             uint64_t *row;
         };
+        uintptr_t call_site; /* for the portable hooks */
     };
 } Activation;
 
@@ -148,6 +174,8 @@ typedef struct Thread {
 
     struct Thread *next;
     uintptr_t pointer;
+    struct Block **chain; /* these two are for seat_table.c */
+    bool has_left;
     ThreadRecord *record;
     Activation *bottom; /* stands for the root of the tree */
     Pool nodes;
@@ -173,13 +201,20 @@ typedef struct Thread {
 typedef struct {
     uintptr_t owner;
     Thread *thread;
+    struct Block *next;      /* in a chain of seats */
     struct Process *process; /* in the home block only */
 } Badge;
 
 /* The part of a thread's memory that hooks address directly. Counter pages are file pages. */
-typedef struct {
-    _Alignas(PAGE_BYTES) Badge badge;
-    _Alignas(PAGE_BYTES) char counter_pages[COUNTER_PAGES][PAGE_BYTES];
+typedef struct Block {
+    union {
+        struct {
+            Badge badge;
+            struct Block *seats[SEAT_COUNT]; /* in the home block only */
+        };
+        char first_page[LARGEST_PAGE];
+    };
+    char counters[COUNTER_BYTES];
 } Block;
 
 typedef struct {
@@ -207,7 +242,7 @@ typedef struct Process {
     Mode mode;
     int pid;
     bool *unforked; /* on a page that fork wipes */
-    bool complained;
+    int complained;
     bool can_populate;
     int lock;
     char ***environment;
@@ -238,6 +273,8 @@ typedef struct Process {
     uint32_t thread_count;
     uintptr_t first_stack_top;
     bool has_strangers; /* threads exist whose start was not seen */
+    unsigned key;       /* whose destructor tells of a thread's end */
+    int (*set_key)(unsigned key, const void *value);
 
     /* Set by the functions module. */
     struct Functions *functions;
@@ -263,19 +300,24 @@ typedef struct {
     Process *process;
     Object *object;
     bool started;
-    bool is_program;
+    bool is_permanent; /* never unloaded */
     bool has_resident_copy;
     uintptr_t resident_distance;
+    uintptr_t page_bytes;
 } Image;
 
 IMAGE_WIDE Image __instrument_image;
 #define IMAGE __instrument_image
 #define PROCESS (__instrument_image.process)
+#define PAGE_BYTES                                                                                 \
+    ((int)LARGEST_PAGE == SMALLEST_PAGE ? (uintptr_t)SMALLEST_PAGE : IMAGE.page_bytes)
 
 _Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
 _Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
 _Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
 _Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");
+_Static_assert(offsetof(Badge, next) == BADGE_NEXT, "layout.h");
+_Static_assert(offsetof(Block, seats) == BLOCK_SEATS, "layout.h");
 _Static_assert(offsetof(Thread, busy) == THREAD_BUSY, "layout.h");
 _Static_assert(offsetof(Thread, top) == THREAD_TOP, "layout.h");
 _Static_assert(offsetof(Thread, last_slot) == THREAD_LAST_SLOT, "layout.h");

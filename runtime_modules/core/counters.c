@@ -3,12 +3,15 @@
  * A counter has the same offset in every thread's block, and its page is a page of the file. */
 #include "core.h"
 
+#define COUNTERS_PER_PAGE                                                                          \
+    (uint32_t)((PAGE_BYTES - sizeof(RecordHeader) - sizeof(BlockRecord)) / sizeof(uint64_t))
+
 static Block *block_of(const Thread *thread) {
     return (Block *)thread - 1;
 }
 
 __attribute__((unused)) static uint64_t *counter_in(Block *block, uint32_t counter) {
-    char *page = block->counter_pages[counter / COUNTERS_PER_PAGE];
+    char *page = block->counters + counter / COUNTERS_PER_PAGE * PAGE_BYTES;
     return (uint64_t *)(page + sizeof(RecordHeader) + sizeof(BlockRecord)) +
            counter % COUNTERS_PER_PAGE;
 }
@@ -16,7 +19,7 @@ __attribute__((unused)) static uint64_t *counter_in(Block *block, uint32_t count
 /* Backs the block's counters from `first` on with the file. Needs the lock. */
 static void counters_map(Block *block, uint32_t thread_id, uint32_t first) {
     for (; first < PROCESS->counter_count; first += COUNTERS_PER_PAGE) {
-        char *page = block->counter_pages[first / COUNTERS_PER_PAGE];
+        char *page = block->counters + first / COUNTERS_PER_PAGE * PAGE_BYTES;
         /* In a forked child the page is still the parent's, and must not be written. */
         if (!map(page, PAGE_BYTES, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0)) {
             doubt(DOUBT_RECORDS_LOST);
@@ -31,7 +34,7 @@ static void counters_map(Block *block, uint32_t thread_id, uint32_t first) {
 /* Gives the frame a counter in every thread, and marks it demoted. Needs the lock. */
 __attribute__((unused)) static bool counter_assign(Frame *frame) {
     uint32_t counter = PROCESS->counter_count;
-    if (counter == COUNTER_PAGES * COUNTERS_PER_PAGE) {
+    if (counter == COUNTER_BYTES / PAGE_BYTES * COUNTERS_PER_PAGE) {
         return false;
     }
     PROCESS->counter_count++;

@@ -6,6 +6,10 @@
 
 #include "core.h"
 
+#ifndef SYS_renameat
+#define SYS_renameat SYS_renameat2 /* whose flags SYSCALL leaves zero */
+#endif
+
 enum { FIRST_EXTENT = 16 * 1024, LARGEST_EXTENT = 1024 * 1024, FILE_PERMISSIONS = 0666 };
 
 static void doubt(Doubt reason) {
@@ -16,7 +20,8 @@ static void doubt(Doubt reason) {
 
 static void complain_of_output(const char *path, long error) {
     complain("cannot write a profile to ", path, describe_error(error),
-             "set INSTRUMENT_OUTPUT to a writable folder with room");
+             ON_ANDROID ? "set debug.instrument.output to a writable folder with room"
+                        : "set INSTRUMENT_OUTPUT to a writable folder with room");
 }
 
 static void file_give_up(long error) {
@@ -214,9 +219,10 @@ static bool file_create(void) {
     int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
     long fd =
         path.overflowed ? -ENAMETOOLONG : SYSCALL(openat, AT_FDCWD, draft, flags, FILE_PERMISSIONS);
-    FileHeader *header = map_extent(fd, NULL, 0, FIRST_EXTENT);
+    size_t size = round_up(FIRST_EXTENT, PAGE_BYTES);
+    FileHeader *header = map_extent(fd, NULL, 0, size);
     if (header) {
-        file_write_header(header, FIRST_EXTENT, started_ns);
+        file_write_header(header, size, started_ns);
     } else {
         file_write_header(&file->spare.header, sizeof(file->spare), started_ns);
     }

@@ -32,19 +32,39 @@ static bool add_build_tree_folder(Text *folder, const char *binary) {
     return false;
 }
 
+#ifdef __ANDROID__
+/* Newer releases name an app's cache in TMPDIR, wherever the app is stored. */
 static bool add_state_folder(Text *folder) {
-    const char *state = setting("XDG_STATE_HOME");
+    const char *temporary =
+        find_setting(PROCESS->environment ? *PROCESS->environment : NULL, "TMPDIR");
+    if (temporary && *temporary == '/') {
+        text_add(folder, temporary);
+    } else {
+        add_cache_folder(folder);
+    }
+    long error = SYSCALL(faccessat, AT_FDCWD, folder->data, F_OK);
+    if (error) {
+        complain_of_output(folder->data, error);
+    }
+    text_add(folder, "/instrument");
+    return !error;
+}
+#else
+static bool add_state_folder(Text *folder) {
+    const char *state = SETTING("XDG_STATE_HOME");
     if (state && *state == '/') {
         text_add(folder, state);
-    } else if (setting("HOME")) {
-        add_absolute_path(folder, setting("HOME"));
+    } else if (SETTING("HOME")) {
+        add_absolute_path(folder, SETTING("HOME"));
         text_add(folder, "/.local/state");
     } else {
+        complain("has no folder for a profile", "", "HOME is not set", "set INSTRUMENT_OUTPUT");
         return false;
     }
     text_add(folder, "/instrument");
     return true;
 }
+#endif
 
 /* Opens a folder, making it and its parents if need be. */
 static long open_folder(char *path) {
@@ -70,11 +90,10 @@ static long open_folder(char *path) {
 /* Sets the process's folder and run, and makes both. */
 static bool prepare_folder(const char *binary) {
     Text folder = TEXT_IN(PROCESS->folder);
-    const char *named = setting("INSTRUMENT_OUTPUT");
+    const char *named = SETTING("INSTRUMENT_OUTPUT");
     if (named) {
         add_absolute_path(&folder, named);
     } else if (!add_build_tree_folder(&folder, binary) && !add_state_folder(&folder)) {
-        complain("has no folder for a profile", "", "HOME is not set", "set INSTRUMENT_OUTPUT");
         return false;
     }
     long fd = folder.overflowed ? -ENAMETOOLONG : open_folder(folder.data);

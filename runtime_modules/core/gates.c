@@ -14,9 +14,20 @@ static const char *find_setting(char **environment, const char *name) {
     return NULL;
 }
 
-static const char *setting(const char *name) {
-    return PROCESS->environment ? find_setting(*PROCESS->environment, name) : NULL;
+/* On Android a system property stands in for a variable. Its value is copied to `room`. */
+static const char *read_setting(char **environment, const char *name, char room[SETTING_CAPACITY]) {
+    const char *value = find_setting(environment, name);
+#ifdef __ANDROID__
+    value = value ? value : system_property(name, room);
+#endif
+    (void)room;
+    return value;
 }
+
+/* The value lasts to the end of the block that asks for it. */
+#define SETTING(name)                                                                              \
+    read_setting(PROCESS->environment ? *PROCESS->environment : NULL, name,                        \
+                 (char[SETTING_CAPACITY]){0})
 
 static const char *skip_spaces(const char *cursor) {
     while (*cursor == ' ' || *cursor == '\t' || *cursor == '\r') {
@@ -28,8 +39,7 @@ static const char *skip_spaces(const char *cursor) {
 /* Compares with a lower-case word, whatever the letter case and the spaces around. */
 static bool is_word(const char *value, const char *word) {
     for (value = skip_spaces(value); *word; value++, word++) {
-        bool upper = *value >= 'A' && *value <= 'Z';
-        if ((upper ? *value - 'A' + 'a' : *value) != *word) {
+        if (lower_case(*value) != *word) {
             return false;
         }
     }
@@ -82,6 +92,9 @@ static void complain(const char *fact, const char *subject, const char *cause, c
     text_add(&line, cause);
     text_add(&line, "); ");
     text_add(&line, fix);
+#ifdef __ANDROID__
+    send_to_logcat(buffer + length_of("instrument: "));
+#endif
     buffer[line.length] = '\n'; /* in place of the terminator, so it always fits */
     const int standard_error = 2;
     SYSCALL(write, standard_error, buffer, line.length + 1);

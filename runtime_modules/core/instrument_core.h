@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-#define INSTRUMENT_CORE_VERSION 2
+#define INSTRUMENT_CORE_VERSION 3
 
 typedef struct Frame InstrumentFrame;
 
@@ -53,6 +53,11 @@ typedef struct {
 
     /* Where enter() would open a frame: for work that another processor does later. */
     InstrumentPlace (*locate)(const void *anchor);
+
+    /* From version 3 on. */
+
+    /* Reads a whole number below 2^31 from the environment, or on Android from its property. */
+    uint32_t (*number)(const char *name, uint32_t otherwise);
 } InstrumentCore;
 
 /* The table, or null when this process records nothing. */

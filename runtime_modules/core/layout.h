@@ -1,11 +1,28 @@
 /* Sizes and offsets that assembly shares with C. core.h asserts each against its structure. */
 #pragma once
 
+/* As in instrument/generate/platform.py. On x86-64, Android's own runtime has the GS register. */
+#if defined(__x86_64__) && !defined(__ANDROID__)
+#define MACHINE_X86_64
+#elif defined(__aarch64__)
+#define MACHINE_AARCH64
+#else
+#define MACHINE_PORTABLE
+#endif
+
 #define IMAGE_HOME 0
 #define IMAGE_DORMANT_COUNTDOWN 8
 
 #define BADGE_OWNER 0
 #define BADGE_THREAD 8
+#define BADGE_NEXT 16
+
+#define BLOCK_SEATS 32
+#define SEAT_BITS 8
+#define SEAT_COUNT (1 << SEAT_BITS)
+#define SEAT_SHIFT 12
+#define SEAT_FOLD 9
+#define OWN_COUNTERS 8
 
 #define THREAD_BUSY 0
 #define THREAD_TOP 8

@@ -22,12 +22,15 @@ typedef struct {
 enum { MAPS_READ_SIZE = 1024 };
 
 static bool maps_open(Maps *maps, char *buffer, size_t capacity) {
-    /* "self" is the first thread, whose list is empty once it has ended. */
-    long fd = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        fd = SYSCALL(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* "self" is the first thread, whose list is empty once it has ended. But QEMU gives its own
+     * list under any other name. */
+    long fd = SYSCALL(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    long size = fd < 0 ? 0 : SYSCALL(read, fd, buffer, MAPS_READ_SIZE);
+    if (size <= 0) {
+        SYSCALL(close, fd);
+        fd = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     }
-    *maps = (Maps){fd, buffer, capacity, 0, 0};
+    *maps = (Maps){fd, buffer, capacity, 0, size > 0 ? (size_t)size : 0};
     return fd >= 0;
 }
 

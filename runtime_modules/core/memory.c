@@ -1,6 +1,4 @@
 /* Memory that is never freed, and the one lock. */
-#include <linux/futex.h>
-
 #include "core.h"
 
 #ifndef MADV_WIPEONFORK
@@ -12,6 +10,7 @@
 
 enum { ARENA_CHUNK = 64 * 1024, HIGHEST_ERRNO = 4095 };
 enum { UNLOCKED, LOCKED, CONTENDED };
+enum { PRIVATE_FUTEX_WAIT = 128, PRIVATE_FUTEX_WAKE = 129 }; /* musl has no kernel headers */
 
 typedef uint64_t SignalMask; /* as the kernel has it */
 
@@ -45,7 +44,7 @@ static void *map_private(size_t size) {
     return memory;
 }
 
-static bool protect(Range range, int protection) {
+__attribute__((unused)) static bool protect(Range range, int protection) {
     uintptr_t start = round_down(range.start, PAGE_BYTES);
     return SYSCALL(mprotect, start, range.end - start, protection) == 0;
 }
@@ -96,7 +95,7 @@ static SignalMask lock(void) {
     SignalMask before = block_signals();
     if (!__sync_bool_compare_and_swap(&PROCESS->lock, UNLOCKED, LOCKED)) {
         while (__atomic_exchange_n(&PROCESS->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
-            SYSCALL(futex, &PROCESS->lock, FUTEX_WAIT_PRIVATE, CONTENDED, 0);
+            SYSCALL(futex, &PROCESS->lock, PRIVATE_FUTEX_WAIT, CONTENDED, 0);
         }
     }
     return before;
@@ -104,7 +103,7 @@ static SignalMask lock(void) {
 
 static void unlock(SignalMask before) {
     if (__atomic_exchange_n(&PROCESS->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED) {
-        SYSCALL(futex, &PROCESS->lock, FUTEX_WAKE_PRIVATE, 1);
+        SYSCALL(futex, &PROCESS->lock, PRIVATE_FUTEX_WAKE, 1);
     }
     restore_signals(before);
 }

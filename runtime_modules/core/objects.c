@@ -4,6 +4,27 @@
 /* A stack walk that goes astray must not search the maps again at every step. */
 enum { SEARCH_PAUSE_NS = 50 * 1000 * 1000 };
 
+/* Where the image whose headers are at `base` has its segment of a type, or null. */
+static const void *segment_of(uintptr_t base, uint32_t type) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)base;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(base + header->e_phoff);
+    uintptr_t bias = 0, address = 0;
+    for (int i = 0; i < header->e_phnum; i++) {
+        bool is_first = segments[i].p_type == PT_LOAD && segments[i].p_offset == 0;
+        bias = is_first ? base - segments[i].p_vaddr : bias;
+        address = segments[i].p_type == type ? segments[i].p_vaddr : address;
+    }
+    return address ? (const void *)(bias + address) : NULL;
+}
+
+/* The value of a dynamic entry, or 0. */
+static uintptr_t dynamic_entry(const Elf64_Dyn *entry, int64_t tag) {
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != tag) {
+        entry++;
+    }
+    return entry && entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
 static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
     uintptr_t alignment = notes->p_align == 8 ? 8 : 4;
     uintptr_t cursor = object->bias + notes->p_vaddr;
@@ -22,10 +43,14 @@ static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
     }
 }
 
+static bool has_elf_header(uintptr_t address) {
+    return is_readable(address) && same_bytes((const void *)address, ELFMAG, SELFMAG);
+}
+
 /* Fills in what the ELF headers at `base` say, if they are there and describe `address`. */
 static bool object_read_headers(Object *object, uintptr_t base, uintptr_t address) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)base;
-    if (!is_readable(base) || !same_bytes(header->e_ident, ELFMAG, SELFMAG)) {
+    if (!has_elf_header(base)) {
         return false;
     }
     const Elf64_Phdr *first = (const Elf64_Phdr *)(base + header->e_phoff);
@@ -101,11 +126,31 @@ static Object *object_find_or_create(const Object *seen, const char *path) {
     return object;
 }
 
+/* Android maps libraries straight from an app's archive. */
+static bool is_in_archive(const Mapping *mapping) {
+    return ON_ANDROID && ends_with(mapping->path, ".apk");
+}
+
+/* Makes the mapping's path ARCHIVE!/SONAME, in place: the lines after it are not read. */
+static void name_archive_member(const Mapping *mapping, uintptr_t base, uintptr_t bias) {
+    const Elf64_Dyn *dynamic = segment_of(base, PT_DYNAMIC);
+    uintptr_t names = dynamic_entry(dynamic, DT_STRTAB), name = dynamic_entry(dynamic, DT_SONAME);
+    char *end = (char *)mapping->path + length_of(mapping->path);
+    Text tail = text_in(end, (size_t)(PROCESS->maps_buffer + sizeof(PROCESS->maps_buffer) - end));
+    if (name) {
+        text_add(&tail, "!/");
+        text_add(&tail, (const char *)(names + (names < bias ? bias : 0) + name));
+    }
+}
+
 static Object *object_register(const Mapping *mapping, const uintptr_t bases[2],
                                uintptr_t address) {
     Object seen = {.code = mapping->range};
-    if (!object_read_headers(&seen, bases[0], address)) {
-        object_read_headers(&seen, bases[1], address);
+    uintptr_t base = object_read_headers(&seen, bases[0], address)   ? bases[0]
+                     : object_read_headers(&seen, bases[1], address) ? bases[1]
+                                                                     : 0;
+    if (base && is_in_archive(mapping)) {
+        name_archive_member(mapping, base, seen.bias);
     }
     objects_retire(seen.code);
     Object *object = object_find_or_create(&seen, mapping->path);
@@ -132,7 +177,7 @@ static Object *object_load(uintptr_t address) {
     uintptr_t bases[2] = {0, 0};
     uint64_t inode = 0;
     for (Mapping mapping; maps_next(&maps, &mapping) && mapping.range.start <= address;) {
-        if (mapping.offset == 0) {
+        if (is_in_archive(&mapping) ? has_elf_header(mapping.range.start) : mapping.offset == 0) {
             bases[0] = mapping.inode && mapping.inode == inode ? bases[1] : 0;
             bases[1] = mapping.range.start;
             inode = mapping.inode;

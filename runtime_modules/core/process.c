@@ -1,17 +1,20 @@
 /* The life of a profiled process: images loading, forks, and the end. */
-#include <linux/memfd.h>
-
 #include "core.h"
 
 /* Images find one another by this name in the maps. Change it with any change to core.h. */
-#define HOME_NAME "instrument-home-1"
+#define HOME_NAME "instrument-home-2"
 
 /* Null where the link has no libc. Only an image's constructor may use them: see resident.c. */
 extern char **environ __attribute__((weak));
 extern unsigned long getauxval(unsigned long type) __attribute__((weak));
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                              void *owner) __attribute__((weak));
-__attribute__((visibility("hidden"))) extern const Elf64_Ehdr __ehdr_start;
+#ifndef __GLIBC__
+extern int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+    __attribute__((weak));
+#endif
+
+enum { MEMORY_FILE_CLOSES_ON_EXEC = 1 };
 
 static unsigned long auxiliary_value(unsigned long type) {
     if (getauxval) {
@@ -32,19 +35,21 @@ static unsigned long auxiliary_value(unsigned long type) {
     return entry->a_un.a_val;
 }
 
+/* An Android app may inherit AT_SECURE, from the change of SELinux domain that started zygote. */
 static bool is_privileged(void) {
-    return auxiliary_value(AT_SECURE) || SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) ||
-           SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
+    return (!ON_ANDROID && auxiliary_value(AT_SECURE)) ||
+           SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) || SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
 }
 
-static const char *requested_mode(void) {
-    const char *mode = find_setting(&environ ? environ : NULL, "INSTRUMENT_MODE");
+static const char *requested_mode(char room[SETTING_CAPACITY]) {
+    const char *mode = read_setting(&environ ? environ : NULL, "INSTRUMENT_MODE", room);
     return mode ? mode : INSTRUMENT_DEFAULT_MODE;
 }
 
 /* Any other word only wakes the runtime, in the mode that the build prefers. */
 static Mode choose_mode(void) {
-    const char *mode = requested_mode();
+    char room[SETTING_CAPACITY];
+    const char *mode = requested_mode(room);
     bool is_named = is_word(mode, "exact") || is_word(mode, "adaptive");
     return is_word(is_named ? mode : INSTRUMENT_DEFAULT_MODE, "exact") ? MODE_EXACT : MODE_ADAPTIVE;
 }
@@ -57,7 +62,10 @@ static void continue_calls(Thread *thread, const Thread *parent) {
         if (!continued) {
             return;
         }
-        continued->context = NULL;
+        continued->call_site = call->call_site;
+        if (!node->frame->object) {
+            continued->context = NULL;
+        }
     }
 }
 
@@ -67,16 +75,10 @@ static void process_continue_in_child(void) {
     if (pid == PROCESS->pid && *PROCESS->unforked) {
         return;
     }
-    uintptr_t distance = own_block_distance();
-    Block *block = (Block *)((uintptr_t)PROCESS->home + distance);
-    const Thread *parent = distance ? &((ThreadMemory *)block)->thread : NULL;
-    if (parent && parent->pointer != thread_pointer()) {
-        parent = NULL; /* the forking thread had only inherited the block */
-    }
     PROCESS->lock = UNLOCKED; /* its holder is not in this process */
     SignalMask mask = lock();
     *PROCESS->unforked = true;
-    block->badge.owner = 0;
+    const Thread *parent = seats_clear();
     PROCESS->pid = pid;
     PROCESS->first_stack_top = 0;
     PROCESS->threads = PROCESS->reuse_cursor = NULL;
@@ -123,8 +125,8 @@ static void process_mark(ProcessState state) {
 
 static Block *home_find(Maps *maps) {
     Block *home = NULL;
-    for (Mapping mapping;
-         !home && maps_next(maps, &mapping) && mapping.range.start <= UINT32_MAX;) {
+    uintptr_t highest = HOME_MAP_FLAGS != 0 ? UINT32_MAX : UINTPTR_MAX;
+    for (Mapping mapping; !home && maps_next(maps, &mapping) && mapping.range.start <= highest;) {
         home = starts_with(mapping.path, "/memfd:" HOME_NAME " ") ? (Block *)mapping.range.start
                                                                   : NULL;
     }
@@ -135,7 +137,7 @@ static Block *home_find(Maps *maps) {
 /* The first page is a private mapping of an empty memory file, only for the sake of its name. */
 static Block *home_create(void) {
     Block *home = map(NULL, sizeof(Block), MAP_PRIVATE | MAP_ANONYMOUS | HOME_MAP_FLAGS, -1, 0);
-    long fd = SYSCALL(memfd_create, HOME_NAME, MFD_CLOEXEC);
+    long fd = SYSCALL(memfd_create, HOME_NAME, MEMORY_FILE_CLOSES_ON_EXEC);
     bool named = home && fd >= 0 && reserve_blocks(fd, 0, PAGE_BYTES) == 0 &&
                  map(home, PAGE_BYTES, MAP_PRIVATE | MAP_FIXED, fd, 0);
     SYSCALL(close, fd);
@@ -146,6 +148,9 @@ static void name_program(void) {
     char *path = PROCESS->maps_buffer;
     long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_CAPACITY);
     path[length > 0 ? length : 0] = 0;
+    if (ON_ANDROID && starts_with(after_last(path, '/'), "app_process")) {
+        read_small_file("/proc/self/cmdline", path, PATH_CAPACITY); /* the package */
+    }
     Text program = TEXT_IN(PROCESS->program);
     text_add_name(&program, after_last(path, '/'));
 }
@@ -168,14 +173,24 @@ static bool process_open_profile(void) {
     record_process_key();
     file_add_property("program", PROCESS->program);
     file_add_property("run", PROCESS->run);
-    file_add_property("mode", setting("INSTRUMENT_MODE"));
-    file_add_property("label", setting("INSTRUMENT_LABEL"));
-    file_add_property("test", setting("INSTRUMENT_TEST"));
-    file_add_property("run.allow", setting("INSTRUMENT_ALLOW"));
-    file_add_property("run.block", setting("INSTRUMENT_BLOCK"));
+    file_add_property("mode", SETTING("INSTRUMENT_MODE"));
+    file_add_property("label", SETTING("INSTRUMENT_LABEL"));
+    file_add_property("test", SETTING("INSTRUMENT_TEST"));
+    file_add_property("run.allow", SETTING("INSTRUMENT_ALLOW"));
+    file_add_property("run.block", SETTING("INSTRUMENT_BLOCK"));
     PROCESS->root_frame = frame_create_named("marker", "[thread]");
     PROCESS->overflow_frame = frame_create_named("marker", "[further paths]");
     return PROCESS->tick_ns_q32 && PROCESS->root_frame && PROCESS->overflow_frame;
+}
+
+static void watch_forks(void) {
+    if (__register_atfork) {
+        __register_atfork(NULL, NULL, RESIDENT(process_continue_in_child), NULL);
+#ifndef __GLIBC__
+    } else if (pthread_atfork) {
+        pthread_atfork(NULL, NULL, RESIDENT(process_continue_in_child));
+#endif
+    }
 }
 
 /* Leaves the mode off if it fails, so that later images neither try nor complain again. */
@@ -195,7 +210,7 @@ static void process_start(Block *home) {
     process->environment = &environ;
     process->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
     process->has_strangers = has_other_threads();
-    if (own_block_distance()) {
+    if (!seats_are_available()) {
         complain("cannot record this program", "", "it uses the GS register",
                  "set INSTRUMENT_MODE=off");
         return;
@@ -207,9 +222,8 @@ static void process_start(Block *home) {
     unlock(mask);
     if (process->mode != MODE_OFF && resident_prepare()) {
         table_fill(&process->table);
-        if (__register_atfork) {
-            __register_atfork(NULL, NULL, RESIDENT(process_continue_in_child), NULL);
-        }
+        watch_forks();
+        seats_watch_thread_ends();
     }
 }
 
@@ -240,8 +254,12 @@ static void image_start(void) {
         return;
     }
     IMAGE.started = true;
-    IMAGE.is_program = auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
-    if (is_off(requested_mode()) || is_privileged() || !process_join()) {
+    IMAGE.page_bytes = auxiliary_value(AT_PAGESZ) ? auxiliary_value(AT_PAGESZ) : SMALLEST_PAGE;
+    IMAGE.is_permanent =
+        auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff ||
+        is_linked_to_stay();
+    char room[SETTING_CAPACITY];
+    if (is_off(requested_mode(room)) || is_privileged() || !process_join()) {
         rest_modules();
         return;
     }

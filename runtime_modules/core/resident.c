@@ -20,6 +20,18 @@ static Range runtime_code(void) {
     return (Range){(uintptr_t)instrument_code_start, (uintptr_t)instrument_code_end};
 }
 
+__attribute__((visibility("hidden"))) extern const Elf64_Ehdr __ehdr_start;
+
+/* Where this image has its segment of a type, or null. */
+static const void *own_segment(uint32_t type) {
+    return segment_of((uintptr_t)&__ehdr_start, type);
+}
+
+static bool is_linked_to_stay(void) {
+    return dynamic_entry(own_segment(PT_DYNAMIC), DT_FLAGS_1) & DF_1_NODELETE;
+}
+
+#if MAY_PATCH
 static bool resident_copy_make(void) {
     Range code = runtime_code();
     Range image = {(uintptr_t)&IMAGE, (uintptr_t)(&IMAGE + 1)};
@@ -37,14 +49,20 @@ static bool resident_copy_make(void) {
         SYSCALL(munmap, copy, image.end - start);
         return false;
     }
+    instructions_changed(code.start + distance, code.end + distance);
     SYSCALL(munmap, code_end + distance, image_start - code_end);
     IMAGE.resident_distance = distance;
     return true;
 }
+#else
+static bool resident_copy_make(void) {
+    return false;
+}
+#endif
 
-/* False if this image has no code that it may lend. A program's own code is never unloaded. */
+/* False if this image has no code that it may lend. */
 static bool resident_prepare(void) {
-    IMAGE.has_resident_copy = IMAGE.has_resident_copy || IMAGE.is_program || resident_copy_make();
+    IMAGE.has_resident_copy = IMAGE.has_resident_copy || IMAGE.is_permanent || resident_copy_make();
     return IMAGE.has_resident_copy;
 }
 

@@ -34,17 +34,6 @@ typedef struct {
     _Alignas(FolderEntry) char buffer[LISTING_CAPACITY];
 } Listing;
 
-static bool read_small_file(const char *path, char *buffer, size_t capacity) {
-    long size = -1;
-    long fd = SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        size = SYSCALL(read, fd, buffer, capacity - 1);
-        SYSCALL(close, fd);
-    }
-    buffer[size > 0 ? size : 0] = 0;
-    return size > 0;
-}
-
 static void read_boot_id(char boot[BOOT_ID_DIGITS + 1]) {
     read_small_file("/proc/sys/kernel/random/boot_id", boot, BOOT_ID_DIGITS + 1);
 }
@@ -85,8 +74,8 @@ static void record_process_key(void) {
 /* The leader is the outermost ancestor that is ctest or already has a run; else this process. */
 static void choose_run(long folder) {
     Text run = TEXT_IN(PROCESS->run);
-    if (setting("INSTRUMENT_RUN")) {
-        text_add_name(&run, setting("INSTRUMENT_RUN"));
+    if (SETTING("INSTRUMENT_RUN")) {
+        text_add_name(&run, SETTING("INSTRUMENT_RUN"));
         return;
     }
     char boot[BOOT_ID_DIGITS + 1];

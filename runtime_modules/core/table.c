@@ -2,7 +2,16 @@
 #include "core.h"
 
 static int table_gate(const char *name) {
-    return !is_off(setting(name));
+    return !is_off(SETTING(name));
+}
+
+static uint32_t table_number(const char *name, uint32_t otherwise) {
+    const size_t most_digits = 10;
+    const char *value = SETTING(name);
+    const char *start = skip_spaces(value ? value : ""), *end = start;
+    uint64_t number = parse_number(&end, 10);
+    bool fits = (size_t)(end - start) <= most_digits && number <= INT32_MAX;
+    return end != start && fits ? (uint32_t)number : otherwise;
 }
 
 static Frame *table_define_frame(const char *kind, const char *name) {
@@ -141,6 +150,7 @@ static void table_fill(InstrumentCore *table) {
     table->generation = RESIDENT(table_generation);
     table->profile_path = RESIDENT(table_profile_path);
     table->locate = RESIDENT(table_locate);
+    table->number = RESIDENT(table_number);
     table->version = INSTRUMENT_CORE_VERSION;
 }
 

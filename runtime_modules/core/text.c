@@ -20,6 +20,10 @@ static bool same_bytes(const void *left, const void *right, size_t size) {
     return true;
 }
 
+static char lower_case(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+}
+
 static bool starts_with(const char *string, const char *prefix) {
     return same_bytes(string, prefix, length_of(prefix));
 }
@@ -116,4 +120,15 @@ static void text_add_name(Text *text, const char *string) {
 static void text_add_path(Text *text, const char *name) {
     text_add_char(text, '/');
     text_add(text, name);
+}
+
+static bool read_small_file(const char *path, char *buffer, size_t capacity) {
+    long size = -1;
+    long fd = SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        size = SYSCALL(read, fd, buffer, capacity - 1);
+        SYSCALL(close, fd);
+    }
+    buffer[size > 0 ? size : 0] = 0;
+    return size > 0;
 }

@@ -1,23 +1,25 @@
-/* Gives each thread its state. There is no thread-local storage: see x86_64.h.
+/* Gives each thread its state. There is no thread-local storage: see seat_*.c.
  *
- * No code runs when a thread ends. Its state is handed on only once the kernel no longer knows
- * the thread, so the last of its destructors is still counted. */
-#include <linux/prctl.h>
-
+ * A state is handed on only once the kernel no longer knows its thread, so the last of its
+ * destructors is still counted. */
 #include "core.h"
 
 enum {
     /* Later threads take over the records of ended ones, which bounds memory and the file. */
     SEPARATE_THREADS = 128,
     REUSE_TRIES = 16,
+    GET_THREAD_NAME = 16,
     /* As large as a usual stack, because the program's SA_ONSTACK handlers run there too. */
     SIGNAL_STACK_BYTES = 8 * 1024 * 1024,
 };
 
 typedef struct {
     Block block;
-    Thread thread;
-    _Alignas(PAGE_BYTES) char guard[PAGE_BYTES];
+    union {
+        Thread thread;
+        char whole_pages[(sizeof(Thread) / LARGEST_PAGE + 1) * LARGEST_PAGE];
+    };
+    char guard[LARGEST_PAGE];
     char signal_stack[SIGNAL_STACK_BYTES];
 } ThreadMemory;
 
@@ -43,7 +45,8 @@ static Thread *thread_reuse(uint32_t tid) {
     for (int i = 0; i < REUSE_TRIES && !found && PROCESS->thread_count >= SEPARATE_THREADS; i++) {
         Thread *thread = PROCESS->reuse_cursor ? PROCESS->reuse_cursor : PROCESS->threads;
         PROCESS->reuse_cursor = thread->next;
-        if (SYSCALL(tgkill, PROCESS->pid, thread->record->tid, 0) == -ESRCH) {
+        if (seat_is_vacant(thread) &&
+            SYSCALL(tgkill, PROCESS->pid, thread->record->tid, 0) == -ESRCH) {
             thread->record->tid = tid;
             found = thread;
         }
@@ -84,7 +87,7 @@ static bool thread_start_tree(Thread *thread) {
 }
 
 static void thread_read_name(Thread *thread) {
-    SYSCALL(prctl, PR_GET_NAME, thread->record->name);
+    SYSCALL(prctl, GET_THREAD_NAME, thread->record->name);
 }
 
 /* libc keeps a thread's own data at the top of its stack, except for the first thread. */
@@ -95,14 +98,16 @@ static uintptr_t stack_top(uint32_t tid) {
 
 static Thread *thread_adopt_unsignalled(uintptr_t top_of_stack) {
     uint32_t tid = (uint32_t)SYSCALL(gettid, 0);
-    Thread *thread = thread_reuse(tid);
+    Thread *thread = seat_regain(tid);
+    if (thread) {
+        return thread;
+    }
+    thread = thread_reuse(tid);
     if ((!thread && !(thread = thread_create(tid))) || !thread_start_tree(thread)) {
         return NULL;
     }
-    Block *block = block_of(thread);
     thread->pointer = thread_pointer();
-    block->badge = (Badge){thread->pointer, thread, NULL};
-    if (!set_own_block_distance((uintptr_t)block - (uintptr_t)PROCESS->home)) {
+    if (!seat_take(thread)) {
         doubt(DOUBT_RECORDS_LOST);
         return NULL;
     }
@@ -116,13 +121,6 @@ static Thread *thread_adopt_unsignalled(uintptr_t top_of_stack) {
     }
     stack_reset(thread);
     return thread;
-}
-
-static Thread *thread_if_adopted(void) {
-    const Badge *badge = &PROCESS->home->badge;
-    return own_block_word(&badge->owner) == thread_pointer()
-               ? (Thread *)own_block_word(&badge->thread)
-               : NULL;
 }
 
 /* Gives the calling thread a state of its own. `top_of_stack` is 0 unless it is known already. */

@@ -1,13 +1,7 @@
 /* What core needs from the processor: system calls, a clock and a per-thread register. */
 #pragma once
 
-#include <asm/prctl.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
-enum { PAGE_BYTES = 4096 };
+enum { LARGEST_PAGE = 4096, SET_GS = 0x1001, GET_GS = 0x1004 };
 
 /* Returns the kernel's own result, so errno is never touched. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -46,17 +40,23 @@ static inline uintptr_t own_block_word(const void *home_address) {
 
 static inline uintptr_t own_block_distance(void) {
     uintptr_t distance = 0;
-    system_call(SYS_arch_prctl, ARCH_GET_GS, (long)&distance, 0, 0, 0, 0);
+    system_call(SYS_arch_prctl, GET_GS, (long)&distance, 0, 0, 0, 0);
     return distance;
 }
 
 static inline bool set_own_block_distance(uintptr_t distance) {
-    return system_call(SYS_arch_prctl, ARCH_SET_GS, (long)distance, 0, 0, 0, 0) == 0;
+    return system_call(SYS_arch_prctl, SET_GS, (long)distance, 0, 0, 0, 0) == 0;
 }
 
 /* One instruction, so a signal handler cannot come between the load and the store. */
 static inline void increment_own(uint64_t *counter) {
     __asm__ volatile("incq %0" : "+m"(*counter));
+}
+
+/* The processor notices by itself. */
+static inline void instructions_changed(uintptr_t start, uintptr_t end) {
+    (void)start;
+    (void)end;
 }
 
 /* Compilers call these two by name. Local copies keep the runtime out of the program's PLT. */

@@ -75,13 +75,12 @@ static void rewrite_hooks(const Rule *rule, uintptr_t site_end) {
         text = (Range){site_end - SITE_SIZE, site_end};
     }
     if (!text_open(text)) {
-        doubt(DOUBT_NO_PATCHING);
+        doubt(MAY_PATCH ? DOUBT_NO_PATCHING : 0);
         return;
     }
-    if (site_is_replaceable(site_end) && needs_owner_check(rule->frame)) {
-        site_count_checked(site_end);
-    } else if (site_is_replaceable(site_end)) {
-        site_count_inline(site_end, counter_in(PROCESS->home, rule->frame->facts.counter));
+    if (site_is_replaceable(site_end)) {
+        site_count(site_end, counter_in(PROCESS->home, rule->frame->facts.counter),
+                   needs_owner_check(rule->frame));
     }
     exits_disconnect(text);
     text_close(text);

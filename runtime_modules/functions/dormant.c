@@ -6,25 +6,20 @@
 enum { DORMANT_SPACING = 200 };
 
 static void functions_rest(void) {
-    IMAGE.dormant_countdown = DORMANT_SPACING;
+    IMAGE.dormant_countdown = MAY_PATCH ? DORMANT_SPACING : 0;
 }
 
 /* False if the code may not be changed. */
-static bool site_retire(uintptr_t site_end) {
-    Range site = {site_end - CALL_SIZE, site_end + 1};
-    bool is_entry = site_is_replaceable(site_end);
-    if (!is_entry && !calls((const uint8_t *)site.start, __return__)) {
+static bool retire(uintptr_t site_end) {
+    if (!site_can_retire(site_end)) {
         return true; /* another thread came first, or the site has no padding */
     }
+    Range extent = site_extent(site_end);
     SignalMask mask = block_signals();
-    bool allowed = text_open(site);
-    if (allowed && is_entry) {
-        site_replace(site_end, LONG_NOP);
-    } else if (allowed) {
-        exits_disconnect(site);
-    }
+    bool allowed = text_open(extent);
     if (allowed) {
-        text_close(site);
+        site_retire(site_end, extent);
+        text_close(extent);
     }
     restore_signals(mask);
     return allowed;
@@ -37,7 +32,7 @@ IMAGE_WIDE void __instrument_retire(const uintptr_t *hook_stack) {
         PUBLISH(IMAGE.dormant_countdown, DORMANT_SPACING);
         return;
     }
-    bool goes_on = site_retire(hook_stack[0]);
+    bool goes_on = retire(hook_stack[0]);
     PUBLISH(IMAGE.retiring, false);
     PUBLISH(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
 }

@@ -8,15 +8,9 @@ typedef struct dl_phdr_info Loaded;
 /* The value of a dynamic entry, or 0. */
 static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
-        if (loaded->dlpi_phdr[i].p_type != PT_DYNAMIC) {
-            continue;
-        }
-        const Elf64_Dyn *entry =
-            (const Elf64_Dyn *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++) {
-            if (entry->d_tag == tag) {
-                return entry->d_un.d_val;
-            }
+        if (loaded->dlpi_phdr[i].p_type == PT_DYNAMIC) {
+            return dynamic_entry(
+                (const Elf64_Dyn *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr), tag);
         }
     }
     return 0;
@@ -66,7 +60,8 @@ static void editor_store(Editor *editor, uintptr_t *place, uintptr_t value) {
     if (!(protection & PROT_WRITE) && !within(editor->open_page, (uintptr_t)place)) {
         editor_close(editor);
         uintptr_t start = round_down((uintptr_t)place, PAGE_BYTES);
-        if (!protect((Range){start, start + PAGE_BYTES}, protection | PROT_WRITE)) {
+        if ((!MAY_PATCH && (protection & PROT_EXEC)) ||
+            !protect((Range){start, start + PAGE_BYTES}, protection | PROT_WRITE)) {
             editor->failed = true;
             return;
         }

@@ -38,6 +38,7 @@ enum {
     CFA_DEFINE_EXPRESSION = 0x0f,
     CFA_EXPRESSION = 0x10,
     CFA_OFFSET_SIGNED = 0x11,
+    CFA_TOGGLE_SIGNED_RETURN = 0x2d,
     CFA_ARGUMENTS_SIZE = 0x2e,
 };
 
@@ -185,6 +186,7 @@ static void set_saved(Interpreter *state, uint64_t number, int64_t units) {
 
 static void set_restored(Step *step, uint64_t number) {
     step->fp = number == DWARF_FP ? FP_UNCHANGED : step->fp;
+    step->return_offset = HAS_LINK_REGISTER && number == DWARF_RETURN ? 0 : step->return_offset;
 }
 
 static void set_lost(Step *step, uint64_t number, CfaRule without_return_address) {
@@ -263,6 +265,7 @@ static bool interpret_instruction(Interpreter *state, uint8_t opcode, const uint
     uint64_t size;
     switch (opcode & CFA_PACKED ? opcode & CFA_PACKED : opcode) {
     case CFA_NOP:
+    case CFA_TOGGLE_SIGNED_RETURN:
         return true;
     case CFA_ADVANCE:
         state->location += packed * state->common.code_unit;

@@ -1,8 +1,16 @@
 /* The functions module. Each file uses only core and those above it. */
+#ifdef MACHINE_PORTABLE
+#include "portable.c"
+#else
 #include "functions.h"
 
 /* clang-format off */
+#ifdef MACHINE_X86_64
 #include "x86_64.c"
+#else
+#include "aarch64.c"
+#endif
+#include "sleds.c"
 #include "eh_frame.c"
 #include "rules.c"
 #include "walk.c"
@@ -52,9 +60,10 @@ static bool functions_start(void) {
         return false;
     }
     IMAGE.object->runtime_code[1] =
-        (Range){(uintptr_t)__fentry__, (uintptr_t)__instrument_hooks_end};
+        (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
     if (!sleds_connect(IMAGE.object->code)) {
         doubt(DOUBT_NO_HOOKS);
     }
     return true;
 }
+#endif

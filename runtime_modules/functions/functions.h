@@ -3,8 +3,13 @@
 #pragma once
 
 #include "core/core.h"
+#include "hooks_layout.h"
 
-enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 16 };
+enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 16, LONGEST_SLED = 32 };
+
+typedef enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL } SledKind;
+
+typedef int32_t __attribute__((aligned(1), may_alias)) Unaligned32;
 
 /* How to find a frame's canonical frame address (CFA): the stack pointer before the call. */
 typedef enum {
@@ -24,7 +29,7 @@ typedef struct {
     FpRule fp;
     int32_t cfa_offset;
     int32_t fp_offset;
-    int32_t return_offset;
+    int32_t return_offset; /* 0: it is still in the link register */
 } Step;
 
 /* All that is known about one code address. It never changes once it is in the table. */
@@ -43,6 +48,7 @@ typedef struct {
     uintptr_t sp;
     uintptr_t fp;
     bool interrupted; /* pc is the next instruction to run, not a return address */
+    uintptr_t link;   /* the link register, which only interrupted code has; else 0 */
 } Cursor;
 
 /* As the kernel has it, which is not how libc has it. */
@@ -72,11 +78,24 @@ typedef struct Functions {
 
 #define FUNCTIONS (PROCESS->functions)
 
-/* In x86_64.S. */
+static inline size_t table_index(uintptr_t key, int bits) {
+    return (uint32_t)key * HASH_MULTIPLIER >> (32 - bits);
+}
+
+/* Other threads may be running in these pages, so they stay executable throughout. */
+static inline bool text_open(Range range) {
+    return MAY_PATCH && protect(range, PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+static inline void text_close(Range range) {
+    protect(range, PROT_READ | PROT_EXEC);
+}
+
+/* In eh_frame.c, which needs the machine's register numbers. */
+static bool eh_frame_describe(const Object *object, uintptr_t pc, Range *function, Step *step);
+
+/* In each machine's assembly. */
 #pragma GCC visibility push(hidden)
-extern void __fentry__(void);
-extern void __return__(void);
-extern void __instrument_count(void);
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
 extern void __instrument_thread_entry(void);

@@ -1,30 +1,30 @@
 /* The hooks' general case. The fast paths in x86_64.S do the same for calls seen before. */
 #include "functions.h"
-#include "hooks_layout.h"
 
 _Static_assert(SHORTCUT_COUNT == 1 << SHORTCUT_BITS, "hooks_layout.h");
 _Static_assert(TALLY_COUNT == 1 << TALLY_BITS, "hooks_layout.h");
 
-static size_t table_index(uintptr_t key, int bits) {
-    return (uint32_t)key * HASH_MULTIPLIER >> (32 - bits);
+static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
+    uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
+    return hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
+}
+
+static Shortcut *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
+    uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
+    return &thread->shortcuts[table_index(key, SHORTCUT_BITS)];
 }
 
 static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
-    uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
-    uintptr_t caller =
-        hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
-    Node *parent = thread->top->node;
-    Shortcut *shortcut =
-        &thread->shortcuts[table_index(hook_stack[0] + caller + (uintptr_t)parent, SHORTCUT_BITS)];
+    Shortcut *shortcut = shortcut_for(thread, hook_stack);
     PUBLISH(shortcut->site, 0);
-    shortcut->caller = caller;
-    shortcut->parent = parent;
+    shortcut->caller = caller_key(thread, hook_stack);
+    shortcut->parent = thread->top->node;
     shortcut->node = node;
     PUBLISH(shortcut->site, hook_stack[0]);
 }
 
 static void remember_tally(Thread *thread, uintptr_t site_end, uint64_t *counter) {
-    Tally *tally = &thread->tallies[table_index(site_end, TALLY_BITS)];
+    Tally *tally = &thread->tallies[tally_index(site_end)];
     PUBLISH(tally->site, 0);
     PUBLISH(tally->counter, counter);
     PUBLISH(tally->site, site_end);
@@ -57,7 +57,7 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
                        uint64_t now) {
     uintptr_t pushed = bytes_pushed_at(hook_stack[0]);
     const uintptr_t *anchor = (const uintptr_t *)((uintptr_t)(hook_stack + 1) + pushed);
-    Walk walk = walk_from(thread, (Cursor){*anchor, (uintptr_t)(anchor + 1), fp, false}, 0);
+    Walk walk = walk_from(thread, cursor_after_call(*anchor, (uintptr_t)(anchor + 1), fp), 0);
     end_calls_above(thread, walk.survivor, now);
 
     Node *caller = walk_node(thread, walk, false);
@@ -111,6 +111,29 @@ IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
         thread_release(thread);
     }
 }
+
+#ifdef MACHINE_AARCH64
+/* What x86_64.S does for a timed call that was seen before. */
+IMAGE_WIDE void __instrument_enter_quickly(const uintptr_t *hook_stack, uintptr_t fp) {
+    Thread *thread = thread_if_adopted();
+    if (thread && !thread->busy && thread_claim(thread, (uintptr_t)hook_stack)) {
+        const Shortcut *shortcut = shortcut_for(thread, hook_stack);
+        bool matches = shortcut->site == hook_stack[0] && shortcut->parent == thread->top->node &&
+                       shortcut->caller == caller_key(thread, hook_stack) &&
+                       --thread->countdown >= 0;
+        if (matches) {
+            stack_charge(thread, thread->top->node, ticks_now());
+            shortcut->node->calls++;
+            stack_push(thread, shortcut->node, (uintptr_t)(hook_stack + 1));
+        }
+        thread_release(thread);
+        if (matches) {
+            return;
+        }
+    }
+    __instrument_enter(hook_stack, fp);
+}
+#endif
 
 IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {
     uint64_t now = ticks_now();

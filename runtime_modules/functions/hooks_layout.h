@@ -1,10 +1,14 @@
-/* Numbers that x86_64.S shares with the module's C. */
+/* Numbers that the assembly shares with the module's C. */
 #pragma once
 
 /* An index is the top bits of a 32-bit product. */
 #define HASH_MULTIPLIER 0x61c88647
 #define SHORTCUT_BITS 11
 #define TALLY_BITS 10
+#define TALLY_SHIFT 4 /* on aarch64, where an index is bits of the address */
+
+/* On aarch64, what follows the entry hook's call. */
+#define COUNTER_CODE_SIZE 12
 
 /* A shortcut's `caller` is the return address plus the size of the caller's stack frame, rotated
  * into bits that addresses leave free. So it matches only if nothing untimed lies in between. */

@@ -1,12 +1,11 @@
 /* Sees threads start and the process end, without exporting a symbol.
  *
- * A new thread inherits its parent's GS base, so it must get its own block before it runs an
- * inline counter. And _exit and exec run no destructor, which would look like a kill. And a
+ * On x86-64 a new thread inherits its parent's GS base, so it must get its own block before it runs
+ * an inline counter. And _exit and exec run no destructor, which would look like a kill. And a
  * sample would overrun a very small signal stack. So these
  * functions are reached through a stub that takes note and jumps on. Bindings already made are
  * edited; later ones, lazy or from dlopen, get the stub from the edited symbol table. */
 #include "functions.h"
-#include "hooks_layout.h"
 
 extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
     __attribute__((weak));
@@ -54,8 +53,7 @@ typedef struct {
 /* Runs first in a new thread, and returns what the program asked it to run. */
 IMAGE_WIDE ThreadStart __instrument_thread_begin(Launch *launch) {
     ThreadStart start = {launch->routine, launch->argument};
-    /* The block it inherited may be that of an ended thread with the same thread pointer. */
-    set_own_block_distance(0);
+    seat_leave();
     thread_adopt(0);
     SignalMask mask = lock();
     launch->next_free = FUNCTIONS->free_launches;
@@ -80,7 +78,7 @@ static void divert_thread(ThreadStart *start) {
     }
 }
 
-/* A stack that the kernel would refuse is passed on, so that the program sees the refusal. */
+/* A stack that any kernel would refuse is passed on, so that the program sees the refusal. */
 static void enlarge_signal_stack(const stack_t **wanted) {
     const size_t kernel_minimum = 2048;
     Thread *thread = thread_if_adopted();
@@ -164,7 +162,7 @@ static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t
     for (size_t i = skipped; table && i < size / sizeof(*table); i++) {
         uint32_t type = ELF64_R_TYPE(table[i].r_info);
         uintptr_t *place = (uintptr_t *)(editor->loaded->dlpi_addr + table[i].r_offset);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) {
+        if (type != RELOCATION_OF_CALL && type != RELOCATION_OF_ADDRESS) {
             continue;
         }
         for (size_t index = 0; index < COUNT_OF(WATCHED); index++) {
@@ -190,7 +188,8 @@ static int redirect_bindings(Loaded *loaded, size_t size, void *unused) {
 
 static void redirects_install(void) {
     int objects_seen = 0;
-    if (dl_iterate_phdr) {
+    /* An app shares its process with all of Android's libraries, which are best left alone. */
+    if (dl_iterate_phdr && !ON_ANDROID) {
         dl_iterate_phdr(redirect_definitions, &objects_seen);
         dl_iterate_phdr(redirect_bindings, NULL);
     }

@@ -8,7 +8,6 @@
 enum {
     SAMPLE_SIGNAL = 33,
     SHORTEST_PERIOD_NS = 1000 * 1000,
-    SMALLEST_SIGNAL_STACK = 8192,
     HAS_RESTORER = 0x04000000,
     NOTIFY_THREAD = 4,
     /* A process that is still sampled this long after calling exec was not replaced. */
@@ -62,7 +61,8 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
     const char *saved = context;
     Cursor cursor = {*(const uintptr_t *)(saved + CONTEXT_PC),
                      *(const uintptr_t *)(saved + CONTEXT_SP),
-                     *(const uintptr_t *)(saved + CONTEXT_FP), true};
+                     *(const uintptr_t *)(saved + CONTEXT_FP), true,
+                     HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_adopted();
     if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
         take_sample(thread, cursor);

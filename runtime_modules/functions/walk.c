@@ -28,6 +28,10 @@ typedef struct {
     Activation *candidate;
 } Walker;
 
+static Cursor cursor_after_call(uintptr_t return_address, uintptr_t sp, uintptr_t fp) {
+    return (Cursor){.pc = plain_address(return_address), .sp = sp, .fp = fp};
+}
+
 /* Grows the part of the thread's stack that is known to be readable, down to `sp` if it can. */
 static bool reaches_own_stack(Thread *thread, uintptr_t sp) {
     Range *stack = &thread->stack;
@@ -63,10 +67,11 @@ static void walker_enter_stack(Walker *walker) {
 
 static bool step_through_signal(Walker *walker) {
     Cursor *cursor = &walker->cursor;
-    uintptr_t context = cursor->sp;
+    uintptr_t context = cursor->sp + CONTEXT_IN_SIGNAL_FRAME;
     cursor->interrupted = true;
     if (!read_stack(walker, context + CONTEXT_PC, &cursor->pc) ||
         !read_stack(walker, context + CONTEXT_FP, &cursor->fp) ||
+        (HAS_LINK_REGISTER && !read_stack(walker, context + CONTEXT_LINK, &cursor->link)) ||
         !read_stack(walker, context + CONTEXT_SP, &cursor->sp)) {
         return false;
     }
@@ -86,7 +91,8 @@ static uintptr_t find_cfa(Walker *walker, const Step *step) {
     } else if (step->cfa == CFA_STORED_NEAR_FP) {
         read_stack(walker, cursor->fp + offset, &cfa);
     }
-    return cfa > cursor->sp ? cfa : 0;
+    bool has_no_frame = cursor->link && cfa == cursor->sp;
+    return cfa > cursor->sp || has_no_frame ? cfa : 0;
 }
 
 static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
@@ -97,17 +103,22 @@ static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
          !read_stack(walker, base + (uintptr_t)(intptr_t)step->fp_offset, &cursor->fp))) {
         cursor->fp = 0;
     }
-    cursor->sp = cfa;
-    cursor->interrupted = false;
-    return read_stack(walker, cfa + (uintptr_t)(intptr_t)step->return_offset, &cursor->pc);
+    uintptr_t address = cursor->link;
+    bool found = step->return_offset
+                     ? read_stack(walker, cfa + (uintptr_t)(intptr_t)step->return_offset, &address)
+                     : address != 0;
+    *cursor = cursor_after_call(address, cfa, cursor->fp);
+    return found;
 }
 
 /* Passes over the timed calls that lie deeper than the walk, or on a stack it has left. */
-static void pass_finished_calls(Walker *walker) {
+static void pass_finished_calls(Walker *walker, uintptr_t cfa) {
     const Thread *thread = walker->thread;
+    /* The anchor of a function without a stack frame is below the stack pointer. */
+    uintptr_t floor = walker->cursor.sp - (cfa == walker->cursor.sp ? sizeof(uintptr_t) : 0);
     while (walker->candidate > thread->bottom) {
         uintptr_t anchor = anchor_of(walker->candidate);
-        if (anchor >= walker->cursor.sp && !(walker->on_own_stack && anchor >= thread->stack.end)) {
+        if (anchor >= floor && !(walker->on_own_stack && anchor >= thread->stack.end)) {
             return;
         }
         walker->candidate--;
@@ -130,7 +141,7 @@ static bool is_candidate(const Walker *walker, const Frame *running, uintptr_t c
 /* The walk met no timed call. On another stack, that says nothing about the thread's own. */
 static Activation *last_plausible_call(Walker *walker) {
     if (walker->on_own_stack) {
-        pass_finished_calls(walker);
+        pass_finished_calls(walker, 0);
         return walker->candidate;
     }
     Range passed = {walker->started_at - OTHER_STACK_REACH, walker->cursor.sp};
@@ -145,12 +156,18 @@ static const Rule *rule_for(const Cursor *cursor, Rule *scratch) {
     if (!cursor->interrupted) {
         return rule_at(cursor->pc - 1); /* a call may be its function's last instruction */
     }
-    return rule_compute(cursor->pc, scratch) ? scratch : NULL;
+    if (!rule_compute(cursor->pc, scratch)) {
+        return NULL;
+    }
+    if (cursor->link && scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(cursor->pc)) {
+        scratch->step = (Step){.cfa = CFA_FROM_SP};
+    }
+    return scratch;
 }
 
 /* Code that cannot be unwound belongs to the innermost timed region, if that one is opaque. */
 static bool is_in_opaque_region(Walker *walker) {
-    pass_finished_calls(walker);
+    pass_finished_calls(walker, 0);
     return walker->candidate->node->frame->is_opaque;
 }
 
@@ -162,8 +179,15 @@ static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
     for (size_t steps = 1; steps < WALK_CAPACITY; steps++) {
         Rule scratch;
         const Rule *rule = rule_for(&walker.cursor, &scratch);
-        if ((!rule || rule->step.cfa == CFA_UNKNOWN) && is_in_opaque_region(&walker)) {
+        bool is_unknown = !rule || rule->step.cfa == CFA_UNKNOWN;
+        if (is_unknown && is_in_opaque_region(&walker)) {
             return (Walk){walker.candidate, depth};
+        }
+        if (is_unknown ? is_signal_return(walker.cursor.pc) : rule->step.cfa == CFA_SIGNAL) {
+            if (!step_through_signal(&walker)) {
+                break;
+            }
+            continue;
         }
         if (!rule) {
             break;
@@ -171,15 +195,9 @@ static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
         if (rule->step.cfa == CFA_OUTERMOST && walker.on_own_stack) {
             return (Walk){thread->bottom, depth};
         }
-        if (rule->step.cfa == CFA_SIGNAL) {
-            if (!step_through_signal(&walker)) {
-                break;
-            }
-            continue;
-        }
         uintptr_t cfa = find_cfa(&walker, &rule->step);
         if (!cfa || cfa > skip_below) {
-            pass_finished_calls(&walker);
+            pass_finished_calls(&walker, cfa);
             if (cfa && is_candidate(&walker, rule->frame, cfa)) {
                 return (Walk){walker.candidate, depth};
             }
@@ -221,6 +239,18 @@ static bool is_return_address(uintptr_t address) {
     return false;
 }
 
+/* The caller of the function whose return address is in `slot`. On aarch64 that may be anywhere in
+ * its frame, so the caller's stack pointer is worked out from where it saved its frame pointer. */
+static Cursor cursor_above(const uintptr_t *slot, uintptr_t fp) {
+    Cursor cursor = cursor_after_call(*slot, (uintptr_t)(slot + 1), fp);
+    const Rule *rule = HAS_LINK_REGISTER ? rule_at(cursor.pc - 1) : NULL;
+    if (rule && rule->step.cfa == CFA_FROM_SP && rule->step.fp == FP_NEAR_CFA) {
+        uintptr_t sp = fp - (uintptr_t)(intptr_t)(rule->step.fp_offset + rule->step.cfa_offset);
+        cursor.sp = sp - cursor.sp < OTHER_STACK_REACH ? sp : cursor.sp;
+    }
+    return cursor;
+}
+
 /* Generated code is often called through a generated wrapper, which cannot be unwound. Its return
  * address is the first word above it from which a whole walk follows. */
 static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
@@ -231,8 +261,9 @@ static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
     }
     const uintptr_t *slot = (const uintptr_t *)cursor.sp;
     for (int i = 0; i < WRAPPER_WORDS && within(thread->stack, (uintptr_t)slot); i++, slot++) {
-        if (is_return_address(*slot)) {
-            walk = walk_from(thread, (Cursor){*slot, (uintptr_t)(slot + 1), cursor.fp, false}, 0);
+        if (is_return_address(plain_address(*slot))) {
+            walk =
+                walk_from(thread, cursor_above(slot, HAS_LINK_REGISTER ? slot[-1] : cursor.fp), 0);
             if (is_whole(thread, walk)) {
                 return walk;
             }
@@ -244,8 +275,7 @@ static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
 /* For core, when a module opens a region: the path of the function that holds `anchor`. */
 static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Cursor cursor = {saved[1], (uintptr_t)(saved + 2), saved[0], false};
-    Walk walk = walk_past_wrapper(thread, cursor, anchor);
+    Walk walk = walk_past_wrapper(thread, cursor_above(saved + 1, saved[0]), anchor);
     thread->top = walk.survivor;
     return walk_node(thread, walk, false);
 }

@@ -287,5 +287,3 @@ end_routine __instrument_thread_entry
 __instrument_signal_return:
     movq $SYS_rt_sigreturn, %rax
     syscall
-
-    .section .note.GNU-stack, "", @progbits

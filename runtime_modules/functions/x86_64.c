@@ -9,7 +9,8 @@
  *
  * A site lies inside one aligned 16 bytes, which one store replaces. A processor that still runs
  * the old form for a while counts just as well. GCC's sites get this shape from the `as` wrapper.
- * Clang's are XRay sleds, one prefix longer, filled in at load. */
+ * Clang's are XRay sleds, one prefix longer, filled in at load or by
+ * instrument/sleds.py. */
 #include "functions.h"
 
 enum {
@@ -39,25 +40,42 @@ static const Site LONG_NOP = {{0x65, 0x66, 0x0f, 0x1f, 0x84, 0x00}};
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
 enum { DWARF_FP = 6, DWARF_SP = 7, DWARF_RETURN = 16 };
-enum { CONTEXT_FP = 120, CONTEXT_SP = 160, CONTEXT_PC = 168 };
+enum { CONTEXT_FP = 120, CONTEXT_SP = 160, CONTEXT_PC = 168, CONTEXT_LINK = 0 };
+enum { CONTEXT_IN_SIGNAL_FRAME = 0, SMALLEST_SIGNAL_STACK = 8192 };
+enum { HAS_LINK_REGISTER = false };
+enum { RELOCATION_OF_CALL = R_X86_64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_X86_64_GLOB_DAT };
 
 typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
-typedef int32_t __attribute__((aligned(1), may_alias)) Unaligned32;
 
-/* An entry of XRay's table, version 2. Addresses are relative to their own field. */
-typedef struct {
-    int64_t address;
-    int64_t function;
-    uint8_t kind;
-    uint8_t always;
-    uint8_t version;
-    uint8_t padding[13];
-} Sled;
+/* In x86_64.S. */
+#pragma GCC visibility push(hidden)
+extern void __fentry__(void);
+extern void __return__(void);
+extern void __instrument_count(void);
+#pragma GCC visibility pop
 
-enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL, SLED_VERSION = 2 };
+#define FIRST_HOOK __fentry__
 
-extern const Sled __start_xray_instr_map[] __attribute__((weak, visibility("hidden")));
-extern const Sled __stop_xray_instr_map[] __attribute__((weak, visibility("hidden")));
+static uintptr_t plain_address(uintptr_t address) {
+    return address;
+}
+
+static size_t tally_index(uintptr_t site_end) {
+    return table_index(site_end, TALLY_BITS);
+}
+
+/* Here the PLT has unwind entries. */
+static bool is_in_linker_stub(uintptr_t pc) {
+    (void)pc;
+    return false;
+}
+
+/* For musl, whose copy has no unwind entry. */
+static bool is_signal_return(uintptr_t pc) {
+    static const uint8_t code[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+    return is_readable(pc) && is_readable(pc + sizeof(code) - 1) &&
+           same_bytes((void *)pc, code, sizeof(code));
+}
 
 /* GCC pushes a nested function's static chain around the hook call. */
 static uintptr_t bytes_pushed_at(uintptr_t site_end) {
@@ -80,15 +98,6 @@ static bool follows_call(uintptr_t address) {
             end[-size] == OPCODE_INDIRECT && (end[1 - size] & operation_mask) == operation_call;
     }
     return found;
-}
-
-/* Other threads may be running in these pages, so they stay executable throughout. */
-static bool text_open(Range range) {
-    return protect(range, PROT_READ | PROT_WRITE | PROT_EXEC);
-}
-
-static void text_close(Range range) {
-    protect(range, PROT_READ | PROT_EXEC);
 }
 
 static bool site_is_replaceable(uintptr_t site_end) {
@@ -115,13 +124,11 @@ static Site with_operand(Site site, size_t offset, uintptr_t operand) {
     return site;
 }
 
-static void site_count_inline(uintptr_t site_end, const uint64_t *home_counter) {
-    site_replace(site_end, with_operand(ADD_ONE, ADD_OPERAND_AT, (uintptr_t)home_counter));
-}
-
-static void site_count_checked(uintptr_t site_end) {
+static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool checks_owner) {
     uintptr_t distance = (uintptr_t)__instrument_count - site_end;
-    site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, distance));
+    site_replace(site_end, checks_owner
+                               ? with_operand(PADDED_CALL, CALL_OPERAND_AT, distance)
+                               : with_operand(ADD_ONE, ADD_OPERAND_AT, (uintptr_t)home_counter));
 }
 
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
@@ -135,6 +142,24 @@ static void exits_disconnect(Range function) {
     }
 }
 
+/* Each hook knows its site, so a dormant function loses them one by one. */
+static Range site_extent(uintptr_t site_end) {
+    return (Range){site_end - CALL_SIZE, site_end + 1};
+}
+
+static bool site_can_retire(uintptr_t site_end) {
+    return site_is_replaceable(site_end) ||
+           calls((const uint8_t *)site_end - CALL_SIZE, __return__);
+}
+
+static void site_retire(uintptr_t site_end, Range extent) {
+    if (site_is_replaceable(site_end)) {
+        site_replace(site_end, LONG_NOP);
+    } else {
+        exits_disconnect(extent);
+    }
+}
+
 static void write_call(uint8_t *code, void (*hook)(void)) {
     code[0] = OPCODE_CALL;
     *(Unaligned32 *)(code + 1) = (int32_t)((uintptr_t)hook - ((uintptr_t)code + CALL_SIZE));
@@ -145,40 +170,24 @@ static bool is_conditional_jump(const uint8_t *code) {
     return (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
 }
 
-static void sled_connect(const Sled *sled) {
+static bool sled_is_idle(const uint8_t *code, SledKind kind) {
+    return *code == (kind == SLED_EXIT ? OPCODE_RET : OPCODE_JUMP_SHORT) &&
+           !(kind == SLED_TAIL_CALL && is_conditional_jump(code + SLED_SIZE));
+}
+
+static bool sled_connect(uint8_t *code, SledKind kind) {
     static const uint8_t six_byte_nop[] = {0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00};
-    uint8_t *code = (uint8_t *)((uintptr_t)&sled->address + (uintptr_t)sled->address);
-    if (sled->kind == SLED_ENTRY && *code == OPCODE_JUMP_SHORT) {
+    if (kind == SLED_ENTRY) {
         for (int i = 0; i < SLED_SIZE - CALL_SIZE; i++) {
             code[i] = PREFIX_GS;
         }
         write_call(code + SLED_SIZE - CALL_SIZE, __fentry__);
-    } else if (sled->kind == SLED_EXIT && *code == OPCODE_RET) {
+    } else if (kind == SLED_EXIT) {
         write_call(code, __return__);
         code[CALL_SIZE] = OPCODE_RET;
-    } else if (sled->kind == SLED_TAIL_CALL && *code == OPCODE_JUMP_SHORT &&
-               !is_conditional_jump(code + SLED_SIZE)) {
+    } else {
         write_call(code, __return__);
         memcpy(code + CALL_SIZE, six_byte_nop, sizeof(six_byte_nop));
     }
-}
-
-/* Turns this image's sleds into hooks, before any of its code has run. */
-static bool sleds_connect(Range code) {
-    const Sled *first = __start_xray_instr_map;
-    const Sled *end = __stop_xray_instr_map;
-    if (first == end) {
-        return true;
-    }
-    if (!text_open(code)) {
-        return false;
-    }
-    for (const Sled *sled = first; sled < end; sled++) {
-        if (sled->version == SLED_VERSION &&
-            within(code, (uintptr_t)&sled->address + (uintptr_t)sled->address)) {
-            sled_connect(sled);
-        }
-    }
-    text_close(code);
     return true;
 }

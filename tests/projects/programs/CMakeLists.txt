@@ -1,23 +1,30 @@
 # Small programs whose calls are known. Each file is a program; its first argument picks a case.
 cmake_minimum_required(VERSION 3.22)
-project(programs C CXX)
+project(programs C)
 find_package(Threads REQUIRED)
 link_libraries(Threads::Threads)
 
 foreach(
   source
   IN
-  ITEMS calls.c threads.c processes.c signals.c registers.c paths.c control.cpp
+  ITEMS calls.c threads.c processes.c signals.c registers.c paths.c
 )
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
 endforeach()
 
-if(NOT STATIC_ONLY)
+if(NOT C_ONLY)
+  enable_language(CXX)
+  add_executable(control control.cpp)
+endif()
+
+if(NOT STATIC_ONLY AND NOT NO_OPENMP)
   find_package(OpenMP REQUIRED C)
   add_executable(openmp openmp.c)
   target_link_libraries(openmp OpenMP::OpenMP_C)
+endif()
 
+if(NOT STATIC_ONLY)
   add_library(shared SHARED library.c)
   add_library(plugin_a MODULE library.c)
   add_library(plugin_b MODULE library.c)

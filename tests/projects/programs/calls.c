@@ -1,3 +1,4 @@
+#include <setjmp.h>
 #include <signal.h>
 
 #include "header.h"
@@ -40,7 +41,7 @@ KEEP int compare(const void *left, const void *right) {
 
 KEEP void sort(void) {
     static int items[200000];
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < 1 + SCALED(9); round++) {
         for (int i = 0; i < 200000; i++) {
             items[i] = rand();
         }
@@ -71,6 +72,10 @@ KEEP void pong(int depth) {
     BARRIER();
 }
 
+KEEP void escape(jmp_buf *to) {
+    longjmp(*to, 1);
+}
+
 int main(int argc, char **argv) {
     CASE("few") {
         branch(3);
@@ -88,7 +93,7 @@ int main(int argc, char **argv) {
         branch(10000);
     }
     CASE("fickle") {
-        for (int i = 0; i < 1000000; i++) {
+        for (int i = 0; i < SCALED(1000000); i++) {
             fickle(0);
         }
         fickle(atoi(argv[2]));
@@ -101,6 +106,15 @@ int main(int argc, char **argv) {
     }
     CASE("mutual") {
         ping(500);
+    }
+    CASE("longjmp") {
+        static jmp_buf back;
+        for (volatile int i = 0; i < HOT; i = i + 1) {
+            if (!setjmp(back)) {
+                escape(&back);
+            }
+        }
+        branch(1);
     }
     CASE("serve") {
         branch(HOT);

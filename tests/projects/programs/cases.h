@@ -25,6 +25,9 @@
         }                                                                                          \
     } while (0)
 
+/* For what an emulator is very slow at. */
+#define SCALED(count) ((count) / (getenv("EMULATOR") ? 20 : 1))
+
 /* Well past the calls after which a tiny function is demoted. */
 enum { HOT = 20000 };
 

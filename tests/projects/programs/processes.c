@@ -1,4 +1,5 @@
 #define _GNU_SOURCE
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -20,6 +21,11 @@ KEEP void in_child(long times) {
     BARRIER();
 }
 
+/* A macro, because the child of a vfork must call nothing of ours. */
+#define RUN_CHILD()                                                                                \
+    (getenv("EMULATOR") ? execl(getenv("EMULATOR"), "qemu", argv[0], "child", argv[2], NULL)       \
+                        : execl(argv[0], argv[0], "child", argv[2], NULL))
+
 static void await(pid_t child) {
     int status = 1;
     waitpid(child, &status, 0);
@@ -38,17 +44,17 @@ int main(int argc, char **argv) {
         child = fork();
     }
     CASE("bare-fork") {
-        child = syscall(SYS_fork);
+        child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     }
     CASE("vfork") {
         child = vfork();
         if (child == 0) {
-            execl(argv[0], argv[0], "child", argv[2], NULL);
+            RUN_CHILD();
             _exit(1);
         }
     }
     CASE("exec") {
-        execl(argv[0], argv[0], "child", argv[2], NULL);
+        RUN_CHILD();
     }
     if (child == 0) {
         in_child(times);

@@ -76,10 +76,10 @@ static void *run_threads(int count, void *(*routine)(void *), long times) {
 int main(int argc, char **argv) {
     CASE("race") {
         pthread_barrier_init(&barrier, NULL, 8);
-        run_threads(8, together, 200000);
+        run_threads(8, together, SCALED(200000));
     }
     CASE("tiny") {
-        for (int i = 0; i < 5000; i++) {
+        for (int i = 0; i < SCALED(5000); i++) {
             run_threads(4, repeat, 10);
         }
     }
@@ -104,7 +104,7 @@ int main(int argc, char **argv) {
     }
     CASE("destructors") {
         pthread_key_create(&key, farewell);
-        for (int i = 0; i < 100; i++) {
+        for (int i = 0; i < SCALED(100); i++) {
             REQUIRE(run_threads(4, leave_early, 1000) == (void *)42);
         }
     }

@@ -1,0 +1,33 @@
+/* The one routine of core that C cannot express. See aarch64.h. */
+#include "layout.h"
+
+#ifdef MACHINE_AARCH64
+    .arch_extension fp
+    .arch_extension simd
+    .text
+    .weak __instrument_call_library
+    .hidden __instrument_call_library
+    .type __instrument_call_library, %function
+__instrument_call_library:
+    .cfi_startproc
+    stp x29, x30, [sp, -144]!
+    .cfi_def_cfa_offset 144
+    .cfi_offset x30, -136
+    stp q0, q1, [sp, 16]
+    stp q2, q3, [sp, 48]
+    stp q4, q5, [sp, 80]
+    stp q6, q7, [sp, 112]
+    blr x2
+    ldp q0, q1, [sp, 16]
+    ldp q2, q3, [sp, 48]
+    ldp q4, q5, [sp, 80]
+    ldp q6, q7, [sp, 112]
+    ldp x29, x30, [sp], 144
+    .cfi_def_cfa_offset 0
+    .cfi_restore x30
+    ret
+    .cfi_endproc
+    .size __instrument_call_library, . - __instrument_call_library
+#endif
+
+#include "notes.S"

@@ -1,0 +1,12 @@
+/* Ends each assembly file, so that it takes no protection away from the binaries that it joins. */
+#if defined(__x86_64__)
+#include <cet.h>
+#elif defined(__aarch64__)
+    .section .note.gnu.property, "a"
+    .balign 8
+    .word 4, 16, 5 /* NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+    .word 0xc0000000, 4, 3, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI and PAC */
+#endif
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,34 @@
+/* What core needs from any other processor, through libc. There hooks are ordinary calls. */
+#pragma once
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LARGEST_PAGE = 64 * 1024, HOME_MAP_FLAGS = 0 };
+
+/* Returns the kernel's own result, and leaves errno as it was. */
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+    int before = errno;
+    long result = syscall(number, a, b, c, d, e, f);
+    result = result == -1 ? -errno : result;
+    errno = before;
+    return result;
+}
+
+static inline uint64_t ticks_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Tells live threads apart. A dead thread's value is soon used again. */
+static inline uintptr_t thread_pointer(void) {
+    return (uintptr_t)pthread_self();
+}
+
+static inline void set_own_counters(void *counters) {
+    (void)counters;
+}
+
+#define CALL_LIBRARY(function, key, value) (function)(key, value)

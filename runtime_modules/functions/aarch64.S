@@ -1,0 +1,254 @@
+/* The hooks' fast paths, and the few routines that C cannot express. aarch64.c shows the sites.
+ *
+ * A hook may change x16, x17 and the flags, as any call may. It lays out the stack as x86-64 has
+ * it: the end of the site, then the function's return address, then the caller's stack. */
+#include <sys/syscall.h>
+
+#include "core/layout.h"
+#include "hooks_layout.h"
+
+#define LANDING_PAD hint 34 /* bti c */
+
+.macro routine binding, name
+    .balign 16
+    \binding \name
+    .hidden \name
+    .type \name, %function
+\name:
+    .cfi_startproc
+    LANDING_PAD
+.endm
+
+.macro end_routine name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro push first, second
+    stp \first, \second, [sp, -16]!
+    .cfi_adjust_cfa_offset 16
+.endm
+
+.macro pop first, second
+    ldp \first, \second, [sp], 16
+    .cfi_adjust_cfa_offset -16
+.endm
+
+/* Leaves the calling thread's state in x16. Uses x0 and x1. */
+.macro find_thread inactive, stranger
+    adrp x16, __instrument_image + IMAGE_HOME
+    ldr x16, [x16, :lo12:__instrument_image + IMAGE_HOME]
+    cbz x16, \inactive
+    mrs x0, tpidr_el0
+    eor x1, x0, x0, lsr SEAT_FOLD
+    ubfx x1, x1, SEAT_SHIFT, SEAT_BITS
+    add x16, x16, x1, lsl 3
+    ldr x16, [x16, BLOCK_SEATS]
+    cbz x16, \stranger
+1:  ldr x1, [x16, BADGE_OWNER]
+    cmp x0, x1
+    b.eq 2f
+    ldr x16, [x16, BADGE_NEXT]
+    cbnz x16, 1b
+    b \stranger
+2:  ldr x16, [x16, BADGE_THREAD]
+.endm
+
+/* Calls target(address of the site's end, the program's x29). Needs x0 and x1 pushed. */
+.macro call_c target, site_end, return_address
+    pop x0, x1
+    push \site_end, \return_address
+    .cfi_rel_offset \return_address, 8
+    adr x16, \target
+    bl .Lcall_keeping_registers
+    pop \site_end, \return_address
+    .cfi_restore \return_address
+    push x0, x1
+.endm
+
+/* The hooks are strong, so that they beat the empty ones in an object library's files, and are in
+ * a group, so that a link may hold several copies of the runtime. */
+    .section .text.instrument_hooks, "axG", %progbits, __instrument_hooks_end, comdat
+
+/* x30 is the end of the call, and x17 the function's own return address. */
+routine .globl, __instrument_entry
+    .cfi_return_column x17
+    push x0, x1
+    find_thread .Lentry_inactive, .Lentry_in_c
+    ubfx x0, x30, TALLY_SHIFT, TALLY_BITS
+    add x16, x16, THREAD_TALLIES & ~0xfff
+    add x16, x16, x0, lsl 4
+    ldp x0, x1, [x16, (THREAD_TALLIES & 0xfff) + TALLY_SITE]
+    cmp x0, x30
+    b.ne .Lentry_in_c
+    ldr x0, [x1]
+    add x0, x0, 1
+    str x0, [x1]
+.Lentry_done:
+    .cfi_remember_state
+    pop x0, x1
+    add x16, x30, COUNTER_CODE_SIZE
+    mov x30, x17
+    ret x16
+    .cfi_restore_state
+
+.Lentry_in_c:
+    call_c .Lenter, x30, x17
+    b .Lentry_done
+.Lentry_inactive:
+    /* Threads may race on the countdown. It is stored whole, so it can never pass zero. */
+    adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
+    ldr w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
+    cbz w0, .Lentry_done
+    sub w0, w0, 1
+    str w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
+    cbnz w0, .Lentry_done
+    call_c .Lretire, x30, x17
+    b .Lentry_done
+end_routine __instrument_entry
+
+/* Before a tail call. The site has pushed two registers, and x17 is the return address. */
+routine .globl, __instrument_tail
+    .cfi_return_column x17
+    .cfi_def_cfa_offset 16
+    push x0, x1
+    find_thread .Ltail_done, .Ltail_done
+    ldr x0, [x16, THREAD_TOP]
+    ldr x0, [x0, ACTIVATION_ANCHOR]
+    add x1, sp, 32
+    cmp x0, x1
+    b.hs .Ltail_done
+    call_c .Lleave_from_tail, x30, x17
+.Ltail_done:
+    pop x0, x1
+    mov x16, x30
+    mov x30, x17
+    ret x16
+end_routine __instrument_tail
+
+/* A function jumps here in place of returning. It is untimed if the innermost timed call is above
+ * it, or if the thread has no state. */
+routine .globl, __instrument_exit
+    push x0, x1
+    find_thread .Lexit_done, .Lexit_done
+    ldr x0, [x16, THREAD_TOP]
+    ldr x0, [x0, ACTIVATION_ANCHOR]
+    add x1, sp, 16
+    cmp x0, x1
+    b.hs .Lexit_done
+    call_c .Lleave, x17, x30
+.Lexit_done:
+    pop x0, x1
+    ret
+end_routine __instrument_exit
+
+/* Where a demoted function jumps instead. */
+    .globl __instrument_return
+    .hidden __instrument_return
+__instrument_return:
+    .cfi_startproc
+    ret
+    .cfi_endproc
+
+/* The C is in another section, which only a branch can reach from any distance. */
+.Lenter:
+    LANDING_PAD
+    b __instrument_enter_quickly
+.Lretire:
+    LANDING_PAD
+    b __instrument_retire
+.Lleave_from_tail:
+    LANDING_PAD
+    add x0, x0, 16
+.Lleave:
+    LANDING_PAD
+    b __instrument_leave
+
+/* x18 is kept too: it is Android's shadow stack, but on Linux one more scratch register. */
+.Lcall_keeping_registers:
+    .cfi_startproc
+    push x29, x30
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    push x0, x1
+    add x0, sp, 32
+    mov x1, x29
+    push x2, x3
+    push x4, x5
+    push x6, x7
+    push x8, x9
+    push x10, x11
+    push x12, x13
+    push x14, x15
+    push x18, xzr
+    blr x16
+    pop x18, xzr
+    pop x14, x15
+    pop x12, x13
+    pop x10, x11
+    pop x8, x9
+    pop x6, x7
+    pop x4, x5
+    pop x2, x3
+    pop x0, x1
+    pop x29, x30
+    ret
+    .cfi_endproc
+
+    .globl __instrument_hooks_end
+    .hidden __instrument_hooks_end
+__instrument_hooks_end:
+
+/* From here on the code is resident. Each routine ends in a jump, and so leaves no frame. */
+    .text
+
+/* One entry for each function that redirects.c watches. */
+routine .weak, __instrument_redirects
+    .set .Lindex, 0
+    .rept REDIRECT_COUNT
+        .if .Lindex
+            .balign REDIRECT_SIZE
+            LANDING_PAD
+        .endif
+        mov x17, .Lindex
+        b .Lredirect
+        .set .Lindex, .Lindex + 1
+    .endr
+.Lredirect:
+    push x29, x30
+    .cfi_rel_offset x30, 8
+    push x6, x7
+    push x4, x5
+    push x2, x3
+    push x0, x1
+    mov x0, x17
+    mov x1, sp
+    bl __instrument_redirect
+    mov x16, x0
+    pop x0, x1
+    pop x2, x3
+    pop x4, x5
+    pop x6, x7
+    pop x29, x30
+    .cfi_restore x30
+    br x16
+end_routine __instrument_redirects
+
+routine .weak, __instrument_thread_entry
+    push x29, x30
+    .cfi_rel_offset x30, 8
+    bl __instrument_thread_begin
+    pop x29, x30
+    .cfi_restore x30
+    mov x16, x0
+    mov x0, x1
+    br x16
+end_routine __instrument_thread_entry
+
+/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
+    nop
+    .weak __instrument_signal_return
+    .hidden __instrument_signal_return
+__instrument_signal_return:
+    mov x8, SYS_rt_sigreturn
+    svc 0

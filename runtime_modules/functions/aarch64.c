@@ -1,0 +1,228 @@
+/* Hook sites on aarch64, and how they are rewritten. instrument/sleds.py writes the same forms.
+ *
+ *     entry    b 1f                  only GCC's, which runs before a static program has a thread
+ *              mrs x16, tpidr_el0    pointer. Demotion makes it a nop
+ *              ldr x16, [x16, 8]
+ *              nop                   the gate. Demotion makes it: cbnz x16, 2f
+ *           1: mov x17, x30
+ *              bl __instrument_entry which returns past the counter
+ *           2: ldr x17, [x16, counter]
+ *              add x17, x17, 1
+ *              str x17, [x16, counter]
+ *
+ *     return   b __instrument_exit   Demotion makes it: b __instrument_return
+ *
+ *     tail     nop                   the gate. Demotion makes it a jump past the site
+ *              stp x16, x17, [sp, -16]!
+ *              mov x17, x30
+ *              bl __instrument_tail
+ *              ldp x16, x17, [sp], 16
+ *
+ * Code that may be running changes only from one branch or nop to another, which the architecture
+ * allows. GCC's sites come from the `as` wrapper. Clang's are XRay sleds of eight words. */
+#include "functions.h"
+
+#define NOP 0xd503201fu
+#define RET 0xd65f03c0u
+#define JUMP 0x14000000u
+#define CALL 0x94000000u
+#define READ_THREAD_POINTER 0xd53bd050u
+#define LOAD_OWN_COUNTERS 0xf9400610u
+#define JUMP_TO_COUNTER 0xb5000070u
+#define KEEP_RETURN_ADDRESS 0xaa1e03f1u
+#define LOAD_COUNTER 0xf9400211u
+#define ADD_ONE 0x91000631u
+#define STORE_COUNTER 0xf9000211u
+#define PUSH_SCRATCH 0xa9bf47f0u
+#define POP_SCRATCH 0xa8c147f0u
+
+enum {
+    WORD = 4,
+    SLED_WORDS = 8,
+    SITE_SIZE = 6 * WORD, /* up to the end of its call */
+    LONGEST_CALL = WORD,
+    BRANCH_REACH = 128 * 1024 * 1024,
+    COUNTER_REACH = 32 * 1024,
+    /* Words, from the end of an entry site's call. */
+    ENTRY_GATE = -3,
+    ENTRY_PREFIX = -6,
+    ENTRY_PAST = 3,
+    /* Words, from a tail site's call. */
+    TAIL_GATE = -3,
+    TAIL_PAST = 2,
+};
+
+/* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
+enum { DWARF_FP = 29, DWARF_RETURN = 30, DWARF_SP = 31 };
+enum { CONTEXT_FP = 416, CONTEXT_LINK = 424, CONTEXT_SP = 432, CONTEXT_PC = 440 };
+enum { CONTEXT_IN_SIGNAL_FRAME = 128, SMALLEST_SIGNAL_STACK = 16384 };
+enum { HAS_LINK_REGISTER = true };
+enum { RELOCATION_OF_CALL = R_AARCH64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_AARCH64_GLOB_DAT };
+
+/* In aarch64.S. */
+#pragma GCC visibility push(hidden)
+extern void __instrument_entry(void);
+extern void __instrument_exit(void);
+extern void __instrument_tail(void);
+extern void __instrument_return(void);
+#pragma GCC visibility pop
+
+#define FIRST_HOOK __instrument_entry
+
+/* Takes off pointer authentication. */
+static uintptr_t plain_address(uintptr_t address) {
+    __asm__("mov x30, %0\nhint 7\nmov %0, x30" : "+r"(address) : : "x30");
+    return address;
+}
+
+static uintptr_t bytes_pushed_at(uintptr_t site_end) {
+    (void)site_end;
+    return 0;
+}
+
+static size_t tally_index(uintptr_t site_end) {
+    return (site_end >> TALLY_SHIFT) % TALLY_COUNT;
+}
+
+static bool follows_call(uintptr_t address) {
+    const uint32_t direct_mask = 0xfc000000, register_mask = 0xfeff0000, by_register = 0xd63f0000;
+    uint32_t before = address % WORD ? 0 : ((const uint32_t *)address)[-1];
+    return (before & direct_mask) == CALL || (before & register_mask) == by_register;
+}
+
+static bool is_signal_return(uintptr_t pc) {
+    const uint32_t code[] = {0xd2801168, 0xd4000001}; /* mov x8, SYS_rt_sigreturn; svc 0 */
+    return is_readable(pc) && is_readable(pc + WORD) && same_bytes((void *)pc, code, sizeof(code));
+}
+
+/* An entry of the PLT has no unwind entry and no frame. It ends within a few words, in br x17. */
+static bool is_in_linker_stub(uintptr_t pc) {
+    const uint32_t jump_by_x17 = 0xd61f0220, longest = 6;
+    const uint32_t *code = (const uint32_t *)pc;
+    bool found = false;
+    for (uint32_t i = 0; i < longest && !found && is_readable((uintptr_t)(code + i)); i++) {
+        found = code[i] == jump_by_x17;
+    }
+    return found;
+}
+
+static uint32_t branch(uint32_t kind, const uint32_t *from, uintptr_t to) {
+    const uint32_t offset_mask = 0x03ffffff;
+    return kind | ((uint32_t)((to - (uintptr_t)from) / WORD) & offset_mask);
+}
+
+static bool reaches(const uint32_t *from, void (*hook)(void)) {
+    const uintptr_t margin = 4096; /* for the rest of the site, and the other hooks */
+    return (uintptr_t)hook - (uintptr_t)from + BRANCH_REACH - margin < 2 * (BRANCH_REACH - margin);
+}
+
+static void replace(uint32_t *code, uint32_t instruction) {
+    *(volatile uint32_t *)code = instruction;
+    instructions_changed((uintptr_t)code, (uintptr_t)(code + 1));
+}
+
+static void replace_by_jump(uint32_t *code, const uint32_t *to) {
+    replace(code, branch(JUMP, code, (uintptr_t)to));
+}
+
+static bool site_is_replaceable(uintptr_t site_end) {
+    const uint32_t *end = (const uint32_t *)site_end;
+    return end[ENTRY_GATE] == NOP && end[ENTRY_GATE + 1] == KEEP_RETURN_ADDRESS;
+}
+
+static bool has_prefix(const uint32_t *end) {
+    return end[ENTRY_PREFIX] == branch(JUMP, end + ENTRY_PREFIX, (uintptr_t)(end + ENTRY_GATE + 1));
+}
+
+/* The gate is itself a check: a thread that has no counters yet goes on to the hook. Counters out
+ * of an instruction's reach are left to the hook too. */
+static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool checks_owner) {
+    const int offset_shift = 10;
+    uint32_t *end = (uint32_t *)site_end;
+    uintptr_t offset = (uintptr_t)home_counter - (uintptr_t)PROCESS->home->counters;
+    (void)checks_owner;
+    if (offset >= COUNTER_REACH) {
+        return;
+    }
+    uint32_t operand = (uint32_t)(offset / sizeof(uint64_t)) << offset_shift;
+    replace(end, LOAD_COUNTER | operand);
+    replace(end + 2, STORE_COUNTER | operand);
+    replace(end + ENTRY_GATE, JUMP_TO_COUNTER);
+    if (has_prefix(end)) {
+        replace(end + ENTRY_PREFIX, NOP);
+    }
+}
+
+static void exits_disconnect(Range function) {
+    uint32_t *start = (uint32_t *)function.start;
+    for (uint32_t *code = start; (uintptr_t)code < function.end; code++) {
+        if (!reaches(code, __instrument_exit)) {
+            return;
+        }
+        if (*code == branch(JUMP, code, (uintptr_t)__instrument_exit)) {
+            replace(code, branch(JUMP, code, (uintptr_t)__instrument_return));
+        } else if (*code == branch(CALL, code, (uintptr_t)__instrument_tail) &&
+                   code + TAIL_GATE >= start && code[TAIL_GATE] == NOP) {
+            bool is_sled = code[TAIL_PAST] == (JUMP | (SLED_WORDS + TAIL_GATE - TAIL_PAST));
+            replace_by_jump(code + TAIL_GATE,
+                            is_sled ? code + TAIL_GATE + SLED_WORDS : code + TAIL_PAST);
+        }
+    }
+}
+
+/* Only an entry hook knows its site, so a dormant function loses all its hooks at once. */
+static Range site_extent(uintptr_t site_end) {
+    Object own = {.eh_frame_hdr = own_segment(PT_GNU_EH_FRAME)};
+    Range function = {site_end - SITE_SIZE, site_end};
+    Step unused;
+    eh_frame_describe(&own, site_end, &function, &unused);
+    return function;
+}
+
+static bool site_can_retire(uintptr_t site_end) {
+    return site_is_replaceable(site_end);
+}
+
+static void site_retire(uintptr_t site_end, Range extent) {
+    uint32_t *end = (uint32_t *)site_end;
+    replace_by_jump(end + ENTRY_GATE, end + ENTRY_PAST);
+    if (has_prefix(end)) {
+        replace_by_jump(end + ENTRY_PREFIX, end + ENTRY_PAST);
+    }
+    exits_disconnect(extent);
+}
+
+static bool sled_is_idle(const uint8_t *sled, SledKind kind) {
+    (void)kind;
+    return *(const uint32_t *)sled == (JUMP | SLED_WORDS);
+}
+
+/* False if the hooks are too far away. */
+static bool sled_connect(uint8_t *sled, SledKind kind) {
+    uint32_t *code = (uint32_t *)sled;
+    if (!reaches(code, __instrument_entry)) {
+        return false;
+    }
+    if (kind == SLED_ENTRY) {
+        const uint32_t site[SLED_WORDS] = {READ_THREAD_POINTER,
+                                           LOAD_OWN_COUNTERS,
+                                           NOP,
+                                           KEEP_RETURN_ADDRESS,
+                                           branch(CALL, code + 4, (uintptr_t)__instrument_entry),
+                                           LOAD_COUNTER,
+                                           ADD_ONE,
+                                           STORE_COUNTER};
+        memcpy(code, site, sizeof(site));
+    } else if (code[SLED_WORDS] == RET) {
+        *code = branch(JUMP, code, (uintptr_t)__instrument_exit);
+    } else {
+        const uint32_t site[] = {NOP,
+                                 PUSH_SCRATCH,
+                                 KEEP_RETURN_ADDRESS,
+                                 branch(CALL, code + 3, (uintptr_t)__instrument_tail),
+                                 POP_SCRATCH,
+                                 branch(JUMP, code + 5, (uintptr_t)(code + SLED_WORDS))};
+        memcpy(code, site, sizeof(site));
+    }
+    return true;
+}

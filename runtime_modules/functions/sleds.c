@@ -1,0 +1,49 @@
+/* Connects Clang's XRay sleds to the hooks, unless the link has done so. */
+#include "functions.h"
+
+/* An entry of XRay's table, version 2. Addresses are relative to their own field. */
+typedef struct {
+    int64_t address;
+    int64_t function;
+    uint8_t kind;
+    uint8_t always;
+    uint8_t version;
+    uint8_t padding[13];
+} Sled;
+
+enum { SLED_VERSION = 2 };
+
+extern const Sled __start_xray_instr_map[] __attribute__((weak, visibility("hidden")));
+extern const Sled __stop_xray_instr_map[] __attribute__((weak, visibility("hidden")));
+
+/* Null if the sled is connected already, or belongs to code that the link dropped. */
+static uint8_t *idle_code_of(const Sled *sled, Range code) {
+    uint8_t *start = (uint8_t *)((uintptr_t)&sled->address + (uintptr_t)sled->address);
+    bool is_ours = sled->version == SLED_VERSION && sled->kind <= SLED_TAIL_CALL;
+    return is_ours && within(code, (uintptr_t)start) && sled_is_idle(start, sled->kind) ? start
+                                                                                        : NULL;
+}
+
+/* Runs before any of this image's code has. */
+static bool sleds_connect(Range code) {
+    const Sled *sled = __start_xray_instr_map;
+    while (sled < __stop_xray_instr_map && !idle_code_of(sled, code)) {
+        sled++;
+    }
+    if (sled == __stop_xray_instr_map) {
+        return true;
+    }
+    if (!text_open(code)) {
+        return false;
+    }
+    bool all_connected = true;
+    for (; sled < __stop_xray_instr_map; sled++) {
+        uint8_t *start = idle_code_of(sled, code);
+        if (start) {
+            all_connected &= sled_connect(start, sled->kind);
+            instructions_changed((uintptr_t)start, (uintptr_t)start + LONGEST_SLED);
+        }
+    }
+    text_close(code);
+    return all_connected;
+}
