@@ -15,9 +15,9 @@ EXPECTED = {
     "halide.iprof": ("halide", {"main": 1, "sharpen": 300}),
     "report.json": ("halide", {"main": 1, "sharpen": 300}),
     "executorch.iprof": ("etdump", {"main": 1, "forward": 200}),
-    "vgf.iprof": ("vgf", {"main": 1, "CONV2D": 200}),
+    "vgf.iprof": ("vgf", {"main": 1, "CONV2D": 300}),
     "graph_passes.iprof": ("graph_passes", {"ScalarToTensorPass": 8}),
-    "hexagon.log": ("halide", {"blur": 2, "develop": 2}),
+    "hexagon.log": ("hexagon", {"blur": 2, "develop": 2}),
     "cortex_m.log": (None, {"main": 1, "smooth": 20, "median": 4960}),
 }
 
