@@ -74,6 +74,8 @@ class _Parser:
         if path.stat().st_size > LARGEST_FILE:
             raise InstrumentError(f"{path} is over 1 MiB, too large for a matrix; name a TOML file")
         self._path, self._text = path, read_text(path)
+        if not self._text.strip():
+            raise InstrumentError(f"{path} is empty; list some compilers, toolchains or flags")
 
     def _error(self, keys: tuple[str, ...], problem: object) -> InstrumentError:
         """The TOML library keeps no places, so each key is looked for after the one around it."""
