@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from instrument.cortex_m.memory import ram_size
 from tests.cortex_m_tools import (
     BOARDS,
     SOURCE,
@@ -35,9 +36,8 @@ def example(built):
 
 @pytest.fixture
 def firmware(built):
-    programs = ("calls", "timed", "tasks", "endless", "parked")
-    more = ("-DINSTRUMENT_CORTEX_M_PERIOD=1", "-DINSTRUMENT_CORTEX_M_MEMORY=2")
-    return built("cortex-m", SOURCE, *options("m3", *programs), *more, ON)
+    programs = options("m3", "timed", "tasks", "endless")
+    return built("cortex-m", SOURCE, *programs, "-DINSTRUMENT_CORTEX_M_PERIOD=1", ON)
 
 
 def serial_log(tree):
@@ -76,6 +76,7 @@ def test_explain_and_verify_tell_the_truth(example, tree):
     explained = instrument("explain", example).stdout
     assert "sensor.elf (executable): injected functions" in explained
     assert "its records leave by _write" in explained
+    assert "8 KiB of static RAM" in explained  # of its linker script's 64
     run("arm-none-eabi-strip", example / "sensor.elf", "-o", "stripped.elf")
     instrument("verify", "stripped.elf", example / "libfilters.a", "--expect", "instrumented")
 
@@ -136,6 +137,7 @@ def test_counts_are_those_that_qemu_sees_in_the_plain_build(board, tree, tmp_pat
     assert paths["main/interrupted/leaf"] == paths["high_irq/leaf"] == paths["low_irq/early"] == 6
     assert (paths["NMI_Handler/leaf"], paths["main/variadic/leaf"]) == (6, 30)
     assert paths["main/large"] == paths["main/growing/leaf"] == paths["main/wide"] == 6
+    assert paths["main/finish"] == 1  # a tail call
     assert paths["main/fibonacci"] == expected["fibonacci"] == 67
 
     (runtime,) = tree.glob("CMakeFiles/instrument-*/instrument_runtime.o")
@@ -269,3 +271,19 @@ def test_a_dormant_build_records_once_it_is_woken(tree):
 def test_what_cannot_work_is_refused(tree, option, words):
     error = configure(SOURCE, tree, TOOLCHAIN, "-DPROGRAMS=calls", ON, option, status=1).stderr
     assert words in " ".join(error.split())
+
+
+@pytest.mark.parametrize(
+    ("regions", "size"),
+    [
+        (
+            "SDRAM (xrw) : ORIGIN = 0xc0000000, LENGTH = 8M\nRAM (xrw) : ORIGIN = 0, LENGTH = 20K",
+            20480,
+        ),
+        ("RAM : ORIGIN = 0x20000000, LENGTH = 0x1000 /* 4K */", 4096),
+        ("RAM (rwx) : ORIGIN = 0x20000000, LENGTH = 64K - 60K", None),
+    ],
+)
+def test_the_ram_is_the_region_that_holds_bss(regions, size):
+    sections = "SECTIONS {\n.data : { } >SDRAM\n.bss (NOLOAD) :\n{ *(.bss*) } >RAM\n}"
+    assert ram_size(f"MEMORY {{\n{regions}\n}}\n{sections}") == size

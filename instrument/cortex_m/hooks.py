@@ -95,5 +95,5 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
     compilers = {c for folder in build.directories for c in folder.compilers.values()}
     assemblers = sorted({compiler.assembler for compiler in compilers if compiler.id == "GNU"})
     result.files = [file for assembler in assemblers for file in _wrapper(assembler)]
-    result.footprint = ["a static buffer, and the use of the cycle counter or SysTick"]
+    result.footprint = ["hooks that read a clock and mask interrupts"]
     return result

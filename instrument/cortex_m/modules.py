@@ -36,7 +36,9 @@ class _Etdump(Etdump):
         result = reach_methods(Usage(build), list(targets), settings[RUNS], flags)
         result.runtime = RuntimePart(FOLDER)
         result.skipped = {target.name: "it does not link ExecuTorch" for target in targets}
-        result.footprint = ["a static buffer for its events"]
+        result.footprint = [
+            f"{settings[options.ETDUMP_MEMORY] // 1024} KiB of static RAM for its events"
+        ]
         return result
 
 

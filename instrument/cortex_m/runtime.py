@@ -5,6 +5,7 @@ import shlex
 
 from instrument.cortex_m import settings as options
 from instrument.cortex_m.board import Board
+from instrument.cortex_m.memory import buffer_size
 from instrument.generate.build import Target
 from instrument.generate.plan import Plan, RuntimePart, TargetChange
 from instrument.generate.runtime import OBJECT
@@ -30,8 +31,9 @@ _SEMIHOSTED = re.compile(r"rdimon(-v2m)?(_nano)?\b|\bsemihost\b|crt0-semihost")
 def keep_names(target: Target) -> TargetChange:
     """Without a build id: a linker script that does not name it puts it before the vector table."""
     change = keep_symbols(target)
-    added = change.link_options[""]
-    change.link_options[""] = [o for o in added if "build-id" not in o and "eh-frame" not in o]
+    added = change.link_options.get("", [])
+    kept = [option for option in added if "build-id" not in option and "eh-frame" not in option]
+    change.link_options = {"": kept} if kept else {}
     return change
 
 
@@ -42,7 +44,7 @@ def _defines(plan: Plan, board: Board, settings: Settings) -> dict[str, str]:
     tasks = {settings[options.TASK]: 0} if settings[options.TASK] else _TASKS
     has_clang = any(compiler.id == "Clang" for compiler in board.build.compilers.values())
     defines = {
-        "MEMORY": settings[options.MEMORY] or (2048 if board.has_baseline else 8192),
+        "MEMORY": settings[options.MEMORY] or buffer_size(board),
         "CLOCK": f"CLOCK_{clock.upper()}" if isinstance(clock, str) else "CLOCK_COUNTER",
         "COUNTER": 0 if isinstance(clock, str) else hex(clock),
         "HERTZ": f"{settings[options.FREQUENCY]}u",
@@ -62,9 +64,13 @@ def add_board_runtime(plan: Plan, board: Board, settings: Settings) -> None:
     plan.board_output = settings[options.LOG]
     if plan.board_output == "auto" and _SEMIHOSTED.search(board.options):
         plan.board_output = "semihosting"
+    defines = _defines(plan, board, settings)
+    first = next(module for module in plan.modules if module.used and not module.reached)
+    size = int(defines["INSTRUMENT_MEMORY"]) // 1024
+    first.footprint.append(f"a runtime with {size} KiB of static RAM for the call tree")
     plan.runtime_parts = [
         RuntimePart(RUNTIME_MODULES / "log"),
-        RuntimePart(FOLDER, unit="cortex_m.c", defines=_defines(plan, board, settings)),
+        RuntimePart(FOLDER, unit="cortex_m.c", defines=defines),
     ]
     compiler = board.compiler
     own = ["-Oz", "-Qunused-arguments", "-fno-addrsig"] if compiler.id == "Clang" else []

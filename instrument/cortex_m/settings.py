@@ -55,7 +55,7 @@ def _variable(text: str) -> str:
 
 MEMORY = Setting(
     lambda text: 0 if text.strip().lower() == "auto" else _kibibytes(text),
-    "The KiB of a Cortex-M's RAM for its call tree; auto is 2 on M0, M0+ and M23, and else 8",
+    "The KiB of a Cortex-M's RAM for its call tree; auto is an eighth of its RAM, up to 32",
     "auto",
     "INSTRUMENT_CORTEX_M_MEMORY",
 )

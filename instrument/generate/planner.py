@@ -155,7 +155,8 @@ def _add_runtime(
 
 def _is_optimised(build: Build, target: Target) -> bool:
     flags = (f for language in build.compilers_of(target) for f in target.compile_flags(language))
-    return any("-O" in flag and "-O0" not in flag for flag in flags)
+    passed_on = (f for note in build.notes.get("cortex_m", ()) for f in note["options"].split(";"))
+    return any("-O" in flag and "-O0" not in flag for flag in (*flags, *passed_on))
 
 
 def _conclude(plan: Plan, build: Build, chosen: list[Target]) -> None:

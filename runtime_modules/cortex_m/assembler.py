@@ -62,6 +62,17 @@ class Function:
             or any("@ Naked Function" in line or "\tbxns\t" in line for line in lines)
         )
 
+    def _tail_call(self, branch: str, target: str) -> list[str]:
+        """main must stay open, because its return ends the profile."""
+        if self.name == "main" and not self.is_thumb1:  # where `bx` is always a return
+            return [
+                "push {r4, lr}",
+                f"bl{branch[1:]} {target}",
+                "pop {r4}",
+                "bl __instrument_return",
+            ]
+        return ["push {lr}", "bl __instrument_exit", f"{branch} {target}"]
+
     def _way_out(self, line: str, text: str) -> tuple[str, list[str]] | None:
         """Its condition, and its stub."""
         if match := _POP.fullmatch(text):
@@ -73,9 +84,9 @@ class Function:
             if match[2] == "lr":
                 return match[1], ["push {lr}", "bl __instrument_return"]
             if self.is_thumb1 or "sibling" in line:  # and not a computed goto
-                return match[1], ["push {lr}", "bl __instrument_exit", f"bx {match[2]}"]
+                return match[1], self._tail_call("bx", match[2])
         elif match := _TAIL_CALL.fullmatch(text):
-            return match[1], ["push {lr}", "bl __instrument_exit", f"b {match[2]}"]
+            return match[1], self._tail_call("b", match[2])
         return None
 
     def _parked_loops(self) -> set[int]:

@@ -94,9 +94,9 @@ typedef struct {
     uint8_t farewells;
     Frame *ended_in;
     uint32_t snapshots;
+    uint32_t output_stack; /* of the latest call of the program's output */
 
     Link lanes;
-    uint32_t unused; /* the nodes start at a multiple of their size */
     Node nodes[NODE_COUNT];
     Frame frames[FRAME_COUNT];
 } State;

@@ -16,6 +16,9 @@ FOR_ASSEMBLY void on_entry(uint32_t function, uint32_t stack) {
         }
         open_call(lane, function, stack);
         state.is_final = false;
+        if (function == own_output()) { /* which a full buffer may have no node for */
+            state.output_stack = stack;
+        }
     }
     hook_end(lane);
     restore_interrupts(mask);
@@ -41,19 +44,19 @@ FOR_ASSEMBLY void on_exit(uint32_t function, uint32_t stack) {
         if (!closed && lane->address == UNKNOWN_TASK && !state.lacked_frames) {
             state.doubts |= TASKS_MIXED;
         }
+        if (stack == state.output_stack) {
+            state.output_stack = 0;
+            state.has_written = true;
+            closed = own_output();
+        }
         if (lane->address == MAIN_LANE && stack > state.highest_stack) {
             state.highest_stack = stack;
         }
     }
     hook_end(lane);
     restore_interrupts(mask);
-    if (closed) {
-        if (closed == own_output()) {
-            state.has_written = true;
-        }
-        if (state.is_due || state.has_ended || closed == (uint32_t)main) {
-            snapshot_consider(lane, closed, stack, mask);
-        }
+    if (closed && (state.is_due || state.has_ended || closed == (uint32_t)main)) {
+        snapshot_consider(lane, closed, stack, mask);
     }
 }
 

@@ -125,6 +125,11 @@ KEPT void interrupted(void) {
     sum += leaf(4);
 }
 
+KEPT int finish(void) {
+    print_number(sum);
+    return 7;
+}
+
 KEPT int main(void) {
     IRQ_PRIORITIES = 0x80;
     IRQ_ENABLE = 3;
@@ -141,6 +146,5 @@ KEPT int main(void) {
         interrupted();
     }
     sum += fibonacci(8) + !escape[0];
-    print_number(sum);
-    return 7;
+    return finish();
 }
