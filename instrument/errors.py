@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# What code raises when data from a file is not as it expects.
+DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+
 
 class InstrumentError(Exception):
     """Its message is one sentence, without the full stop: the fact, the cause and the fix."""

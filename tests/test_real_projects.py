@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks.sources import upstream
+from benchmarks.sources import debian_package, upstream
 from tests.tools import CMAKES, ON, Report, compiler_options, configure, run
 
 pytestmark = pytest.mark.slow
@@ -32,8 +32,14 @@ OPTIONS = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"]
 
 @pytest.fixture
 def copy_of(tmp_path):
-    """Some of these projects' own tests write into their source tree."""
-    return lambda name: shutil.copytree(upstream(name), tmp_path / name, symlinks=True)
+    """Some of these projects' own tests write into their source tree. Debian leaves fmt's copy of
+    googletest out of the tarball, and has a patch that uses the system's."""
+
+    def copy(name):
+        source = debian_package(name) if name == "fmtlib" else upstream(name)
+        return shutil.copytree(source, tmp_path / name, symlinks=True)
+
+    return copy
 
 
 WAYS = [
@@ -115,7 +121,7 @@ EIGHT = {
     "tinyxml2": ([], {}),
     "cjson": ([], {}),
     "json-c": ([], {}),
-    "zlib": ([], {}),
+    "libyaml": ([], {}),
     "fmtlib": (["-DFMT_DOC=OFF"], {}),
     "googletest": (["-Dgtest_build_samples=ON", "-Dgtest_build_tests=ON", "-DBUILD_GMOCK=OFF"], {}),
     "leveldb": (

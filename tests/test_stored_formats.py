@@ -8,7 +8,7 @@ import pytest
 from instrument.readers.load import LARGEST_INPUT
 from instrument.readers.records import VERSION
 from instrument.readers.stored_json import SCHEMA_VERSION
-from tests.tools import ROOT, Report, refusal
+from tests.tools import ROOT, Report, instrument, refusal
 
 # Each file's module, and calls that its example is written to make.
 EXPECTED = {
@@ -56,3 +56,11 @@ def test_input_over_the_limit_is_refused_unread(name):
     with open(name, "ab") as file:
         file.truncate(LARGEST_INPUT + 1)
     assert "is over 2 GiB" in refusal("report", name)
+
+
+def test_damaged_details_cost_only_their_tables():
+    unpack(1)
+    Path("report.json").write_text(Path("report.json").read_text().replace('"signature"', '"x"'))
+    overview = instrument("report", "report.json").stdout
+    assert "'halide' are damaged" in overview
+    assert "sharpen_album" in overview

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from instrument.errors import InstrumentError
+from instrument.errors import DAMAGE, InstrumentError
 from instrument.modules import all_modules
 from instrument.profile.filter import apply_lists
 from instrument.profile.join import join_linked
@@ -23,7 +23,7 @@ def _summarised(profile: Profile, chooser: Chooser) -> Profile:
     for module in (module for module in all_modules() if module.name in profile.details):
         try:
             profile.details[module.name] = module.summarise(profile.details[module.name], chooser)
-        except (KeyError, TypeError, AttributeError, ValueError):
+        except DAMAGE:
             del profile.details[module.name]
             profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
     return profile

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from instrument.errors import DAMAGE
 from instrument.modules import all_modules
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
@@ -11,11 +12,25 @@ from instrument.views.section import Section
 from instrument.views.text import Layout, align, clipped, plural, printable
 
 
+def _checked(section: Section) -> Section:
+    rows = [[*map(str, row)] for row in section.rows]
+    if any(len(row) != len(section.heading) for row in rows):
+        raise ValueError("a row does not fit its heading")
+    owners = [{*keys} for keys in section.row_frames]
+    return replace(section, title=str(section.title), rows=rows, row_frames=owners)
+
+
 def sections_of(profile: Profile, rows: list[Row]) -> Iterator[Section]:
-    frames = {row.frame.id: row for row in rows}
-    for module in all_modules():
-        if module.name in profile.details:
-            yield from module.sections(profile.details[module.name], frames)
+    """Details may come from a stored report that somebody changed."""
+    modules = [module for module in all_modules() if module.name in profile.details]
+    frames = {row.frame.id: row for row in rows} if modules else {}
+    for module in modules:
+        try:
+            sections = [*map(_checked, module.sections(profile.details[module.name], frames))]
+        except DAMAGE:
+            title = f"The details of the module '{module.name}' are damaged, and left out"
+            sections = [Section(title, (), ())]
+        yield from sections
 
 
 def section_lines(section: Section, layout: Layout) -> Iterator[str]:
