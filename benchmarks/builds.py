@@ -19,9 +19,11 @@ WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": Non
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 INSTRUMENT = (sys.executable, "-m", "instrument")
 
+_TOOLCHAINS = Path(__file__).parent.parent / "tests" / "projects" / "toolchains"
 _FLAVOURS = {
     "plain": "",
     "ours": "",
+    "unpatched": "",
     "gprof": "-pg",
     "xray": "-fxray-instrument -fxray-instruction-threshold=1",
 }
@@ -34,14 +36,22 @@ def call(*command: str | Path) -> str:
     return result.stdout
 
 
+def _compiler_options(compiler: str) -> dict[str, str]:
+    if compiler in COMPILERS:
+        return dict(
+            zip(("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"), COMPILERS[compiler], strict=True)
+        )
+    return {"CMAKE_TOOLCHAIN_FILE": str(_TOOLCHAINS / f"{compiler}.cmake")}
+
+
 def configure_options(workload: str, compiler: str, flavour: str) -> list[str]:
     package = WORKLOADS.get(workload)
     options = {
-        "CMAKE_C_COMPILER": COMPILERS[compiler][0],
-        "CMAKE_CXX_COMPILER": COMPILERS[compiler][1],
+        **_compiler_options(compiler),
         "CMAKE_C_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
         "CMAKE_CXX_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
-        "ENABLE_PROFILING": "ON" if flavour == "ours" else "OFF",
+        "ENABLE_PROFILING": "ON" if flavour in ("ours", "unpatched") else "OFF",
+        **({"INSTRUMENT_PATCHING": "OFF"} if flavour == "unpatched" else {}),
         "UPSTREAM": upstream(package) if package else "",
     }
     source = str(WORKLOADS_FOLDER / workload)

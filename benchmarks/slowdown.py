@@ -66,7 +66,9 @@ def sliced(entries: Sequence[builds.Entry], count: int = SLICED_ROUNDS) -> list[
     rounds = []
     for _ in range(count):
         times = []
-        for job in [builds.Job(replace(t, launcher=pinned), p, a) for t, p, a in entries]:
+        for job in [
+            builds.Job(replace(t, launcher=pinned + t.launcher), p, a) for t, p, a in entries
+        ]:
             with job as outcome:
                 times.append(outcome.cpu_seconds)
         rounds.append([time / times[0] for time in times[1:]])

@@ -42,4 +42,4 @@ def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
         set(re.findall(r"R_AARCH64_ADR_GOT_PAGE +(\w+)", inspect("objdump", "-r")))
         <= CONSTRUCTOR_ONLY
     )
-    assert re.search("feature: (IBT, SHSTK|BTI, PAC)", inspect("readelf", "-n"))
+    assert re.search("feature: (IBT, SHSTK|BTI)", inspect("readelf", "-n"))

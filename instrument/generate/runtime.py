@@ -24,7 +24,7 @@ _FLAGS = (
 # It runs inside the program's calls, so it may use no vector register and no library.
 _MACHINE_FLAGS = {
     X86_64: ("-mgeneral-regs-only", "-fcf-protection"),
-    AARCH64: ("-mgeneral-regs-only", "-mno-outline-atomics", "-mbranch-protection=standard"),
+    AARCH64: ("-mgeneral-regs-only", "-mno-outline-atomics", "-mbranch-protection=bti"),
     PORTABLE: (),
 }
 # An object, not an archive: an archive's hooks would lose to libc's empty ones.

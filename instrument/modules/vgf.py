@@ -64,7 +64,8 @@ class Vgf(Module):
         result = switch_layer_on(build, targets, settings[MEGABYTES])
         result.required = [SAMPLER]
         result.skipped = {target.name: "it does not link Vulkan" for target in targets}
-        result.footprint = ["a Vulkan layer, which the program names in XDG_CONFIG_DIRS"]
+        if build.system != "Android":
+            result.footprint = ["a Vulkan layer, which the program names in XDG_CONFIG_DIRS"]
         return result
 
     def diagnose(self) -> list[Diagnosis]:

@@ -68,8 +68,11 @@ class FrameNamer:
                 entry.counted,
             )
             own_tree = build_tree_above(entry.profile.absolute().parent)
+            found = self._resolved[binary].binary  # a device's binary is found in its build tree
+            is_built = found and build_tree_above(found.path.absolute().parent)
             self._origins[binary] = origin_of(
-                path, [*filter(None, [own_tree]), *reading.build_trees]
+                found.path.absolute() if found and is_built else path,
+                [*filter(None, [own_tree]), *reading.build_trees],
             )
         self._missed = {
             binary: [f"in {os.path.basename(binary.path)}, {m}" for m in missed_in(resolved.binary)]

@@ -15,6 +15,7 @@ from elftools.elf.elffile import ELFFile
 _NOTE_OWNER = "instrument"  # runtime_modules/core/note.c
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 _LOCAL = 0
+_NOTES_WITHIN = 4096
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,18 @@ def read_binary(path: Path) -> Binary | None:
             return _describe(path, elf)
     except (OSError, ELFError, ValueError):
         return None
+
+
+def may_have_runtime(path: Path) -> bool:
+    """A quick look. Linkers put the notes at the start of a program or library."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            head = stream.read(_NOTES_WITHIN)
+    except OSError:
+        return False
+    return head.startswith(b"\x7fELF") and _NOTE_OWNER.encode() + b"\0" in head
 
 
 def read_notes(elf: Any) -> tuple[str, dict[str, Any] | None]:

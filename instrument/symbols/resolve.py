@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from instrument.profile.names import inline_mark
-from instrument.symbols.elf import Binary, functions_at, read_binary
+from instrument.symbols.elf import Binary, functions_at, may_have_runtime, read_binary
 from instrument.symbols.tools import demangle, inlined_calls, source_lines
 
 SYSTEM_DEBUG_FOLDER = Path("/usr/lib/debug")
@@ -43,6 +44,7 @@ class Resolved:
 def _candidates(
     path: Path, build_id: str, link: str | None, folders: Sequence[Path]
 ) -> Iterator[Path]:
+    yield from (folder / path.relative_to("/") for folder in folders)
     names = [path.name, f"{path.name}.debug", *([link] if link else [])]
     for folder in (*folders, SYSTEM_DEBUG_FOLDER):
         yield folder / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
@@ -57,20 +59,38 @@ def _candidates(
             yield from (Path(above, name) for name in names if name in files)
 
 
+@cache
+def _profiled_under(folder: Path) -> list[Binary]:
+    """Whatever their names. A folder may be a whole sysroot, so few of its files are parsed."""
+    paths = (Path(above, name) for above, _, names in os.walk(folder) for name in names)
+    return [binary for path in paths if may_have_runtime(path) and (binary := read_binary(path))]
+
+
+def _unidentified(path: Path, ran_at: float, folders: Sequence[Path]) -> list[Binary]:
+    """Without a build id, only its place and its age speak for a file."""
+    for place in (*(folder / path.relative_to("/") for folder in folders), path):
+        binary = read_binary(place)
+        if binary and not binary.build_id and (place != path or place.stat().st_mtime <= ran_at):
+            return [binary]
+    return []
+
+
 def _matching_files(
     path: Path, build_id: str, ran_at: float, folders: Sequence[Path]
 ) -> tuple[Fate, list[Binary]]:
     """The binary that ran, and its debug file if it is stripped."""
     binary = read_binary(path)
-    found = []
-    if binary and (
-        binary.build_id.startswith(build_id) if build_id else path.stat().st_mtime <= ran_at
-    ):
-        found.append(binary)
+    if build_id:
+        found = [binary] if binary and binary.build_id.startswith(build_id) else []
+    else:
+        found = _unidentified(path, ran_at, folders)
     others = _candidates(path, build_id, binary.debug_link if found and binary else None, folders)
     while build_id and not any(file.has_lines for file in found) and (other := next(others, None)):
         if (file := read_binary(other)) and file.build_id.startswith(build_id):
             found.append(file)
+    if build_id and not any(file.has_lines for file in found):
+        profiled = (file for folder in folders for file in _profiled_under(folder))
+        found += (file for file in profiled if file.build_id.startswith(build_id))
     return Fate.FOUND if found else Fate.REBUILT if binary else Fate.MISSING, found
 
 

@@ -46,7 +46,9 @@ def layer_folder(compiler: Sequence[str], flags: Sequence[str], fallback: Path) 
         (folder / _MANIFESTS).mkdir(parents=True)
         shutil.copyfile(FOLDER / "manifest.json", folder / _MANIFESTS / "instrument.json")
         inputs = (FOLDER / "layer.cpp", runtime, f"-Wl,--version-script={FOLDER / 'exports.map'}")
-        run_tool(*command, "-std=c++17", *_LINK, *inputs, "-ldl", "-o", folder / LIBRARY)
+        # An app need not carry the shared C++ library.
+        own = ["-static-libstdc++"] * ("android" in run_tool(*compiler, "-dumpmachine"))
+        run_tool(*command, "-std=c++17", *_LINK, *own, *inputs, "-ldl", "-o", folder / LIBRARY)
 
     return cached(cache, "layer", (key, runtime.name), make)
 

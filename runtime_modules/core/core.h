@@ -129,7 +129,10 @@ typedef struct {
             void *context;
             uint64_t *row;
         };
-        uintptr_t call_site; /* for the portable hooks */
+        struct { /* for the portable hooks */
+            uintptr_t call_site;
+            const void *host;
+        };
     };
 } Activation;
 
@@ -141,7 +144,8 @@ typedef struct {
     Node *node;
 } Shortcut;
 
-/* Remembers that the hook at `site` only has to increment `counter`. */
+/* Remembers that the hook at `site` only has to increment `counter`. A search starts at the
+ * site's index, and ends at an empty entry. */
 typedef struct {
     uintptr_t site;
     uint64_t *counter;
@@ -268,6 +272,7 @@ typedef struct Process {
     uint32_t counter_count;
     uint32_t node_count;
 
+    Activation no_call;
     Thread *threads;
     Thread *reuse_cursor;
     uint32_t thread_count;
@@ -295,6 +300,7 @@ typedef struct Process {
 /* All the static data that an image's runtime has. */
 typedef struct {
     Block *home;                /* null until recording starts: hooks then return at once */
+    Block *unpatched_home;      /* the same, once demoted functions here must keep their hooks */
     uint32_t dormant_countdown; /* these two are for functions/dormant.c */
     bool retiring;
     Process *process;
@@ -313,6 +319,7 @@ IMAGE_WIDE Image __instrument_image;
     ((int)LARGEST_PAGE == SMALLEST_PAGE ? (uintptr_t)SMALLEST_PAGE : IMAGE.page_bytes)
 
 _Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
+_Static_assert(offsetof(Image, unpatched_home) == IMAGE_UNPATCHED_HOME, "layout.h");
 _Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
 _Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
 _Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");

@@ -11,13 +11,15 @@
 #endif
 
 #define IMAGE_HOME 0
-#define IMAGE_DORMANT_COUNTDOWN 8
+#define IMAGE_UNPATCHED_HOME 8
+#define IMAGE_DORMANT_COUNTDOWN 16
 
 #define BADGE_OWNER 0
 #define BADGE_THREAD 8
 #define BADGE_NEXT 16
 
 #define BLOCK_SEATS 32
+#define X86_64_BLOCK_SIZE (260 * 1024) /* a thread's state follows its block */
 #define SEAT_BITS 8
 #define SEAT_COUNT (1 << SEAT_BITS)
 #define SEAT_SHIFT 12
@@ -50,4 +52,6 @@
 #define TALLY_SITE 0
 #define TALLY_COUNTER 8
 #define TALLY_SIZE 16
-#define TALLY_COUNT 1024
+#define TALLY_BITS 12
+#define TALLY_REACH 8 /* how far past its index an entry may lie */
+#define TALLY_COUNT ((1 << TALLY_BITS) + TALLY_REACH)

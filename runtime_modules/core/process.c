@@ -63,6 +63,7 @@ static void continue_calls(Thread *thread, const Thread *parent) {
             return;
         }
         continued->call_site = call->call_site;
+        continued->host = call->host;
         if (!node->frame->object) {
             continued->context = NULL;
         }
@@ -136,7 +137,8 @@ static Block *home_find(Maps *maps) {
 
 /* The first page is a private mapping of an empty memory file, only for the sake of its name. */
 static Block *home_create(void) {
-    Block *home = map(NULL, sizeof(Block), MAP_PRIVATE | MAP_ANONYMOUS | HOME_MAP_FLAGS, -1, 0);
+    Block *home = map(NULL, sizeof(Block) + sizeof(Thread),
+                      MAP_PRIVATE | MAP_ANONYMOUS | HOME_MAP_FLAGS, -1, 0);
     long fd = SYSCALL(memfd_create, HOME_NAME, MEMORY_FILE_CLOSES_ON_EXEC);
     bool named = home && fd >= 0 && reserve_blocks(fd, 0, PAGE_BYTES) == 0 &&
                  map(home, PAGE_BYTES, MAP_PRIVATE | MAP_FIXED, fd, 0);
@@ -210,7 +212,7 @@ static void process_start(Block *home) {
     process->environment = &environ;
     process->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
     process->has_strangers = has_other_threads();
-    if (!seats_are_available()) {
+    if (!seats_start()) {
         complain("cannot record this program", "", "it uses the GS register",
                  "set INSTRUMENT_MODE=off");
         return;

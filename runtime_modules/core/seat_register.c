@@ -1,7 +1,13 @@
 /* How a thread finds its state on x86-64: through the GS base. See x86_64.h. */
 #include "core.h"
 
-static bool seats_are_available(void) {
+_Static_assert(sizeof(Block) == X86_64_BLOCK_SIZE, "layout.h");
+
+/* A hook may read a thread's innermost call before it knows whose block it has. So the home block
+ * is followed by a state too, in which no call is timed. */
+static bool seats_start(void) {
+    PROCESS->no_call.anchor = UINTPTR_MAX;
+    ((Thread *)(PROCESS->home + 1))->top = &PROCESS->no_call;
     return !own_block_distance();
 }
 

@@ -12,7 +12,7 @@ extern int pthread_setspecific(pthread_key_t, const void *) __attribute__((weak)
 /* For later keys glibc calls malloc, which a hook may have interrupted. */
 enum { GLIBC_STATIC_KEYS = 32 };
 
-static bool seats_are_available(void) {
+static bool seats_start(void) {
     return true;
 }
 

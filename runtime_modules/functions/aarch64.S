@@ -78,9 +78,10 @@ routine .globl, __instrument_entry
     ubfx x0, x30, TALLY_SHIFT, TALLY_BITS
     add x16, x16, THREAD_TALLIES & ~0xfff
     add x16, x16, x0, lsl 4
+.Lentry_search:
     ldp x0, x1, [x16, (THREAD_TALLIES & 0xfff) + TALLY_SITE]
     cmp x0, x30
-    b.ne .Lentry_in_c
+    b.ne .Lentry_next_tally
     ldr x0, [x1]
     add x0, x0, 1
     str x0, [x1]
@@ -92,6 +93,9 @@ routine .globl, __instrument_entry
     ret x16
     .cfi_restore_state
 
+.Lentry_next_tally:
+    add x16, x16, TALLY_SIZE
+    cbnz x0, .Lentry_search
 .Lentry_in_c:
     call_c .Lenter, x30, x17
     b .Lentry_done

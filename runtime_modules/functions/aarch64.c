@@ -80,10 +80,6 @@ static uintptr_t bytes_pushed_at(uintptr_t site_end) {
     return 0;
 }
 
-static size_t tally_index(uintptr_t site_end) {
-    return (site_end >> TALLY_SHIFT) % TALLY_COUNT;
-}
-
 static bool follows_call(uintptr_t address) {
     const uint32_t direct_mask = 0xfc000000, register_mask = 0xfeff0000, by_register = 0xd63f0000;
     uint32_t before = address % WORD ? 0 : ((const uint32_t *)address)[-1];

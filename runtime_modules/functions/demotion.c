@@ -75,6 +75,7 @@ static void rewrite_hooks(const Rule *rule, uintptr_t site_end) {
         text = (Range){site_end - SITE_SIZE, site_end};
     }
     if (!text_open(text)) {
+        PUBLISH(IMAGE.unpatched_home, PROCESS->home);
         doubt(MAY_PATCH ? DOUBT_NO_PATCHING : 0);
         return;
     }

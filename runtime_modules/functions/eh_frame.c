@@ -2,19 +2,7 @@
  * return address; a frame that needs more ends the walk. */
 #include "functions.h"
 
-enum {
-    POINTER_FORMAT = 0x0f,
-    POINTER_ULEB = 0x01,
-    POINTER_UDATA2 = 0x02,
-    POINTER_UDATA4 = 0x03,
-    POINTER_SLEB = 0x09,
-    POINTER_SDATA2 = 0x0a,
-    POINTER_SDATA4 = 0x0b,
-    POINTER_BASE = 0x70,
-    POINTER_PC_RELATIVE = 0x10,
-    SEARCH_TABLE_ENCODING = 0x3b, /* signed 32 bits, from the start of the header */
-    REMEMBERED_STATES = 4,
-};
+enum { REMEMBERED_STATES = 4 };
 
 enum {
     CFA_PACKED = 0xc0, /* three instructions carry an operand in the other six bits */
@@ -71,73 +59,12 @@ typedef struct {
     int depth;
 } Interpreter;
 
-static uint64_t read_leb(const uint8_t **cursor, bool is_signed) {
-    uint64_t value = 0;
-    unsigned shift = 0;
-    uint8_t byte;
-    do {
-        byte = *(*cursor)++;
-        value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
-        shift += 7;
-    } while (byte & 0x80);
-    return is_signed && shift < 64 && (byte & 0x40) ? value | UINT64_MAX << shift : value;
-}
-
 static uint64_t read_unsigned(const uint8_t **cursor) {
     return read_leb(cursor, false);
 }
 
 static int32_t read_signed(const uint8_t **cursor) {
     return (int32_t)read_leb(cursor, true);
-}
-
-static uint64_t read_fixed(const uint8_t **cursor, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++) {
-        value |= (uint64_t)*(*cursor)++ << (8 * i);
-    }
-    return value;
-}
-
-static uintptr_t read_pointer(const uint8_t **cursor, uint8_t encoding) {
-    uintptr_t base = (encoding & POINTER_BASE) == POINTER_PC_RELATIVE ? (uintptr_t)*cursor : 0;
-    switch (encoding & POINTER_FORMAT) {
-    case POINTER_ULEB:
-        return base + read_leb(cursor, false);
-    case POINTER_SLEB:
-        return base + read_leb(cursor, true);
-    case POINTER_UDATA2:
-        return base + read_fixed(cursor, 2);
-    case POINTER_SDATA2:
-        return base + (uintptr_t)(int16_t)read_fixed(cursor, 2);
-    case POINTER_UDATA4:
-        return base + read_fixed(cursor, 4);
-    case POINTER_SDATA4:
-        return base + (uintptr_t)(int32_t)read_fixed(cursor, 4);
-    default:
-        return base + read_fixed(cursor, 8);
-    }
-}
-
-/* The last entry that starts at or before `pc`, by binary search in .eh_frame_hdr. */
-static const uint8_t *find_entry(const uint8_t *header, uintptr_t pc) {
-    if (!header || header[0] != 1 || header[3] != SEARCH_TABLE_ENCODING) {
-        return NULL;
-    }
-    const uint8_t *cursor = header + 4;
-    read_pointer(&cursor, header[1]);
-    size_t high = read_pointer(&cursor, header[2]);
-    size_t low = 0;
-    const Unaligned32 *pairs = (const Unaligned32 *)cursor;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if ((uintptr_t)(header + pairs[2 * middle]) <= pc) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low ? header + pairs[2 * low - 1] : NULL;
 }
 
 static void read_common(const uint8_t *cursor, Common *common) {

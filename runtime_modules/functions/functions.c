@@ -1,4 +1,6 @@
 /* The functions module. Each file uses only core and those above it. */
+#include "eh_search.c"
+
 #ifdef MACHINE_PORTABLE
 #include "portable.c"
 #else

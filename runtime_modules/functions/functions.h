@@ -9,8 +9,6 @@ enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 16, LONGEST_SLED = 32 };
 
 typedef enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL } SledKind;
 
-typedef int32_t __attribute__((aligned(1), may_alias)) Unaligned32;
-
 /* How to find a frame's canonical frame address (CFA): the stack pointer before the call. */
 typedef enum {
     CFA_UNKNOWN,
@@ -77,10 +75,6 @@ typedef struct Functions {
 } Functions;
 
 #define FUNCTIONS (PROCESS->functions)
-
-static inline size_t table_index(uintptr_t key, int bits) {
-    return (uint32_t)key * HASH_MULTIPLIER >> (32 - bits);
-}
 
 /* Other threads may be running in these pages, so they stay executable throughout. */
 static inline bool text_open(Range range) {

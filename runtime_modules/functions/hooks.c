@@ -2,7 +2,6 @@
 #include "functions.h"
 
 _Static_assert(SHORTCUT_COUNT == 1 << SHORTCUT_BITS, "hooks_layout.h");
-_Static_assert(TALLY_COUNT == 1 << TALLY_BITS, "hooks_layout.h");
 
 static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
@@ -11,7 +10,7 @@ static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
 
 static Shortcut *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
-    return &thread->shortcuts[table_index(key, SHORTCUT_BITS)];
+    return &thread->shortcuts[(uint32_t)key * HASH_MULTIPLIER >> (32 - SHORTCUT_BITS)];
 }
 
 static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
@@ -23,8 +22,19 @@ static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node 
     PUBLISH(shortcut->site, hook_stack[0]);
 }
 
+/* The last entry of the table stays empty. */
+static Tally *tally_for(Thread *thread, uintptr_t site_end) {
+    Tally *first = &thread->tallies[(site_end >> TALLY_SHIFT) % (1 << TALLY_BITS)];
+    for (Tally *tally = first; tally < first + TALLY_REACH; tally++) {
+        if (!tally->site || tally->site == site_end) {
+            return tally;
+        }
+    }
+    return first;
+}
+
 static void remember_tally(Thread *thread, uintptr_t site_end, uint64_t *counter) {
-    Tally *tally = &thread->tallies[tally_index(site_end)];
+    Tally *tally = tally_for(thread, site_end);
     PUBLISH(tally->site, 0);
     PUBLISH(tally->counter, counter);
     PUBLISH(tally->site, site_end);

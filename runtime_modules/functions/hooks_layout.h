@@ -1,11 +1,12 @@
 /* Numbers that the assembly shares with the module's C. */
 #pragma once
 
-/* An index is the top bits of a 32-bit product. */
+/* A shortcut's index is the top bits of a 32-bit product. */
 #define HASH_MULTIPLIER 0x61c88647
 #define SHORTCUT_BITS 11
-#define TALLY_BITS 10
-#define TALLY_SHIFT 4 /* on aarch64, where an index is bits of the address */
+
+/* A tally's index is bits of its site's address. */
+#define TALLY_SHIFT 4
 
 /* On aarch64, what follows the entry hook's call. */
 #define COUNTER_CODE_SIZE 12

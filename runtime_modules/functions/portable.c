@@ -2,13 +2,31 @@
  * nothing is sampled. */
 #include "core/core.h"
 
-/* Inlined functions have hooks too, and share the stack frame and the call site of their host. So
- * an earlier call at the same depth has ended only if it came from elsewhere. */
-static Activation *running_call(Thread *thread, uintptr_t anchor, uintptr_t call_site) {
+/* Stands for the machine code around an address of this image, or is null. */
+static const void *host_of(uintptr_t address) {
+    const Object *own = IMAGE.object;
+    return within(own->code, address) ? find_entry(own->eh_frame_hdr, address - 1) : NULL;
+}
+
+/* The innermost call that longjmp has not ended. Inlined functions have hooks too, and share the
+ * stack frame and the call site of their host. */
+static Activation *running_call(Thread *thread, const Frame *frame, uintptr_t anchor,
+                                uintptr_t call_site) {
     Activation *call = thread->top;
     while (call->anchor < anchor ||
            (call->anchor == anchor && call->node->frame->object && call->call_site != call_site)) {
         call--;
+    }
+    for (Activation *same = call; same->anchor == anchor; same--) {
+        call = same->node->frame == frame ? same - 1 : call; /* a loop has come round again */
+    }
+    /* An ended call may have had the smaller stack frame. */
+    const void *host = call->anchor == anchor ? NULL : host_of(call_site);
+    for (Activation *caller = call; host && caller > thread->bottom && caller->node->frame->object;
+         caller--) {
+        if (caller->host == host) {
+            return caller;
+        }
     }
     return call;
 }
@@ -38,15 +56,12 @@ IMAGE_WIDE void __cyg_profile_func_enter(void *function, void *call_site) {
         return;
     }
     stack_charge(thread, thread->top->node, ticks_now());
-    thread->top = running_call(thread, CALLERS_STACK, (uintptr_t)call_site);
-    /* A loop that calls it again, after longjmp. */
-    for (Activation *call = thread->top; call->anchor == CALLERS_STACK; call--) {
-        thread->top = call->node->frame == frame ? call - 1 : thread->top;
-    }
+    thread->top = running_call(thread, frame, CALLERS_STACK, (uintptr_t)call_site);
     Node *node = tree_child(thread, thread->top->node, frame);
     Activation *call = node ? stack_push(thread, node, CALLERS_STACK) : NULL;
     if (call) {
         call->call_site = (uintptr_t)call_site;
+        call->host = host_of((uintptr_t)__builtin_return_address(0));
     }
     if (node) {
         node->calls++;

@@ -23,12 +23,16 @@
     .size \name, . - \name
 .endm
 
-.macro borrow registers:vararg
-    .set .Lslot, 0
+.macro borrow_after count, registers:vararg
+    .set .Lslot, -8 * \count
     .irp register, \registers
         .set .Lslot, .Lslot - 8
         mov \register, .Lslot(%rsp)
     .endr
+.endm
+
+.macro borrow registers:vararg
+    borrow_after 0, \registers
 .endm
 
 .macro give_back registers:vararg
@@ -59,6 +63,33 @@
     sub THREAD_CHARGED_AT(%rcx), %rax
     cmp THREAD_LONG_INTERVAL(%rcx), %rax
     jae \too_long
+.endm
+
+#define COUNT_REGISTERS %rax, %rcx
+#define OWN_THREAD(field) %gs:X86_64_BLOCK_SIZE + field
+
+/* Needs the home block in %rcx. Changes nothing if the site has no tally in this thread. */
+.macro count_and_return miss
+    mov %fs:0, %rax
+    cmp %gs:BADGE_OWNER(%rcx), %rax
+    jne \miss
+    mov (%rsp), %rax
+    and $((1 << TALLY_BITS) - 1) << TALLY_SHIFT, %eax
+    add %rax, %rcx
+1:  mov OWN_THREAD(THREAD_TALLIES + TALLY_SITE)(%rcx), %rax
+    cmp (%rsp), %rax
+    jne 2f
+    mov OWN_THREAD(THREAD_TALLIES + TALLY_COUNTER)(%rcx), %rax
+    mov OWN_THREAD(THREAD_TALLIES + TALLY_SITE)(%rcx), %rcx
+    cmp (%rsp), %rcx /* a signal handler may have reused the entry */
+    jne \miss
+    incq (%rax)
+    give_back COUNT_REGISTERS
+    ret
+2:  add $TALLY_SIZE, %rcx
+    test %rax, %rax
+    jnz 1b
+    jmp \miss
 .endm
 
 /* Calls target(address of the hook's return address, the program's %rbp), then returns. */
@@ -92,7 +123,13 @@
 
 /* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
 routine .globl, __fentry__
-    borrow ENTRY_REGISTERS
+    borrow COUNT_REGISTERS
+    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rcx
+    test %rcx, %rcx
+    jz .Lentry_timed
+    count_and_return .Lentry_timed
+.Lentry_timed:
+    borrow_after 2, %rdx, %rsi, %rdi
     find_thread .Lentry_inactive, .Lentry_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lentry_slow
@@ -154,36 +191,38 @@ routine .globl, __fentry__
     call_c_and_return __instrument_enter
 end_routine __fentry__
 
-#define COUNT_REGISTERS %rax, %rcx, %rdx
-
 /* Counts a demoted function's call, after making sure that the block is this thread's own. */
 routine .globl, __instrument_count
     borrow COUNT_REGISTERS
-    find_thread .Lcount_done, .Lcount_slow
-    mov (%rsp), %rax
-    imul $HASH_MULTIPLIER, %eax, %edx
-    shr $(32 - TALLY_BITS), %edx
-    shl $4, %edx
-    add %rdx, %rcx
-    cmp THREAD_TALLIES + TALLY_SITE(%rcx), %rax
-    jne .Lcount_slow
-    mov THREAD_TALLIES + TALLY_COUNTER(%rcx), %rdx
-    cmp THREAD_TALLIES + TALLY_SITE(%rcx), %rax /* a signal handler may have reused the entry */
-    jne .Lcount_slow
-    incq (%rdx)
-.Lcount_done:
-    give_back COUNT_REGISTERS
-    ret
+    mov __instrument_image + IMAGE_HOME(%rip), %rcx
+    jrcxz .Lcount_done
+    count_and_return .Lcount_slow
 .Lcount_slow:
     give_back COUNT_REGISTERS
     jmp .Lentry_in_c
+.Lcount_done:
+    give_back COUNT_REGISTERS
+    ret
 end_routine __instrument_count
 
 #define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
 
 /* Runs after the epilogue, before the return or a tail jump. */
 routine .globl, __return__
-    borrow EXIT_REGISTERS
+    borrow %rax
+    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rax
+    test %rax, %rax
+    jz .Lexit_timed
+    /* A thread with another's block has no timed call, so either answer is right for it. */
+    mov OWN_THREAD(THREAD_TOP)(%rax), %rax
+    mov ACTIVATION_ANCHOR(%rax), %rax
+    sub $16, %rax
+    cmp %rsp, %rax
+    jb .Lexit_timed
+    give_back %rax
+    ret
+.Lexit_timed:
+    borrow_after 1, %rcx, %rdx, %rsi
     find_thread .Lexit_inactive, .Lexit_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lexit_done

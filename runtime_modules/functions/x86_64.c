@@ -60,10 +60,6 @@ static uintptr_t plain_address(uintptr_t address) {
     return address;
 }
 
-static size_t tally_index(uintptr_t site_end) {
-    return table_index(site_end, TALLY_BITS);
-}
-
 /* Here the PLT has unwind entries. */
 static bool is_in_linker_stub(uintptr_t pc) {
     (void)pc;

@@ -46,16 +46,9 @@ Property query_property(Device &device, VkPipeline pipeline, VkDataGraphPipeline
     return {{}, query.isText == VK_TRUE, std::move(bytes)};
 }
 
-unsigned long number_setting(const char *name, unsigned long otherwise) {
-    const char *text = getenv(name);
-    char *end = nullptr;
-    unsigned long number = text ? strtoul(text, &end, 10) : 0;
-    return end == text || number > INT32_MAX ? otherwise : number;
-}
-
 BlobRecord *new_blob(const Segment &segment, uint32_t kind, size_t size) {
     static std::atomic<int64_t> budget =
-        (int64_t)number_setting("INSTRUMENT_VGF_MEGABYTES", INSTRUMENT_VGF_MEGABYTES) * 1000000;
+        (int64_t)core->number("INSTRUMENT_VGF_MEGABYTES", INSTRUMENT_VGF_MEGABYTES) * 1000000;
     bool fits = size < INT32_MAX && budget.fetch_sub((int64_t)size) >= (int64_t)size;
     if (!fits) {
         budget += size < INT32_MAX ? (int64_t)size : 0;

@@ -20,6 +20,8 @@ namespace instrument {
 
 VkResult vkCreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
                           VkInstance *handle) {
+    const InstrumentCore *table = instrument_core();
+    core = table && table->version >= 3 ? table : nullptr;
     auto *link = find_link<VkLayerInstanceCreateInfo>(
         info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
     PFN_vkGetInstanceProcAddr next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
@@ -63,13 +65,15 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance handle, const char *name) {
 
 } // namespace instrument
 
-extern "C" __attribute__((visibility("default"))) VkResult
-vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface) {
-    const InstrumentCore *table = instrument_core();
-    instrument::core = table && table->version >= 2 ? table : nullptr;
+#ifdef __ANDROID__
+#include "android.cpp"
+#else
+extern "C" __attribute__((visibility("default")))
+VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface) {
     interface->loaderLayerInterfaceVersion = 2;
     interface->pfnGetInstanceProcAddr = instrument::vkGetInstanceProcAddr;
     interface->pfnGetDeviceProcAddr = instrument::vkGetDeviceProcAddr;
     interface->pfnGetPhysicalDeviceProcAddr = nullptr;
     return VK_SUCCESS;
 }
+#endif

@@ -1,7 +1,9 @@
 /* Linked into a program that uses Vulkan: finds the layer, and tells the loader where it is.
  *
  * The layer is an implicit one, which puts it next to the app and leaves the user's own layers and
- * their order alone. instrument/vgf/building.py does the same for `instrument run`. */
+ * their order alone. instrument/vgf/building.py does the same for `instrument run`.
+ * Android's loader takes its layers from the system's settings instead. */
+#ifndef __ANDROID__
 #include <limits.h>
 #include <link.h>
 #include <stdbool.h>
@@ -79,3 +81,4 @@ __attribute__((constructor(101))) static void switch_layer_on(void) {
     }
     setenv(ALREADY_FOUND, folder, 1);
 }
+#endif

@@ -110,7 +110,7 @@ Outcome create_with_statistics(Device &device, VkDataGraphPipelineSessionCreateI
                                uint32_t &facts) {
     VkDataGraphPipelineSessionNeuralStatisticsCreateInfoARM request = {
         VK_STRUCTURE_TYPE_DATA_GRAPH_PIPELINE_SESSION_NEURAL_STATISTICS_CREATE_INFO_ARM, info.pNext,
-        number_setting("INSTRUMENT_VGF_STATISTICS_MODE", 0) == 1
+        core->number("INSTRUMENT_VGF_STATISTICS_MODE", 0) == 1
             ? VK_NEURAL_ACCELERATOR_STATISTICS_MODE_STATISTICS1_ARM
             : VK_NEURAL_ACCELERATOR_STATISTICS_MODE_STATISTICS0_ARM};
     if (find_in_chain<const void>(info.pNext, request.sType)) {

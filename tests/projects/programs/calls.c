@@ -1,4 +1,3 @@
-#include <setjmp.h>
 #include <signal.h>
 
 #include "header.h"
@@ -72,6 +71,10 @@ KEEP void pong(int depth) {
     BARRIER();
 }
 
+KEEP int nap(void) {
+    return usleep(200000);
+}
+
 KEEP void escape(jmp_buf *to) {
     longjmp(*to, 1);
 }
@@ -115,6 +118,9 @@ int main(int argc, char **argv) {
             }
         }
         branch(1);
+    }
+    CASE("tail") {
+        nap();
     }
     CASE("serve") {
         branch(HOT);

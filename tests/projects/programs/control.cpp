@@ -1,5 +1,4 @@
 #include <execinfo.h>
-#include <setjmp.h>
 #include <string>
 #include <ucontext.h>
 

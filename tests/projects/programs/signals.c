@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <poll.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
 

@@ -1,0 +1,73 @@
+"""The cost on aarch64, in instructions under QEMU; and on x86-64 where code may not be changed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from benchmarks import builds, slowdown
+from instrument.readers.load import load
+
+WORKLOADS = ("json", "lua")
+AARCH64_HEADING = ("workload", "compiler", "plain", "per call", "instrument", "not patched")
+UNPATCHED_HEADING = ("workload", "compiler", "calls", "instrument", "quartiles", "sliced")
+
+_HERE = Path(__file__).parent
+_REFUSER = _HERE.parent / "tests" / "projects" / "no_patching.c"
+_EMULATED_SCALE = "5"
+
+
+def _compiled(source: Path, *options: str) -> Path:
+    builds.FOLDER.mkdir(parents=True, exist_ok=True)
+    builds.call("gcc", "-O2", *options, source, "-o", builds.FOLDER / source.stem)
+    return builds.FOLDER / source.stem
+
+
+def _calls(outcome: builds.Outcome) -> dict[str, int]:
+    calls: dict[str, int] = {}
+    for thread in load([outcome.folder / "profiles"]).threads:
+        for frame, count in thread.calls.items():
+            calls[frame] = calls.get(frame, 0) + count
+    return calls
+
+
+def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
+    plugin = _compiled(_HERE / "count_instructions.c", "-shared", "-fPIC")
+    qemu = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-plugin", str(plugin))
+    for workload, compiler in product(WORKLOADS, compilers):
+        counts, calls, outputs = [], [], set()
+        for flavour in ("plain", "ours", "unpatched"):
+            program = builds.build(workload, f"aarch64-{compiler}", flavour)
+            tool = replace(builds.OURS, launcher=qemu)
+            with builds.Job(tool, program, [_EMULATED_SCALE]) as outcome:
+                counts.append(int((outcome.folder / "instructions").read_text()))
+                calls += [] if flavour == "plain" else [sum(_calls(outcome).values())]
+                outputs.add(outcome.output)
+        if len(outputs) != 1:
+            raise SystemExit(f"the builds of {workload} disagree: {outputs}")
+        plain, *others = counts
+        ratios = (f"{count / plain:.3f}x" for count in others)
+        yield [workload, compiler, f"{plain / 1e9:.2f} G", f"{plain / calls[0]:.0f}", *ratios]
+
+
+def unpatched_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
+    """GCC's is the usual build. Clang's needs INSTRUMENT_PATCHING=OFF to have counts."""
+    refuser = (str(_compiled(_REFUSER)),)
+    for workload, compiler in product(WORKLOADS, compilers):
+        program = builds.build(workload, compiler, "ours" if compiler == "gcc" else "unpatched")
+        refused = replace(builds.OURS, launcher=refuser)
+        found = []
+        for tool in (refused, builds.EXACT):
+            with builds.Job(tool, program, ["1"]) as outcome:
+                found.append(_calls(outcome))
+        differing = sum(found[0].get(key) != found[1].get(key) for key in {*found[0], *found[1]})
+        verdict = f"{differing} of {len(found[1])} functions differ from `exact`"
+        plain = (
+            replace(builds.PLAIN, launcher=refuser),
+            builds.build(workload, compiler, "plain"),
+            (),
+        )
+        entries: dict[str, builds.Entry] = {"plain": plain, "instrument": (refused, program, ())}
+        _, ratios = slowdown.interleaved(entries, rounds)
+        sliced = slowdown.sliced(list(entries.values()))
+        yield [workload, compiler, verdict, *slowdown.with_quartiles(ratios["instrument"]), *sliced]
