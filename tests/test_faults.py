@@ -91,7 +91,7 @@ def test_each_system_call_may_be_refused(built, compiler, out, when):
 
 @pytest.mark.parametrize(
     ("call", "error", "words"),
-    [("fallocate", errno.ENOSPC, "full"), ("mkdirat", errno.EROFS, "read-only")],
+    [("renameat", errno.ENOSPC, "full"), ("mkdirat", errno.EROFS, "read-only")],
 )
 def test_full_or_read_only_disk_costs_one_line(built, out, call, error, words):
     command = (build_faults(built, "gcc") / "filtered", system_calls()[call], error, "again")

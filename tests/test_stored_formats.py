@@ -58,9 +58,10 @@ def test_input_over_the_limit_is_refused_unread(name):
     assert "is over 2 GiB" in refusal("report", name)
 
 
-def test_damaged_details_cost_only_their_tables():
+@pytest.mark.parametrize("key", ['"signature"', '"time"', '"loop_nest"'])
+def test_damaged_details_cost_only_their_tables(key):
     unpack(1)
-    Path("report.json").write_text(Path("report.json").read_text().replace('"signature"', '"x"'))
-    overview = instrument("report", "report.json").stdout
-    assert "'halide' are damaged" in overview
-    assert "sharpen_album" in overview
+    Path("report.json").write_text(Path("report.json").read_text().replace(key, '"x"'))
+    result = instrument("report", "report.json")
+    assert "'halide' are damaged" in result.stdout + result.stderr
+    assert "sharpen_album" in result.stdout

@@ -3,7 +3,7 @@ import re
 
 import click
 
-from instrument.host import output_of
+from instrument.host import find_tool, output_of
 from instrument.modules import Diagnosis, all_modules
 from instrument.shim import SHIM_COMMAND, shim_environment
 from instrument.symbols.tools import find_demangler, find_line_readers
@@ -25,6 +25,11 @@ def _tool(subject: str, path: str | None) -> Diagnosis:
     return Diagnosis(subject, path is not None, path or "needs binutils or LLVM")
 
 
+def _board() -> Diagnosis:
+    compiler = find_tool("arm-none-eabi-gcc")
+    return Diagnosis("Cortex-M", bool(compiler), compiler or "needs arm-none-eabi-gcc, or Clang 19")
+
+
 @click.command()
 def command() -> int:
     """Show which modules can work here, and what each missing one needs.
@@ -39,6 +44,7 @@ def command() -> int:
         _tool("demangling", find_demangler()),
         _tool("line numbers", next(iter(find_line_readers()), None)),
         *modules,
+        _board(),
     ]
     rows = [("ok" if line.works else "missing", line.subject, line.detail) for line in lines]
     click.echo("\n".join(row.rstrip() for row in align(rows, left=[0, 1, 2])))

@@ -13,7 +13,7 @@ import click
 from instrument import __version__
 from instrument.cli.commands import HELP_OPTIONS, dispatch
 from instrument.cli.options import PATH, reading_option, say
-from instrument.cli.report import write_report
+from instrument.cli.showing import write_report
 from instrument.cortex_m.profiles import FirmwareReader
 from instrument.cortex_m.settings import CPU_FREQUENCY
 from instrument.errors import InstrumentError
@@ -95,7 +95,7 @@ def command(log: Path, output: Path | None, symbols: tuple[Path, ...], **options
             say("reading a log from the terminal; did you mean `adb logcat | logcat2json`?")
         stream_in = cast(BufferedIOBase, sys.stdin.buffer)
         profile = _read(stream_in, "the input", output, reading)
-    write_report(profile, "json", output, None)
+    write_report(profile, "json", output)
 
 
 def main() -> NoReturn:

@@ -9,7 +9,7 @@ from instrument import runs
 from instrument.cli.inputs import Inputs, input_options
 from instrument.cli.options import PATH, choice, open_option, say, view_options
 from instrument.cli.output import format_for, open_page, page_to_open
-from instrument.cli.showing import write_report as write_report
+from instrument.cli.showing import write_report
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
 from instrument.profile.focus import focused, frames_named

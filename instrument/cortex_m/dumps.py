@@ -12,7 +12,7 @@ from instrument.errors import InstrumentError
 from instrument.executorch.dumps import start_of, stated_size
 from instrument.executorch.events import Method
 from instrument.executorch.options import Unit
-from instrument.executorch.reader import _parse, _profile_of, read_dumps
+from instrument.executorch.reader import methods_of, profile_of_dump, read_dumps
 from instrument.executorch.serial import dumps_in
 from instrument.hexagon.reader import read_logs
 from instrument.profile.merge import merge
@@ -49,12 +49,12 @@ def _profiles(dumps: Iterable[bytes], path: Path, reading: Reading) -> Iterator[
     by_unit: dict[Unit, dict[object, Method]] = {}
     for dump in dumps:
         try:
-            methods = _parse(dump, f"an ETDump in {path}")
+            methods = methods_of(dump, f"an ETDump in {path}")
         except InstrumentError as error:
             yield Profile(complete=False, warnings=[str(error)])
             continue
         if not is_a_boards(dump):
-            yield _profile_of(methods, path, reading)
+            yield profile_of_dump(methods, path, reading)
             continue
         _, hertz, clock, name = _TRAILER.unpack(dump[-_TRAILER.size :])
         unit = Unit(*unit_of(clock, reading.options.get(CPU_FREQUENCY.name) or hertz))
@@ -65,7 +65,7 @@ def _profiles(dumps: Iterable[bytes], path: Path, reading: Reading) -> Iterator[
                 _add_run(known, run)
     for unit, runs in by_unit.items():
         with_unit = replace(reading, options={**reading.options, "time_unit": unit})
-        yield _profile_of([*runs.values()], path, with_unit)
+        yield profile_of_dump([*runs.values()], path, with_unit)
 
 
 def with_dumps(profile: Profile, dumps: Iterable[bytes], path: Path, reading: Reading) -> Profile:

@@ -20,7 +20,7 @@ NO_TRACING = (
 )
 
 
-def _parse(data: bytes, name: str) -> list[Method]:
+def methods_of(data: bytes, name: str) -> list[Method]:
     again = "copy it again, or take it again"
     try:
         methods = parse_dump(data)
@@ -41,7 +41,7 @@ def _parse(data: bytes, name: str) -> list[Method]:
     return methods
 
 
-def _profile_of(methods: list[Method], path: Path, reading: Reading) -> Profile:
+def profile_of_dump(methods: list[Method], path: Path, reading: Reading) -> Profile:
     thread = Thread("ETDump", path.name, repeats=frozenset([path.name]))
     profile = Profile(threads=[thread], details={"etdump": []})
     frames: dict[str, Frame] = {}
@@ -76,11 +76,11 @@ def read_dumps(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
         profiles = []
         for dump in [data] if is_bare else dumps_in(data):
             try:
-                methods = _parse(dump, str(path) if is_bare else f"the ETDump in {path}")
+                methods = methods_of(dump, str(path) if is_bare else f"the ETDump in {path}")
             except InstrumentError as error:
                 reading.failures[path] = error
             else:
-                profiles.append(_profile_of(methods, path, reading))
+                profiles.append(profile_of_dump(methods, path, reading))
         if profiles and path in reading.failures:  # a log's other dumps are worth having
             profiles.append(Profile(complete=False, warnings=[str(reading.failures.pop(path))]))
         yield from profiles

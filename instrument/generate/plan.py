@@ -135,9 +135,8 @@ class Plan:
     externals: list[ExternalPlan] = field(default_factory=list)
     prefix_maps: dict[str, str] = field(default_factory=dict)  # see prefixes.py
     step_prelude: str = ""
+    generator_prelude: str = ""  # the like, but it changes no result: see commands.py
     summary: str = ""
-    board_output: str = (
-        ""  # for firmware: how its records leave, as INSTRUMENT_CORTEX_M_LOG says it
-    )
+    board_output: str = ""  # how a firmware's records leave: INSTRUMENT_CORTEX_M_LOG
     next_step: str = ""  # if that is not the usual one
     failure: str = ""  # why nothing was injected, unless the user accepted that

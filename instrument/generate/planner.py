@@ -9,6 +9,7 @@ from instrument.cortex_m.modules import for_board
 from instrument.cortex_m.runtime import add_board_runtime, keep_names
 from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
+from instrument.generate.commands import quieten_generators
 from instrument.generate.externals import plan_externals
 from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
 from instrument.generate.platform import build_obstacle
@@ -73,6 +74,7 @@ def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Pl
             contribution.skipped |= tools
             _add_module(plan, module.name, contribution)
     _add_runtime(plan, build, targets, settings, board)
+    quieten_generators(plan, build)
     _conclude(plan, build, chosen)
     _mention_externals(plan, build, is_part)
     return plan

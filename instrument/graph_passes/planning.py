@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping
 
 from instrument import settings as options
 from instrument.generate.build import Build
+from instrument.generate.commands import content, texts_with_commands
 from instrument.generate.plan import Contribution, GeneratedFile
 from instrument.locations import GENERATED, PROFILES, RUNTIME_MODULES, short_hash
 from instrument.selection import format_patterns
@@ -15,7 +14,6 @@ from instrument.settings import Settings
 
 FOLDER = RUNTIME_MODULES / "graph_passes"
 SITE = FOLDER / "site"
-_STEP = re.compile(rb"(?i)add_custom_(command|target)")
 _SCRIPT = re.compile(rb"[\w./+-]+\.py\b")
 _MENTION = re.compile(rb"(?i)executorch")
 
@@ -24,25 +22,12 @@ def hook_environment(before: Mapping[str, str]) -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(SITE), before.get("PYTHONPATH")]))}
 
 
-def _content(path: str) -> bytes:
-    with suppress(OSError):
-        return Path(path).read_bytes()
-    return b""
-
-
-def _cmake_texts(folder: str) -> Iterator[bytes]:
-    yield _content(f"{folder}/CMakeLists.txt")
-    yield from (_content(str(file)) for file in Path(folder, "cmake").glob("*.cmake"))
-
-
 def may_export(build: Build) -> bool:
-    """CMake shows no custom command to a script, so this goes by the project's text."""
-    for folder in dict.fromkeys(directory.source_dir for directory in build.directories):
-        for text in filter(_STEP.search, _cmake_texts(folder)):
-            names = [os.fsdecode(name) for name in _SCRIPT.findall(text)]
-            scripts = (_content(f"{top}/{n}") for n in names for top in (folder, build.source_dir))
-            if _MENTION.search(text) or any(map(_MENTION.search, scripts)):
-                return True
+    for folder, text in texts_with_commands(build):
+        names = [os.fsdecode(name) for name in _SCRIPT.findall(text)]
+        scripts = (content(f"{top}/{n}") for n in names for top in (folder, build.source_dir))
+        if _MENTION.search(text) or any(map(_MENTION.search, scripts)):
+            return True
     return False
 
 

@@ -18,7 +18,7 @@ from instrument.generate.plan import GeneratedFile
 from instrument.halide import parts
 from instrument.halide.installation import installation_of
 from instrument.hexagon.toolchain import FOLDER as HOOKS
-from instrument.hexagon.toolchain import Toolchain
+from instrument.hexagon.toolchain import LOG_FOLDER, Toolchain
 from instrument.toolbox import find_program, run_tool, step_script, writable_cache
 
 HELPER_VARIABLE = "_INSTRUMENT_HALIDE_HELPER"
@@ -42,7 +42,7 @@ class Orders:
 
     def script(self, path: str, launches: bool = False) -> GeneratedFile:
         arguments = [json.dumps(asdict(self)), *["launch"] * launches]
-        return step_script(path, __name__, arguments, parts.FOLDER, parts.PASS, HOOKS)
+        return step_script(path, __name__, arguments, parts.FOLDER, parts.PASS, HOOKS, LOG_FOLDER)
 
     @property
     def workshop(self) -> parts.Workshop:

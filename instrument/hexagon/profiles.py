@@ -99,7 +99,7 @@ class _Run:
                     number = description.sites[number].parent
                 share.nodes[number].self_time += own * tick
             for number, node in share.nodes.items():
-                if node.frame == frames[number].id:
+                if node.frame == frames[number].id or frames[number].id in share.thread.calls:
                     self.profile.add_frame(frames[number])
         record = pipeline_record(description, frames, shares, is_on_dsp=True)
         for row in record["sites"]:

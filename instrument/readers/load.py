@@ -38,7 +38,9 @@ def _what_it_is(head: bytes) -> str:
         return ", but an ExecuTorch program"
     if b"ETRECORD" in head[:64]:
         return ", but an ETRecord, which belongs after --etrecord"
-    return "" if b"\0" in head[:2] or b"\0\0" in head else ", and has no records from a DSP"
+    return (
+        "" if b"\0" in head[:2] or b"\0\0" in head else ", and has no records from a DSP or a board"
+    )
 
 
 def _reader_for(path: Path, is_named: bool) -> Reader | None:
