@@ -10,11 +10,18 @@ from instrument.readers.load import load
 
 WORKLOADS = ("json", "lua")
 AARCH64_HEADING = ("workload", "compiler", "plain", "per call", "instrument", "not patched")
-UNPATCHED_HEADING = ("workload", "compiler", "calls", "instrument", "quartiles", "sliced")
+UNPATCHED_HEADING = (
+    "workload",
+    "compiler",
+    "INSTRUMENT_PATCHING",
+    "calls",
+    "instrument",
+    "quartiles",
+    "sliced",
+)
 
 _HERE = Path(__file__).parent
 _REFUSER = _HERE.parent / "tests" / "projects" / "no_patching.c"
-_EMULATED_SCALE = "5"
 
 
 def _compiled(source: Path, *options: str) -> Path:
@@ -39,7 +46,7 @@ def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
         for flavour in ("plain", "ours", "unpatched"):
             program = builds.build(workload, f"aarch64-{compiler}", flavour)
             tool = replace(builds.OURS, launcher=qemu)
-            with builds.Job(tool, program, [_EMULATED_SCALE]) as outcome:
+            with builds.Job(tool, program) as outcome:
                 counts.append(int((outcome.folder / "instructions").read_text()))
                 calls += [] if flavour == "plain" else [sum(_calls(outcome).values())]
                 outputs.add(outcome.output)
@@ -51,14 +58,17 @@ def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
 
 
 def unpatched_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
-    """GCC's is the usual build. Clang's needs INSTRUMENT_PATCHING=OFF to have counts."""
+    """Under a seccomp filter. Clang's usual build has no counts there."""
     refuser = (str(_compiled(_REFUSER)),)
-    for workload, compiler in product(WORKLOADS, compilers):
-        program = builds.build(workload, compiler, "ours" if compiler == "gcc" else "unpatched")
+    ways = [(name, "unpatched") for name in compilers] + [("gcc", "ours")] * ("gcc" in compilers)
+    for workload, (compiler, flavour) in product(WORKLOADS, ways):
+        program = builds.build(workload, compiler, flavour)
         refused = replace(builds.OURS, launcher=refuser)
         found = []
         for tool in (refused, builds.EXACT):
-            with builds.Job(tool, program, ["1"]) as outcome:
+            # Lua hashes addresses.
+            steady = replace(tool, launcher=("setarch", "-R", *tool.launcher))
+            with builds.Job(steady, program, ["1"]) as outcome:
                 found.append(_calls(outcome))
         differing = sum(found[0].get(key) != found[1].get(key) for key in {*found[0], *found[1]})
         verdict = f"{differing} of {len(found[1])} functions differ from `exact`"
@@ -70,4 +80,12 @@ def unpatched_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
         entries: dict[str, builds.Entry] = {"plain": plain, "instrument": (refused, program, ())}
         _, ratios = slowdown.interleaved(entries, rounds)
         sliced = slowdown.sliced(list(entries.values()))
-        yield [workload, compiler, verdict, *slowdown.with_quartiles(ratios["instrument"]), *sliced]
+        patching = "OFF" if flavour == "unpatched" else "ON"
+        yield [
+            workload,
+            compiler,
+            patching,
+            verdict,
+            *slowdown.with_quartiles(ratios["instrument"]),
+            *sliced,
+        ]

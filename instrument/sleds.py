@@ -19,8 +19,9 @@ _SLED = struct.Struct("<q8xBxB13x")  # address, kind, version
 _ENTRY, _EXIT, _TAIL_CALL = range(3)
 _VERSION = 2
 _READ_SIZE = 36  # a sled, and the instruction after it
-_X86_ENTRY, _X86_EXIT = b"__fentry__", b"__return__"
-_ARM_ENTRY, _ARM_EXIT, _ARM_TAIL = b"__instrument_entry", b"__instrument_exit", b"__instrument_tail"
+_X86_ENTRY, _X86_TAIL = b"__fentry__", b"__return__"
+_ARM_ENTRY, _ARM_TAIL = b"__instrument_entry", b"__instrument_tail"
+_RETURN = b"__instrument_exit"
 
 Hooks = Mapping[bytes, int]  # by name, each as its distance from the sled
 
@@ -35,9 +36,9 @@ def _x86_64(code: bytes, kind: int, hooks: Hooks) -> bytes:
     if kind == _ENTRY:
         return b"\x65" * 6 + call(_X86_ENTRY, 6)
     if kind == _EXIT:
-        return call(_X86_EXIT, 0) + ret
+        return b"\xe9" + call(_RETURN, 0)[1:]  # a jump
     is_conditional = after[0] >> 4 == 7 or (after[0] == 0x0F and after[1] >> 4 == 8)
-    return b"" if is_conditional else call(_X86_EXIT, 0) + b"\x66\x0f\x1f\x44\0\0"
+    return b"" if is_conditional else call(_X86_TAIL, 0) + b"\x66\x0f\x1f\x44\0\0"
 
 
 def _aarch64(code: bytes, kind: int, hooks: Hooks) -> bytes:
@@ -54,7 +55,7 @@ def _aarch64(code: bytes, kind: int, hooks: Hooks) -> bytes:
         own_counters, counter = (0xD53BD050, 0xF9400610), (0xF9400211, 0x91000631, 0xF9000211)
         words = [*own_counters, nop, keep_x30, branch(call, _ARM_ENTRY, 4), *counter]
     elif after == ret:
-        words = [branch(jump, _ARM_EXIT, 0)]
+        words = [branch(jump, _RETURN, 0)]
     else:
         push, pop = 0xA9BF47F0, 0xA8C147F0
         words = [nop, push, keep_x30, branch(call, _ARM_TAIL, 3), pop, jump | 3]
@@ -62,8 +63,8 @@ def _aarch64(code: bytes, kind: int, hooks: Hooks) -> bytes:
 
 
 _MACHINES: dict[str, tuple[Callable[[bytes, int, Hooks], bytes], set[bytes]]] = {
-    "EM_X86_64": (_x86_64, {_X86_ENTRY, _X86_EXIT}),
-    "EM_AARCH64": (_aarch64, {_ARM_ENTRY, _ARM_EXIT, _ARM_TAIL}),
+    "EM_X86_64": (_x86_64, {_X86_ENTRY, _X86_TAIL, _RETURN}),
+    "EM_AARCH64": (_aarch64, {_ARM_ENTRY, _RETURN, _ARM_TAIL}),
 }
 
 

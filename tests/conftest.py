@@ -32,6 +32,7 @@ RARER_VARIANTS = {
     ),
     "aarch64-unpatched": ("aarch64-clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "clang-unpatched": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
+    "gcc-unpatched": ("gcc", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "musl-static": ("musl", "-O2 -static", [*STATIC, *C_ONLY]),
     "riscv64": ("riscv64-gcc", "-O2", C_ONLY),
 }

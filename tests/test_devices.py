@@ -94,9 +94,12 @@ def test_report_on_the_desk_finds_binaries_by_build_id(build_programs, tmp_path,
     assert (report.calls, report["leaf"]["file"]) == (MANY, "calls.c")
 
 
-def test_clang_counts_where_code_cannot_be_changed(build_programs):
+def test_builds_for_where_code_cannot_be_changed(build_programs, compiler):
     run("gcc", PROJECTS / "no_patching.c", "-o", "no_patching")
-    tree = build_programs("clang-unpatched")
+    tree = build_programs(f"{compiler}-unpatched")
+    expected = run(build_programs("gcc", "OFF") / "registers").stdout
+    assert profile("registers", "./no_patching", tree / "registers").output == expected
+
     report = profile("race", "./no_patching", tree / "threads", "race")
     inner = report["inner"]["id"]
     assert [t["calls"][inner] for t in report.data["threads"] if inner in t["calls"]] == [

@@ -11,7 +11,7 @@ from tests.tools import COMPILERS, ON, compiler_options, configure, run, write_p
 CONSTRUCTOR_ONLY = {
     *("_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "__start_xray_instr_map", "__stop_xray_instr_map"),
     *("__register_atfork", "dl_iterate_phdr", "environ", "getauxval", "pthread_create"),
-    *("pthread_atfork", "pthread_key_create", "pthread_setspecific"),
+    *("pthread_atfork", "pthread_key_create", "pthread_setspecific", "__libc_single_threaded"),
 }
 OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("aarch64-gcc", "aarch64-clang")]
 

@@ -81,10 +81,10 @@ def _hooks(compiler: Compiler) -> _Hooks:
 
 
 @cache
-def _wrapper(template: Path, assembler: str, empty_hooks: bool) -> GeneratedFile:
+def _wrapper(template: Path, assembler: str, empty_hooks: bool, may_patch: bool) -> GeneratedFile:
     """Named by its content, so that a build tool or ccache sees a new wrapper as a new flag."""
-    folder = f"assembler-{short_hash(assembler, empty_hooks, template.read_bytes())[:8]}"
-    values = {"assembler": assembler, "empty_hooks": empty_hooks}
+    values = {"assembler": assembler, "empty_hooks": empty_hooks, "may_patch": may_patch}
+    folder = f"assembler-{short_hash(values, template.read_bytes())[:8]}"
     return GeneratedFile(f"{folder}/as", template, values, executable=True)
 
 
@@ -161,7 +161,9 @@ class _TargetPlanner:
         """For each language whose assembler has one."""
         is_objects = self.target.type == "OBJECT_LIBRARY"
         return {
-            language: _wrapper(FOLDER / _hooks(compiler).wrapper, compiler.assembler, is_objects)
+            language: _wrapper(
+                FOLDER / _hooks(compiler).wrapper, compiler.assembler, is_objects, self.may_patch
+            )
             for language, compiler in self.compilers.items()
             if _hooks(compiler).wrapper
         }

@@ -301,6 +301,7 @@ typedef struct Process {
 typedef struct {
     Block *home;                /* null until recording starts: hooks then return at once */
     Block *unpatched_home;      /* the same, once demoted functions here must keep their hooks */
+    uintptr_t shadow_distance;  /* see site_count_unpatched() in functions/x86_64.c */
     uint32_t dormant_countdown; /* these two are for functions/dormant.c */
     bool retiring;
     Process *process;
@@ -320,6 +321,7 @@ IMAGE_WIDE Image __instrument_image;
 
 _Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
 _Static_assert(offsetof(Image, unpatched_home) == IMAGE_UNPATCHED_HOME, "layout.h");
+_Static_assert(offsetof(Image, shadow_distance) == IMAGE_SHADOW_DISTANCE, "layout.h");
 _Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
 _Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
 _Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");

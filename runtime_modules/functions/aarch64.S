@@ -54,6 +54,52 @@
 2:  ldr x16, [x16, BADGE_THREAD]
 .endm
 
+/* Charges the time since the last event to a node, unless that is long. Uses x0 and x1. */
+.macro charge node, scratch, too_long
+    mrs x0, cntvct_el0
+    ldp x1, \scratch, [x16, THREAD_CHARGED_AT]
+    sub x1, x0, x1
+    cmp x1, \scratch
+    b.hs \too_long
+    str x0, [x16, THREAD_CHARGED_AT]
+    ldr x0, [\node, NODE_TICKS]
+    add x0, x0, x1
+    str x0, [\node, NODE_TICKS]
+.endm
+
+/* Ends the innermost timed call, if its anchor is `anchor` bytes above the stack pointer. It is
+ * done too if that call is further up, or if the thread has no state. Uses x0, x1 and x16. */
+.macro end_call anchor, done
+    find_thread \done, \done
+    ldr x0, [x16, THREAD_TOP]
+    ldr x0, [x0, ACTIVATION_ANCHOR]
+    add x1, sp, \anchor + 8
+    cmp x0, x1
+    b.hs \done
+    ldr x0, [x16, THREAD_BUSY]
+    cbnz x0, 4f
+    mov x0, sp
+    str x0, [x16, THREAD_BUSY]
+    push x2, x3
+    ldr x0, [x16, THREAD_TOP]
+    ldp x0, x2, [x0, ACTIVATION_ANCHOR]
+    sub x1, x1, 8
+    cmp x0, x1
+    b.ne 3f
+    charge x2, x3, 3f
+    ldr x0, [x16, THREAD_TOP]
+    sub x0, x0, ACTIVATION_SIZE
+    str x0, [x16, THREAD_TOP]
+    str xzr, [x16, THREAD_BUSY]
+    .cfi_remember_state
+    pop x2, x3
+    b \done
+    .cfi_restore_state
+3:  str xzr, [x16, THREAD_BUSY]
+    pop x2, x3
+4:
+.endm
+
 /* Calls target(address of the site's end, the program's x29). Needs x0 and x1 pushed. */
 .macro call_c target, site_end, return_address
     pop x0, x1
@@ -96,6 +142,58 @@ routine .globl, __instrument_entry
 .Lentry_next_tally:
     add x16, x16, TALLY_SIZE
     cbnz x0, .Lentry_search
+
+    /* A timed call that was seen before. Any other goes to C before it has changed the state. */
+    find_thread .Lentry_done, .Lentry_in_c
+    ldr x0, [x16, THREAD_BUSY]
+    cbnz x0, .Lentry_in_c
+    mov x1, sp
+    str x1, [x16, THREAD_BUSY]
+    push x2, x3
+    push x4, x5
+    ldr x2, [x16, THREAD_TOP]
+    ldp x0, x3, [x2, ACTIVATION_ANCHOR]
+    sub x0, x0, x1
+    and x0, x0, -8
+    ror x0, x0, 64 - FRAME_SIZE_ROTATION
+    add x0, x0, x17
+    add w4, w30, w0
+    add w4, w4, w3
+    mov w5, HASH_MULTIPLIER & 0xffff
+    movk w5, HASH_MULTIPLIER >> 16, lsl 16
+    mul w4, w4, w5
+    lsr w4, w4, 32 - SHORTCUT_BITS
+    add x4, x16, x4, lsl 5
+    ldp x1, x5, [x4, THREAD_SHORTCUTS + SHORTCUT_SITE]
+    cmp x1, x30
+    ccmp x5, x0, 0, eq
+    ldp x1, x4, [x4, THREAD_SHORTCUTS + SHORTCUT_PARENT]
+    ccmp x1, x3, 0, eq
+    b.ne .Lentry_release
+    ldr x0, [x16, THREAD_LAST_SLOT]
+    cmp x0, x2
+    b.eq .Lentry_release
+    ldr x0, [x16, THREAD_COUNTDOWN]
+    subs x0, x0, 1
+    str x0, [x16, THREAD_COUNTDOWN]
+    b.mi .Lentry_release
+    charge x3, x5, .Lentry_release
+    ldr x0, [x4, NODE_CALLS]
+    add x0, x0, 1
+    str x0, [x4, NODE_CALLS]
+    add x0, sp, 5 * 8
+    stp x0, x4, [x2, ACTIVATION_SIZE]!
+    str x2, [x16, THREAD_TOP]
+    .cfi_remember_state
+    str xzr, [x16, THREAD_BUSY]
+    pop x4, x5
+    pop x2, x3
+    b .Lentry_done
+    .cfi_restore_state
+.Lentry_release:
+    str xzr, [x16, THREAD_BUSY]
+    pop x4, x5
+    pop x2, x3
 .Lentry_in_c:
     call_c .Lenter, x30, x17
     b .Lentry_done
@@ -116,12 +214,7 @@ routine .globl, __instrument_tail
     .cfi_return_column x17
     .cfi_def_cfa_offset 16
     push x0, x1
-    find_thread .Ltail_done, .Ltail_done
-    ldr x0, [x16, THREAD_TOP]
-    ldr x0, [x0, ACTIVATION_ANCHOR]
-    add x1, sp, 32
-    cmp x0, x1
-    b.hs .Ltail_done
+    end_call 24, .Ltail_done
     call_c .Lleave_from_tail, x30, x17
 .Ltail_done:
     pop x0, x1
@@ -130,16 +223,10 @@ routine .globl, __instrument_tail
     ret x16
 end_routine __instrument_tail
 
-/* A function jumps here in place of returning. It is untimed if the innermost timed call is above
- * it, or if the thread has no state. */
+/* A function jumps here in place of returning. */
 routine .globl, __instrument_exit
     push x0, x1
-    find_thread .Lexit_done, .Lexit_done
-    ldr x0, [x16, THREAD_TOP]
-    ldr x0, [x0, ACTIVATION_ANCHOR]
-    add x1, sp, 16
-    cmp x0, x1
-    b.hs .Lexit_done
+    end_call 8, .Lexit_done
     call_c .Lleave, x17, x30
 .Lexit_done:
     pop x0, x1
@@ -157,7 +244,7 @@ __instrument_return:
 /* The C is in another section, which only a branch can reach from any distance. */
 .Lenter:
     LANDING_PAD
-    b __instrument_enter_quickly
+    b __instrument_enter
 .Lretire:
     LANDING_PAD
     b __instrument_retire

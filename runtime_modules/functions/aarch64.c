@@ -12,14 +12,15 @@
  *
  *     return   b __instrument_exit   Demotion makes it: b __instrument_return
  *
- *     tail     nop                   the gate. Demotion makes it a jump past the site
+ *     tail     nop                   the gate. Demotion takes it out of the way
  *              stp x16, x17, [sp, -16]!
  *              mov x17, x30
  *              bl __instrument_tail
  *              ldp x16, x17, [sp], 16
  *
- * Code that may be running changes only from one branch or nop to another, which the architecture
- * allows. GCC's sites come from the `as` wrapper. Clang's are XRay sleds of eight words. */
+ * Code that another thread may be running changes only from one branch or nop to another, which
+ * the architecture allows. A thread that is alone also saves the first nop and the last jump.
+ * GCC's sites come from the `as` wrapper. Clang's are XRay sleds of eight words. */
 #include "functions.h"
 
 #define NOP 0xd503201fu
@@ -28,7 +29,8 @@
 #define CALL 0x94000000u
 #define READ_THREAD_POINTER 0xd53bd050u
 #define LOAD_OWN_COUNTERS 0xf9400610u
-#define JUMP_TO_COUNTER 0xb5000070u
+#define JUMP_TO_COUNTER 0xb5000070u       /* from the gate */
+#define JUMP_TO_COUNTER_EARLY 0xb5000090u /* from the word before it */
 #define KEEP_RETURN_ADDRESS 0xaa1e03f1u
 #define LOAD_COUNTER 0xf9400211u
 #define ADD_ONE 0x91000631u
@@ -47,9 +49,9 @@ enum {
     ENTRY_GATE = -3,
     ENTRY_PREFIX = -6,
     ENTRY_PAST = 3,
-    /* Words, from a tail site's call. */
-    TAIL_GATE = -3,
-    TAIL_PAST = 2,
+    /* Words, from a tail site's gate. */
+    TAIL_CALL = 3,
+    TAIL_PAST = 5,
 };
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
@@ -121,9 +123,40 @@ static void replace_by_jump(uint32_t *code, const uint32_t *to) {
     replace(code, branch(JUMP, code, (uintptr_t)to));
 }
 
+static uint32_t *jump_target(const uint32_t *code) {
+    const int operation_bits = 6;
+    bool is_jump = *code >> (32 - operation_bits) == JUMP >> (32 - operation_bits);
+    return is_jump ? (uint32_t *)code + ((int32_t)(*code << operation_bits) >> operation_bits)
+                   : NULL;
+}
+
+/* A dormant runtime does not know. */
+static bool is_only_thread(void) {
+    if (!IMAGE.home) {
+        return false;
+    }
+    return FUNCTIONS->is_single_threaded ? *FUNCTIONS->is_single_threaded
+                                         : PROCESS->thread_count == 1 && !PROCESS->has_strangers &&
+                                               !FUNCTIONS->threads_unwatched;
+}
+
+/* Makes `code` do what the jump or return at `last` does. */
+static void replace_by_exit(uint32_t *code, const uint32_t *last) {
+    const uint32_t kind_mask = 0xffa00000, leaves_by_register = 0xd6000000; /* br, ret, retaa */
+    uint32_t *target = jump_target(last);
+    if (target && reaches(code, (void (*)(void))(uintptr_t)target)) {
+        replace_by_jump(code, target);
+    } else if ((*last & kind_mask) == leaves_by_register && is_only_thread()) {
+        replace(code, *last);
+    } else {
+        replace_by_jump(code, last);
+    }
+}
+
 static bool site_is_replaceable(uintptr_t site_end) {
     const uint32_t *end = (const uint32_t *)site_end;
-    return end[ENTRY_GATE] == NOP && end[ENTRY_GATE + 1] == KEEP_RETURN_ADDRESS;
+    return end[ENTRY_GATE] == NOP && end[ENTRY_GATE - 1] == LOAD_OWN_COUNTERS &&
+           end[ENTRY_GATE + 1] == KEEP_RETURN_ADDRESS;
 }
 
 static bool has_prefix(const uint32_t *end) {
@@ -143,25 +176,47 @@ static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool ch
     uint32_t operand = (uint32_t)(offset / sizeof(uint64_t)) << offset_shift;
     replace(end, LOAD_COUNTER | operand);
     replace(end + 2, STORE_COUNTER | operand);
+    if (has_prefix(end) && is_only_thread()) {
+        replace(end + ENTRY_PREFIX, READ_THREAD_POINTER);
+        replace(end + ENTRY_PREFIX + 1, LOAD_OWN_COUNTERS);
+        replace(end + ENTRY_PREFIX + 2, JUMP_TO_COUNTER_EARLY);
+        return;
+    }
     replace(end + ENTRY_GATE, JUMP_TO_COUNTER);
     if (has_prefix(end)) {
         replace(end + ENTRY_PREFIX, NOP);
     }
 }
 
+/* The hook looks for a tally first anyway. */
+static void site_count_unpatched(uintptr_t site_end, const uint64_t *home_counter,
+                                 bool checks_owner) {
+    (void)site_end;
+    (void)home_counter;
+    (void)checks_owner;
+}
+
+/* The instruction that a tail site stands before, or null if none starts at `code`. */
+static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
+    if (!within(function, (uintptr_t)code) || !within(function, (uintptr_t)(code + TAIL_PAST)) ||
+        *code != NOP ||
+        code[TAIL_CALL] != branch(CALL, code + TAIL_CALL, (uintptr_t)__instrument_tail)) {
+        return NULL;
+    }
+    bool is_sled = jump_target(code + TAIL_PAST) == code + SLED_WORDS &&
+                   within(function, (uintptr_t)(code + SLED_WORDS));
+    return code + (is_sled ? SLED_WORDS : TAIL_PAST);
+}
+
+/* GCC's tail sites follow the function, so the jumps to them are met first. */
 static void exits_disconnect(Range function) {
-    uint32_t *start = (uint32_t *)function.start;
-    for (uint32_t *code = start; (uintptr_t)code < function.end; code++) {
-        if (!reaches(code, __instrument_exit)) {
-            return;
-        }
-        if (*code == branch(JUMP, code, (uintptr_t)__instrument_exit)) {
-            replace(code, branch(JUMP, code, (uintptr_t)__instrument_return));
-        } else if (*code == branch(CALL, code, (uintptr_t)__instrument_tail) &&
-                   code + TAIL_GATE >= start && code[TAIL_GATE] == NOP) {
-            bool is_sled = code[TAIL_PAST] == (JUMP | (SLED_WORDS + TAIL_GATE - TAIL_PAST));
-            replace_by_jump(code + TAIL_GATE,
-                            is_sled ? code + TAIL_GATE + SLED_WORDS : code + TAIL_PAST);
+    for (uint32_t *code = (uint32_t *)function.start; (uintptr_t)code < function.end; code++) {
+        const uint32_t *target = jump_target(code);
+        const uint32_t *last = after_tail_site(target ? target : code, function);
+        if ((uintptr_t)target == (uintptr_t)__instrument_exit) {
+            replace_by_exit(code, (const uint32_t *)(uintptr_t)__instrument_return);
+        } else if (last) {
+            replace_by_exit(code, last);
         }
     }
 }
@@ -215,9 +270,9 @@ static bool sled_connect(uint8_t *sled, SledKind kind) {
         const uint32_t site[] = {NOP,
                                  PUSH_SCRATCH,
                                  KEEP_RETURN_ADDRESS,
-                                 branch(CALL, code + 3, (uintptr_t)__instrument_tail),
+                                 branch(CALL, code + TAIL_CALL, (uintptr_t)__instrument_tail),
                                  POP_SCRATCH,
-                                 branch(JUMP, code + 5, (uintptr_t)(code + SLED_WORDS))};
+                                 branch(JUMP, code + TAIL_PAST, (uintptr_t)(code + SLED_WORDS))};
         memcpy(code, site, sizeof(site));
     }
     return true;

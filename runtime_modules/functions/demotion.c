@@ -70,18 +70,18 @@ static bool needs_owner_check(const Frame *frame) {
 
 /* Needs the lock. */
 static void rewrite_hooks(const Rule *rule, uintptr_t site_end) {
+    const uint64_t *counter = counter_in(PROCESS->home, rule->frame->facts.counter);
     Range text = rule->function;
     if (!within(text, site_end)) {
         text = (Range){site_end - SITE_SIZE, site_end};
     }
     if (!text_open(text)) {
-        PUBLISH(IMAGE.unpatched_home, PROCESS->home);
+        site_count_unpatched(site_end, counter, needs_owner_check(rule->frame));
         doubt(MAY_PATCH ? DOUBT_NO_PATCHING : 0);
         return;
     }
     if (site_is_replaceable(site_end)) {
-        site_count(site_end, counter_in(PROCESS->home, rule->frame->facts.counter),
-                   needs_owner_check(rule->frame));
+        site_count(site_end, counter, needs_owner_check(rule->frame));
     }
     exits_disconnect(text);
     text_close(text);

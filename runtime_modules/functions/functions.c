@@ -40,6 +40,10 @@ static bool functions_start_process(void) {
     if (!functions->unknown_callers) {
         return false;
     }
+#ifdef MACHINE_AARCH64
+    extern char __libc_single_threaded __attribute__((weak));
+    functions->is_single_threaded = &__libc_single_threaded;
+#endif
     FUNCTIONS = functions;
     if (!resident_prepare()) {
         functions->threads_unwatched = true;

@@ -67,7 +67,8 @@ typedef struct Functions {
     Frame *unknown_callers;
     SignalAction our_action;
     SignalAction earlier_action;
-    bool threads_unwatched; /* the program can start threads without passing a redirect */
+    bool threads_unwatched;         /* the program can start threads without passing a redirect */
+    const char *is_single_threaded; /* glibc's flag, or null */
     uintptr_t watched[WATCHED_CAPACITY];
     Launch *free_launches;
     uint64_t exec_tried_at;

@@ -1,4 +1,4 @@
-/* The hooks' general case. The fast paths in x86_64.S do the same for calls seen before. */
+/* The hooks' general case. The fast paths in assembly do the same for calls seen before. */
 #include "functions.h"
 
 _Static_assert(SHORTCUT_COUNT == 1 << SHORTCUT_BITS, "hooks_layout.h");
@@ -122,29 +122,6 @@ IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
     }
 }
 
-#ifdef MACHINE_AARCH64
-/* What x86_64.S does for a timed call that was seen before. */
-IMAGE_WIDE void __instrument_enter_quickly(const uintptr_t *hook_stack, uintptr_t fp) {
-    Thread *thread = thread_if_adopted();
-    if (thread && !thread->busy && thread_claim(thread, (uintptr_t)hook_stack)) {
-        const Shortcut *shortcut = shortcut_for(thread, hook_stack);
-        bool matches = shortcut->site == hook_stack[0] && shortcut->parent == thread->top->node &&
-                       shortcut->caller == caller_key(thread, hook_stack) &&
-                       --thread->countdown >= 0;
-        if (matches) {
-            stack_charge(thread, thread->top->node, ticks_now());
-            shortcut->node->calls++;
-            stack_push(thread, shortcut->node, (uintptr_t)(hook_stack + 1));
-        }
-        thread_release(thread);
-        if (matches) {
-            return;
-        }
-    }
-    __instrument_enter(hook_stack, fp);
-}
-#endif
-
 IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {
     uint64_t now = ticks_now();
     Thread *thread = thread_current();
@@ -162,6 +139,10 @@ IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {
         }
         stack_charge(thread, call->node, now);
         end_calls_above(thread, call - 1, now);
+    } else if (call != thread->top && within(thread->stack, anchor) &&
+               within(thread->stack, anchor_of(thread->top))) {
+        /* After a longjmp. Left there, they would send every unpatched exit this way. */
+        end_calls_above(thread, call, now);
     }
     thread_release(thread);
 }

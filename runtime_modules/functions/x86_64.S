@@ -1,6 +1,6 @@
 /* The hooks' fast paths, and the few routines that C cannot express.
  *
- * A hook may change nothing but the flags. The fast paths keep what they borrow in the red zone,
+ * A hook may change only the flags and, where code is not patched, %r11. The fast paths keep what they borrow in the red zone,
  * and leave every rare case to hooks.c before they have changed any state. */
 #include <cet.h>
 #include <sys/syscall.h>
@@ -9,6 +9,9 @@
 #include "hooks_layout.h"
 
 .macro routine binding, name
+    .ifc \binding, .globl /* a hook */
+        .balign 64
+    .endif
     .balign 16
     \binding \name
     .hidden \name
@@ -123,11 +126,21 @@
 
 /* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
 routine .globl, __fentry__
+    cmpq $0, __instrument_image + IMAGE_SHADOW_DISTANCE(%rip)
+    je .Lentry_patchable
+    mov (%rsp), %r11
+    add __instrument_image + IMAGE_SHADOW_DISTANCE(%rip), %r11
+    mov (%r11), %r11d
+    test %r11d, %r11d
+    jz .Lentry_no_shadow
+    incq %gs:(%r11)
+    ret
+.Lentry_no_shadow:
     borrow COUNT_REGISTERS
     mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rcx
-    test %rcx, %rcx
-    jz .Lentry_timed
     count_and_return .Lentry_timed
+.Lentry_patchable:
+    borrow COUNT_REGISTERS
 .Lentry_timed:
     borrow_after 2, %rdx, %rsi, %rdi
     find_thread .Lentry_inactive, .Lentry_slow
@@ -257,6 +270,22 @@ routine .globl, __return__
     give_back EXIT_REGISTERS
     call_c_and_return __instrument_leave
 end_routine __return__
+
+/* In builds that never patch, Clang's code jumps here in place of calling __return__ and returning. */
+routine .globl, __instrument_exit
+    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %r11
+    test %r11, %r11
+    jz .Lexit_by_call
+    mov OWN_THREAD(THREAD_TOP)(%r11), %r11
+    mov ACTIVATION_ANCHOR(%r11), %r11
+    sub $8, %r11
+    cmp %rsp, %r11
+    jb .Lexit_by_call
+    ret
+.Lexit_by_call:
+    call __return__
+    ret
+end_routine __instrument_exit
 
 /* Threads may race on the countdown. It is stored whole, so it can never pass zero. */
 routine .globl, __instrument_inactive

@@ -127,6 +127,40 @@ static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool ch
                                : with_operand(ADD_ONE, ADD_OPERAND_AT, (uintptr_t)home_counter));
 }
 
+/* The word that guards a function's hooks in GCC's code for INSTRUMENT_PATCHING=OFF, or null. */
+static uint32_t *guard_of(uintptr_t site_end) {
+    /* test %r11d, %r11d; jz site; incq %gs:(%r11); jmp site_end */
+    static const uint8_t guard[] = {0x45, 0x85, 0xdb, 0x74, 0x06, 0x65,
+                                    0x49, 0xff, 0x03, 0xeb, 0x0a};
+    uintptr_t load_end = site_end - SITE_SIZE - sizeof(guard);
+    if (!within(IMAGE.object->code, load_end) ||
+        !same_bytes((void *)load_end, guard, sizeof(guard))) {
+        return NULL;
+    }
+    return (uint32_t *)(load_end + (uintptr_t)(intptr_t)((const Unaligned32 *)load_end)[-1]);
+}
+
+/* Where code may not be changed, a shadow of it takes the change: at each entry site, the operand
+ * that the inline counter would have had. Needs the lock. */
+static void site_count_unpatched(uintptr_t site_end, const uint64_t *home_counter,
+                                 bool checks_owner) {
+    const uintptr_t cache_line = 64, size = sizeof(uint32_t);
+    Range code = IMAGE.object->code;
+    uintptr_t start = round_down(code.start, cache_line);
+    char *shadow = IMAGE.shadow_distance ? NULL : map_private(code.end - start);
+    if (shadow) {
+        PUBLISH(IMAGE.unpatched_home, PROCESS->home);
+        PUBLISH(IMAGE.shadow_distance, (uintptr_t)shadow - start - size);
+    }
+    uintptr_t place = site_end + IMAGE.shadow_distance;
+    bool is_one_store = place % cache_line + size <= cache_line;
+    if (guard_of(site_end) && !checks_owner) {
+        PUBLISH(*guard_of(site_end), (uint32_t)(uintptr_t)home_counter);
+    } else if (IMAGE.shadow_distance && !checks_owner && is_one_store) {
+        *(volatile Unaligned32 *)place = (int32_t)(uintptr_t)home_counter;
+    }
+}
+
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
 static void exits_disconnect(Range function) {
     for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE < function.end;

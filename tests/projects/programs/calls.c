@@ -96,7 +96,7 @@ int main(int argc, char **argv) {
         branch(10000);
     }
     CASE("fickle") {
-        for (int i = 0; i < SCALED(1000000); i++) {
+        for (int left = SCALED(1000000); left > 0; left--) {
             fickle(0);
         }
         fickle(atoi(argv[2]));
