@@ -160,7 +160,7 @@ def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
     if not runs and build_tree:
         raise NoDataError(
             f"no profile in {build_tree} yet; run one of its programs, with INSTRUMENT_OUTPUT "
-            "unset and INSTRUMENT_MODE not off"
+            "unset; a dormant build also needs INSTRUMENT_MODE=on"
         )
     if not runs:
         raise InstrumentError(

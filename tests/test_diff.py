@@ -9,9 +9,22 @@ from xml.etree import ElementTree
 
 import pytest
 
-from instrument.profile.model import Frame, Job, Node, Profile, Thread
+from instrument.profile.model import WAITING, Frame, Job, Node, Profile, Thread
 from instrument.views import VIEWS, Layout
-from tests.tools import CMAKES, ON, PROJECTS, Report, compiler_options, instrument, refusal, run
+from tests import profiles
+from tests.tools import (
+    CMAKES,
+    ON,
+    PROJECTS,
+    Report,
+    build,
+    compiler_options,
+    configure,
+    instrument,
+    refusal,
+    run,
+    write_project,
+)
 
 GATE = ("--fail-on", "calls:+0%")
 
@@ -194,3 +207,32 @@ def test_very_many_inputs_are_folded_and_still_compare():
     merged = Report("all.json")
     assert (merged["f"]["calls"], len(merged.data["threads"])) == (1500, 201)
     assert row(diff("one.json", "all.json"), "f")["calls"]["after"] == pytest.approx(5)
+
+
+def test_a_named_folder_keeps_its_names_through_a_rebuild(tmp_path, tree):
+    source = write_project(tmp_path / "source")
+    configure(source, tree, ON)
+    for side in ("before", "after"):
+        build(tree)
+        instrument("run", "-o", side, "--", tree / "app")
+        text = (source / "main.c").read_text()
+        (source / "main.c").write_text(text.replace("return 0", "work(); return 0"))
+    frames = json.loads(instrument("diff", "before", "after", "-f", "json").stdout)["frames"]
+    (work,) = (frame["calls"] for frame in frames if frame["name"] == "work")
+    assert (work["before"], work["after"]) == (3, 4)
+    instrument("clean", "before")
+    assert list(Path("before").iterdir()) == []
+
+
+def test_limits_in_time_a_crash_and_a_longer_wait():
+    profiles.stored(profiles.known(0.2), "before.json")
+    after = profiles.known(0.25)
+    profiles.stored(after, "after.json")
+    instrument("diff", "before.json", "after.json", "--fail-on=self:+40ms", status=1)
+    instrument("diff", "before.json", "after.json", "--fail-on=self:+60 ms")
+
+    after.complete = False
+    profiles.thread_of(after, "app", {("main", WAITING): (None, 5.0)})
+    command = ("diff", "before.json", profiles.stored(after), "--fail-on=time:+60ms")
+    assert "only the profile after is incomplete" in instrument(*command, status=1).stderr
+    assert "[waiting] grew past" in instrument(*command, "--accept=incomplete").stderr

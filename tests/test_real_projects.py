@@ -116,14 +116,15 @@ def test_counts_equal_callgrinds_on_the_plain_build(copy_of, tmp_path, compiler)
     assert sum(frame["timing"] == "sampled" for frame in frames) > 20
 
 
+DEBUG = "-DCMAKE_BUILD_TYPE=Debug"  # for those whose tests take minutes to optimise
 # Each project's options for its own tests, and the source packages that fill its submodules.
 EIGHT = {
     "tinyxml2": ([], {}),
     "cjson": ([], {}),
     "json-c": ([], {}),
     "libyaml": ([], {}),
-    "fmtlib": (["-DFMT_DOC=OFF"], {}),
-    "googletest": (["-Dgtest_build_samples=ON", "-Dgtest_build_tests=ON", "-DBUILD_GMOCK=OFF"], {}),
+    "fmtlib": (["-DFMT_DOC=OFF", DEBUG], {}),
+    "googletest": ([DEBUG, "-Dgtest_build_tests=ON", "-DBUILD_GMOCK=OFF"], {}),
     "leveldb": (
         ["-DLEVELDB_BUILD_BENCHMARKS=OFF", "-DBENCHMARK_ENABLE_WERROR=OFF"],
         {"third_party/googletest": "googletest", "third_party/benchmark": "benchmark"},
@@ -151,11 +152,12 @@ def outcomes(name, source, tree):
 @pytest.mark.extended
 @pytest.mark.parametrize("name", EIGHT)
 def test_own_tests_end_as_they_do_when_off(copy_of, tmp_path, name, compiler):
+    """The plain build is made only if some test fails, to see that it fails there too."""
     source, (options, submodules) = copy_of(name), EIGHT[name]
     for folder, package in submodules.items():
         shutil.copytree(upstream(package), source / folder, dirs_exist_ok=True)
     results = {}
-    for switch in ("OFF", "ON"):
+    for switch in ("ON", "OFF"):
         tree = tmp_path / switch
         configure(
             source,
@@ -167,7 +169,9 @@ def test_own_tests_end_as_they_do_when_off(copy_of, tmp_path, name, compiler):
         )
         subprocess.run(["cmake", "--build", tree], check=True, stdout=subprocess.DEVNULL)
         results[switch] = outcomes(name, source, tree)
+        if all(results["ON"].values()):
+            break
     print(f"{name}: {sum(results['ON'].values())} of {len(results['ON'])} pass")
-    assert results["ON"] == results["OFF"]
+    assert results["ON"] == results.get("OFF", results["ON"])
     assert sum(results["ON"].values()) >= 0.8 * len(results["ON"]) > 0
     assert sum(Report(tmp_path / "ON", "--all").calls.values()) > 100

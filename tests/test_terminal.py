@@ -115,7 +115,7 @@ def test_few_samples_are_a_doubt():
     for samples, is_doubted in ((7, True), (700, False)):
         next(iter(thread.root.children.values())).samples = samples
         said = instrument("report", profiles.stored(result)).stderr
-        assert ("sampled times rest on 7 samples" in said) == is_doubted
+        assert ("sampled times rest on under 100 samples" in said) == is_doubted
 
 
 def test_long_work_shows_progress():
@@ -144,3 +144,12 @@ def test_completion_in_bash(words, offered):
     result = run("bash", "-c", script)
     assert result.stderr == ""
     assert not offered or result.stdout.strip() == offered
+
+
+def test_diff_fits_a_narrow_window():
+    files = [profiles.stored(profiles.known(slow), f"{slow}.json") for slow in (0.2, 0.3)]
+    lines = screen("diff", *files, "--fail-on=self:+5%")
+    (row,) = (line for line in lines if line.endswith(" slow"))
+    assert "+100 ms / +50.0%" in row
+    assert "FAILS" in row
+    assert len(row) <= 80

@@ -4,6 +4,7 @@ import click
 
 from instrument import runs
 from instrument.cli.options import PATH, say
+from instrument.symbols.kept import drop_binaries
 from instrument.views.text import plural
 
 
@@ -17,5 +18,7 @@ def command(paths: tuple[Path, ...]) -> None:
     found = runs.recorded_runs(paths)
     for run in found:
         runs.delete(run)
+    for folder in {folder.parent for run in found for folder in run.folders}:
+        drop_binaries(folder)
     places = ", ".join(dict.fromkeys(str(folder.parent) for run in found for folder in run.folders))
     say(f"deleted {plural(len(found), 'run')}" + (f" from {places}" if found else ""))

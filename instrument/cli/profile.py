@@ -126,7 +126,7 @@ def command(
     if not recorded:
         raise InstrumentError(
             f"'{arguments[0]}' wrote no profile; run a program that this project builds, "
-            "with INSTRUMENT_MODE not off"
+            "with INSTRUMENT_MODE=on"
         )
     profile = load(recorded, selection, build_trees=[build])
     write_report(profile, view, output, Layout(top=top), [str(recorded[0] if named else build)])

@@ -19,6 +19,8 @@ from instrument.readers.records import parse_recording
 from instrument.views import ENDINGS, TEXT_VIEWS, VIEWS, Layout
 from instrument.views.text import align, plural, printable
 
+_TEXT_ENDINGS = ("", ".txt", ".log", ".overview")
+
 
 def _extract(profile: Profile, folder: Path) -> None:
     written = 0
@@ -102,6 +104,8 @@ def command(
         raise InstrumentError("--callers is a text view; drop it, or choose the frame in the page")
     if opens:
         output, view = page_to_open(output, view), "html"
+    if output and not view and by_name == "overview" and output.suffix.lower() not in _TEXT_ENDINGS:
+        say(f"no format has the ending {output.suffix}, so this is the overview; see --format")
     view = view or by_name
     inputs = Inputs(for_inputs)
     profile = whole = inputs.load(paths, to_compare=view == "json", label=set_label)

@@ -13,6 +13,7 @@ from instrument.errors import InstrumentError, unknown
 from instrument.modules import Module, all_modules
 from instrument.selection import format_patterns
 from instrument.settings import gate
+from instrument.symbols.kept import keep_binaries
 
 
 def _module_named(name: str) -> Module:
@@ -92,6 +93,8 @@ def command(
         and gate(os.environ.get("INSTRUMENT_MODE") or "on")
     ):
         _warn_of_delegate_lists(found)
+    for run in found if output else ():
+        keep_binaries(run)
     _say_where(found, output, not any(addition.only_builds for addition in additions))
     runs.drop_old(locations.state_folder())
     exit_like(status)

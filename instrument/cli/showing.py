@@ -8,24 +8,13 @@ from pathlib import Path
 from instrument.cli.options import say, warn
 from instrument.cli.output import deliver, format_for, terminal_size, wants_colour, working
 from instrument.profile.merge import merged_tree
-from instrument.profile.model import SAMPLED, Profile
+from instrument.profile.model import Profile
 from instrument.profile.names import spellings
-from instrument.profile.totals import Row, flat_rows, whole_by_unit
+from instrument.profile.totals import Row, flat_rows, sampling_doubts
 from instrument.views import ENDINGS, VIEWS, Layout
-from instrument.views.text import plural
 
-_FEW_SAMPLES = 100
-_SAMPLED_SHARE = 0.1
 _LONGEST_SUGGESTED = 40
 _PREFIX = len("instrument: warning: .")
-
-
-def _sampling_doubt(rows: list[Row]) -> list[str]:
-    sampled = [row for row in rows if row.frame.timing == SAMPLED and row.frame.unit == "s"]
-    samples, time = sum(row.samples for row in sampled), sum(row.self_time for row in sampled)
-    if not 0 < samples < _FEW_SAMPLES or time < _SAMPLED_SHARE * whole_by_unit(rows)["s"]:
-        return []
-    return [f"sampled times rest on {plural(samples, 'sample')}; a longer run is more exact"]
 
 
 def _next_command(rows: list[Row], arguments: Sequence[str]) -> str:
@@ -60,7 +49,7 @@ def write_report(
     with working(f"making the {view}"):
         if view == "overview" and not callers_of:
             rows = flat_rows(profile, merged_tree(profile))
-            doubts, last = doubts + _sampling_doubt(rows), [_next_command(rows, arguments)]
+            doubts, last = doubts + sampling_doubts(rows), [_next_command(rows, arguments)]
         if size := terminal_size(output):
             below = sum(1 + (len(line) + _PREFIX) // size.columns for line in (*doubts, *last))
             height = max(size.lines - below - 1, 1)  # the prompt takes one too

@@ -21,9 +21,13 @@ _NAMES = {
     "packets": ("self", "packets"),
     "cycles": ("self", "cycles"),
 }
-_LIMIT = re.compile(r"\+?\s*(\d+\.?\d*|\.\d+)\s*(%?)")
+_LIMIT = re.compile(r"\+?\s*(\d+\.?\d*|\.\d+)\s*(%|[num]?s)?")
+_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_INCOMPLETE = "incomplete"
 _SAMPLING_SIGMAS = 3
 _ROUNDING = 1e-9
+# Waiting is mostly other programs' turn. A wait that matters shows in its caller's total.
+_WAITED = "[waiting] grew past the limit, which fails no gate; gate on total to catch that"
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,16 @@ def parse_gate(text: str) -> Gate:
         raise InstrumentError(f"in --fail-on, {unknown('figure', name, _NAMES)}")
     if not (match := _LIMIT.fullmatch(limit)):
         raise InstrumentError(f"the gate '{text}' has no limit on growth; write it like {name}:+5%")
-    size = float(match[1]) / (100 if match[2] else 1)
-    return Gate(f"{name}:+{match[1]}{match[2]}", *_NAMES[name], size, bool(match[2]))
+    (metric, unit), suffix = _NAMES[name], match[2] or ""
+    if suffix in _SECONDS and (metric == "calls" or unit not in (None, "s")):
+        raise InstrumentError(f"the gate '{text}' gives {name} as a time; drop the '{suffix}'")
+    size = float(match[1]) / 100 if suffix == "%" else float(match[1]) * _SECONDS.get(suffix, 1)
+    unit = "s" if suffix in _SECONDS else unit
+    return Gate(f"{name}:+{match[1]}{suffix}", metric, unit, size, suffix == "%")
 
 
 def _applies(gate: Gate, change: Change) -> bool:
-    """Waiting is mostly other programs' turn. A wait that matters shows in its caller's total."""
-    frame = change.frame
-    return bool(change.pair(gate.metric)) and gate.unit in (None, frame.unit) and frame != WAITING
+    return bool(change.pair(gate.metric)) and gate.unit in (None, change.frame.unit)
 
 
 def _sampling_noise(change: Change, metric: str) -> float:
@@ -89,6 +95,13 @@ def _names_job(pattern: str, job: Job) -> bool:
 def _judge_jobs(comparison: Comparison, accepted: Sequence[str]) -> set[str]:
     """A new test has nothing to be compared with. A new label may be a lost baseline."""
     used = set()
+    if comparison.gates and comparison.before.complete and not comparison.after.complete:
+        if _INCOMPLETE in accepted:
+            used.add(_INCOMPLETE)
+        else:
+            comparison.failures.append(
+                f"only the profile after is incomplete; rerun it, or pass --accept {_INCOMPLETE}"
+            )
     labels = {job.label for job in comparison.jobs}
     for job, side in comparison.missing.items():
         matches = {pattern for pattern in accepted if _names_job(pattern, job)}
@@ -130,8 +143,12 @@ def judge(
             )
         for change in (change for change in changes if not change.is_inlining):
             absorbed = sum(times.get((change.job, mark), 0) for mark in change.frame.inlined)
-            if _breaks(gate, change, floors, absorbed):
+            if not _breaks(gate, change, floors, absorbed):
+                continue
+            if change.frame != WAITING:
                 change.failures.append(gate.text)
+            elif gate.metric == "self" and _WAITED not in comparison.warnings:
+                comparison.warnings.append(_WAITED)
     for change in (change for change in comparison.changes if change.failures):
         matches = {p for p in accepted if _names_job(p, change.job) or names_frame(p, change.frame)}
         change.is_accepted = bool(matches)

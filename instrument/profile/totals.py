@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from instrument.profile.model import Frame, Node, Profile
+from instrument.profile.model import SAMPLED, Frame, Node, Profile
+
+_FEW_SAMPLES = 100
+_SAMPLED_SHARE = 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -92,3 +95,11 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 
 def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     return sorted(rows, key=ORDERS[order])
+
+
+def sampling_doubts(rows: list[Row]) -> list[str]:
+    sampled = [row for row in rows if row.frame.timing == SAMPLED and row.frame.unit == "s"]
+    samples, time = sum(row.samples for row in sampled), sum(row.self_time for row in sampled)
+    if not 0 < samples < _FEW_SAMPLES or time < _SAMPLED_SHARE * whole_by_unit(rows)["s"]:
+        return []
+    return [f"sampled times rest on under {_FEW_SAMPLES} samples; a longer run is more exact"]

@@ -13,6 +13,7 @@ from instrument.readers.native import NATIVE
 from instrument.readers.records import AGAIN, SUFFIX
 from instrument.readers.stored_json import SCHEMA, STORED_JSON
 from instrument.selection import Selection
+from instrument.symbols.kept import kept_folders
 
 _SEARCH_CHUNK = 2 << 20
 LARGEST_INPUT = 2 << 30  # of those that are read whole. A DSP's log is read line by line
@@ -95,6 +96,7 @@ def read_all(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
         except InstrumentError as error:
             reading.failures[file] = error
     reading.files.update(file for files in batches.values() for file in files.values())
+    reading.symbol_folders = [*reading.symbol_folders, *kept_folders(batches.get(NATIVE, ()))]
     found_any = False
     for reader, files in batches.items():
         for profile in reader.read([*files.values()], reading):

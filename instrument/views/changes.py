@@ -16,6 +16,8 @@ from instrument.views.text import align, amount, describe, plural, printable
 
 _TOP = 25
 _MARKDOWN_NAME = 100
+_FIGURES = 6  # columns, before those of text
+_NAME_ROOM = 26
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -77,7 +79,9 @@ def _shown(comparison: Comparison, layout: ChangeLayout, top: int) -> tuple[list
 def _cells(changes: list[Change], metric: str) -> list[list[str]]:
     """Without the names."""
     time = "self" if metric == "calls" else metric
-    rows = [[f"{time} before", "after", "change", "of whole", "calls", "change", "job", "note"]]
+    rows = [
+        [f"{time} before", "after", "change", "of whole", "calls", "calls change", "job", "note"]
+    ]
     for change in changes:
         unit, share = change.frame.unit, change.of_whole(time)
         rows.append(
@@ -99,7 +103,8 @@ def verdict(comparison: Comparison) -> str:
     gates = " and ".join(comparison.gates)
     if not gates:
         return f"{plural(len(comparison.jobs), 'job')} compared"
-    failed = f": {plural(len(comparison.failed), 'frame')} grew" if comparison.failed else ""
+    frames = {change.frame.id for change in comparison.failed}
+    failed = f": {plural(len(frames), 'frame')} grew" if frames else ""
     return f"the gate {gates} passes" if comparison.passes else f"the gate {gates} FAILS{failed}"
 
 
@@ -115,11 +120,24 @@ def _wholes(comparison: Comparison) -> Iterator[str]:
         yield f"{label or 'whole'}: {amount(before, unit)} to {amount(after, unit)}{change}"
 
 
+def _fitted(rows: list[list[str]], layout: ChangeLayout) -> list[str]:
+    """Without the columns that say least, until there is room for a name."""
+    columns = [*range(len(rows[0]))]
+    has_calls = layout.metric == "calls" or any("calls:" in row[-1] for row in rows)
+    spare = [3, 1, 4, 0, 2] if has_calls else [4, 1, 3, 5, 0]
+    while True:
+        left = [at for at, column in enumerate(columns) if column >= _FIGURES]
+        lines = align([[row[column] for column in columns] for row in rows], left)
+        if not spare or not layout.width or len(lines[0]) + _NAME_ROOM <= layout.width:
+            return lines
+        columns.remove(spare.pop(0))
+
+
 def table(comparison: Comparison, layout: ChangeLayout) -> str:
     changes, more = _shown(comparison, layout, _TOP)
     lines = [*map(printable, _wholes(comparison)), ""]
     if changes:
-        heading, *figures = align(_cells(changes, layout.metric), left=(6, 7))
+        heading, *figures = _fitted(_cells(changes, layout.metric), layout)
         room = layout.width - len(heading) - 2 if layout.width else None
         lines.append(f"{heading}  name")
         lines += [f"{f}  {describe(c.frame, room)}" for f, c in zip(figures, changes, strict=True)]

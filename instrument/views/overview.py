@@ -44,7 +44,7 @@ def _module_lines(sections: list[Section], layout: Layout, room: int | None) -> 
     for top in range(layout.top or 0, -1, -1):
         shape = replace(layout, top=top or min(layout.top or 0, 1))
         lines = [line for section in sections for line in section_lines(section, shape)]
-        if room is None or len(lines) <= room:
+        if room is None or len(lines) <= max(room, 0):
             return lines
     return [*lines[: max((room or 0) - 1, 0)], layout.faint("... and more in --format details")]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from instrument.profile.model import MERGED, SAMPLED, Frame
-from instrument.profile.names import short_name
+from instrument.profile.names import short_name, spellings, without_clone
 
 _SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _NARROWEST_NAME = 24
@@ -65,7 +65,7 @@ def amount(value: float, unit: str) -> str:
     for scale, name in _SECONDS:
         if value >= scale:
             value /= scale
-            return f"{value:.2f} {name}" if value < 100 else f"{value:.0f} {name}"
+            return f"{value:.2f} {name}" if value < 99.995 else f"{value:.0f} {name}"
     return "0"
 
 
@@ -99,8 +99,10 @@ def describe(frame: Frame, room: int | None) -> str:
     room = max(room, _NARROWEST_NAME)
     brief_place = owner + place.rpartition("/")[2]
     place = brief_place if place.startswith(("/", ".")) else owner + place
-    name = short_name(frame.name)
-    for parts in ((frame.name, place), (name, place), (name, brief_place), (name,)):
+    name, with_arguments = short_name(frame.name), spellings(frame.name)[-2:][0]
+    tries = [(frame.name, place), *[(with_arguments, brief_place)] * ("<...>" in name)]
+    tries += [(name, place), (name, brief_place), (name,), (without_clone(name)[0],)]
+    for parts in tries:
         if len(text := printable("  ".join(parts)).rstrip()) <= room:
             return text
     return f"...{text[3 - room :]}"

@@ -99,7 +99,7 @@ def change_page(
     for (job, frame), text in notes.items():
         scopes[job]["notes"][numbers[frame]] = text
         if job.test and text.startswith("FAILS"):
-            scopes[Job(job.label)]["notes"][numbers[frame]] = f"{text}, in test {job.test}"
+            scopes[Job(job.label)]["notes"][numbers[frame]] = f"{text} in a test"
     data = {
         "isDiff": True,
         "facts": facts,

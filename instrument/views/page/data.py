@@ -1,17 +1,19 @@
 """A profile as columns of numbers, which pack small and parse fast. model.js reads them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from instrument.modules import all_modules
 from instrument.profile.model import Frame, Profile, Thread
-from instrument.profile.names import short_name
+from instrument.profile.names import short_name, spellings
 from instrument.views.exports import whole_number
 from instrument.views.section import Section
 
 # The colours of page.css, by the module that records a frame.
 _FAMILIES = {"halide": "halide", "hexagon": "halide", "etdump": "operator", "vgf": "operator"}
 _FAMILIES |= {"graph_passes": "pass", "functions": "function"}
+_LONGEST_SHORT_NAME = 60
 
 
 def _indexed(values: Iterable[str]) -> dict[str, list[Any]]:
@@ -30,9 +32,14 @@ def frame_columns(profile: Profile) -> dict[str, Any]:
             return "library"
         return "dsp" if name == "halide" and frame.clock == "device" else name
 
-    shorts = (
+    shorts = [
         short_name(frame.name) if frame.kind == "function" else frame.name for frame in frames
-    )
+    ]
+    uses = Counter(shorts)
+    for number, frame in enumerate(frames):  # template arguments may be all that tells two apart
+        if uses[shorts[number]] > 1 and "<...>" in shorts[number]:
+            longer = spellings(frame.name)[-2:][0]
+            shorts[number] = longer if len(longer) <= _LONGEST_SHORT_NAME else shorts[number]
     return {
         "name": [frame.name for frame in frames],
         "short": [

@@ -38,7 +38,7 @@ function tableColumns({ tree, data, scope }) {
     key: (f) => Math.abs(callsIn(rows, f) - callsIn(before.rows, f)) || 0,
     cell: (f) => cell(change(callsIn(rows, f), callsIn(before.rows, f))),
   };
-  return [...time("self"), time("total")[1], calls, moreCalls, name, text("note", (f) => printable(scope.notes?.[f] ?? ""))];
+  return [...time("self"), time("total")[1], moreCalls, name, text("note", (f) => printable(scope.notes?.[f] ?? ""), "note")];
 }
 
 function drawTable(state, onChoice) {
