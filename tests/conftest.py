@@ -30,7 +30,11 @@ RARER_VARIANTS = {
         "-Os -flto -pipe -static -march=armv8.3-a -mbranch-protection=standard",
         [*STATIC, *C_ONLY],
     ),
-    "aarch64-unpatched": ("aarch64-clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
+    "aarch64-unpatched": (
+        "aarch64-clang",
+        "-O2 -flto=thin -fuse-ld=lld",
+        [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"],
+    ),
     "clang-unpatched": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "gcc-unpatched": ("gcc", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "musl-static": ("musl", "-O2 -static", [*STATIC, *C_ONLY]),

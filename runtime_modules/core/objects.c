@@ -166,6 +166,12 @@ static Object *object_register(const Mapping *mapping, const uintptr_t bases[2],
     return object;
 }
 
+/* Not the anonymous gaps that some loaders leave between segments. The vDSO has no file either. */
+static bool may_hold_headers(const Mapping *mapping) {
+    return is_in_archive(mapping) ? has_elf_header(mapping->range.start)
+                                  : mapping->offset == 0 && (mapping->inode || mapping->executable);
+}
+
 /* Registers whatever is mapped at `address` now. Needs the lock. */
 static Object *object_load(uintptr_t address) {
     Maps maps;
@@ -177,7 +183,7 @@ static Object *object_load(uintptr_t address) {
     uintptr_t bases[2] = {0, 0};
     uint64_t inode = 0;
     for (Mapping mapping; maps_next(&maps, &mapping) && mapping.range.start <= address;) {
-        if (is_in_archive(&mapping) ? has_elf_header(mapping.range.start) : mapping.offset == 0) {
+        if (may_hold_headers(&mapping)) {
             bases[0] = mapping.inode && mapping.inode == inode ? bases[1] : 0;
             bases[1] = mapping.range.start;
             inode = mapping.inode;
