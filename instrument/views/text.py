@@ -100,7 +100,8 @@ def describe(frame: Frame, room: int | None) -> str:
     brief_place = owner + place.rpartition("/")[2]
     place = brief_place if place.startswith(("/", ".")) else owner + place
     name, with_arguments = short_name(frame.name), spellings(frame.name)[-2:][0]
-    tries = [(frame.name, place), *[(with_arguments, brief_place)] * ("<...>" in name)]
+    tries: list[tuple[str, ...]] = [(frame.name, place)]
+    tries += [(with_arguments, brief_place)] * ("<...>" in name)
     tries += [(name, place), (name, brief_place), (name,), (without_clone(name)[0],)]
     for parts in tries:
         if len(text := printable("  ".join(parts)).rstrip()) <= room:
