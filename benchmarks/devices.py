@@ -20,6 +20,7 @@ UNPATCHED_HEADING = (
     "sliced",
 )
 
+_EXACT_RUNS = 4
 _HERE = Path(__file__).parent
 _REFUSER = _HERE.parent / "tests" / "projects" / "no_patching.c"
 
@@ -57,6 +58,20 @@ def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
         yield [workload, compiler, f"{plain / 1e9:.2f} G", f"{plain / calls[0]:.0f}", *ratios]
 
 
+def _against_exact(tool: builds.Tool, program: Path) -> str:
+    """Lua hashes addresses, so a few of its counts change from run to run in any mode."""
+    runs = []
+    for each in (tool, *[builds.EXACT] * _EXACT_RUNS):
+        steadier = replace(each, launcher=("setarch", "-R", *each.launcher))
+        with builds.Job(steadier, program, ["1"]) as outcome:
+            runs.append(_calls(outcome))
+    found, *exact = runs
+    frames = {frame for calls in runs for frame in calls}
+    steady = [frame for frame in frames if len({calls.get(frame) for calls in exact}) == 1]
+    equal = sum(found.get(frame) == exact[0].get(frame) for frame in steady)
+    return f"{equal} of {len(steady)} as in `exact`; {len(frames) - len(steady)} vary there"
+
+
 def unpatched_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
     """Under a seccomp filter. Clang's usual build has no counts there."""
     refuser = (str(_compiled(_REFUSER)),)
@@ -64,14 +79,7 @@ def unpatched_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
     for workload, (compiler, flavour) in product(WORKLOADS, ways):
         program = builds.build(workload, compiler, flavour)
         refused = replace(builds.OURS, launcher=refuser)
-        found = []
-        for tool in (refused, builds.EXACT):
-            # Lua hashes addresses.
-            steady = replace(tool, launcher=("setarch", "-R", *tool.launcher))
-            with builds.Job(steady, program, ["1"]) as outcome:
-                found.append(_calls(outcome))
-        differing = sum(found[0].get(key) != found[1].get(key) for key in {*found[0], *found[1]})
-        verdict = f"{differing} of {len(found[1])} functions differ from `exact`"
+        verdict = _against_exact(refused, program)
         plain = (
             replace(builds.PLAIN, launcher=refuser),
             builds.build(workload, compiler, "plain"),
