@@ -6,6 +6,7 @@ import click
 
 from benchmarks import (
     builds,
+    devices,
     executorch_runs,
     export_scripts,
     fixed_costs,
@@ -28,6 +29,8 @@ PARTS = (
     "targets",
     "reports",
     "merge",
+    "aarch64",
+    "unpatched",
     "halide",
     "halide-sliced",
     "halide-shares",
@@ -90,6 +93,16 @@ def main(
         "targets": ("2,000 targets", many_targets.HEADING, many_targets.rows(compilers)),
         "reports": ("Reports, by size", reports.HEADING, reports.rows()),
         "merge": ("Merging", reports.MERGE_HEADING, reports.merge_rows()),
+        "aarch64": (
+            "Instructions under QEMU",
+            devices.AARCH64_HEADING,
+            devices.aarch64_rows(compilers),
+        ),
+        "unpatched": (
+            "With patching refused, CPU time",
+            devices.UNPATCHED_HEADING,
+            devices.unpatched_rows(compilers, rounds),
+        ),
         "halide": ("Halide's apps, CPU time", halide_apps.HEADING, halide_apps.rows(rounds)),
         "halide-sliced": (
             "Halide's apps, sliced on one processor",

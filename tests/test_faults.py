@@ -73,20 +73,29 @@ def system_calls():
     return {name: numbers[name] for name in sorted(names & numbers.keys())}
 
 
-@pytest.mark.parametrize("when", [[], ["again"]], ids=["later", "from-the-start"])
-def test_each_system_call_may_be_refused(built, compiler, out, when):
+@pytest.mark.parametrize("how", [[errno.EPERM], [errno.EPERM, "again"], [0]], ids=str)
+def test_each_system_call_may_be_refused_or_fatal(built, compiler, out, how):
     plain, ours = (build_faults(built, compiler, switch) / "filtered" for switch in ("OFF", "ON"))
     calls = system_calls()
     assert len(calls) > 20
     for name, number in calls.items():
-        if name == "rt_sigreturn":  # no signal could be handled
-            continue
-        expected = run(plain, number, errno.EPERM, *when, status=None)
+        expected = run(plain, number, *how, status=None)
         if expected.returncode:
             continue
-        result = run(ours, number, errno.EPERM, *when, env={"INSTRUMENT_OUTPUT": out}, status=None)
+        result = run(ours, number, *how, env={"INSTRUMENT_OUTPUT": out}, status=None)
         assert (name, result.returncode, result.stdout) == (name, 0, expected.stdout)
         assert len(result.stderr.splitlines()) <= 1, (name, result.stderr)
+
+
+def test_recording_stops_only_for_a_filter_that_could_kill_it(built, compiler):
+    program, calls = build_faults(built, compiler) / "filtered", system_calls()
+    report = profile("harmless", program, calls["getcwd"], 0)
+    assert (report.calls["tiny"], report.complete) == (60_000, True)
+    for report in (
+        profile("fatal", program, calls["openat"], 0),
+        profile("strict", program, -1, status=7),
+    ):
+        assert ("seccomp filter" in report.warnings, report.complete) == (True, False)
 
 
 @pytest.mark.parametrize(

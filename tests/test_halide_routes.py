@@ -8,7 +8,17 @@ import pytest
 
 from benchmarks.sources import upstream
 from tests.halide_tools import EXAMPLES, PACKAGES, SOURCE, Pipeline, drive, with_halide
-from tests.tools import ON, Report, build, configure, instrument, profile, run, write_project
+from tests.tools import (
+    ON,
+    Report,
+    build,
+    compiler_options,
+    configure,
+    instrument,
+    profile,
+    run,
+    write_project,
+)
 
 pytestmark = [pytest.mark.usefixtures("shared_cache"), pytest.mark.slow]
 
@@ -94,6 +104,18 @@ def test_what_is_out_of_reach_is_named(routes, out):
 
 def generated(tree):
     return {path.name: path.read_bytes() for path in tree.glob("*.o")}
+
+
+@pytest.mark.slow
+def test_a_pipeline_for_aarch64(plain, tree, out):
+    options = (with_halide(), f"-Dpipelines-halide_generators_ROOT={plain}", ON)
+    configure(SOURCE / "cross", tree, *options, *compiler_options("aarch64-gcc"))
+    build(tree)
+    report = drive(out, tree, "crossed", 256, 256, 3)
+    check_stencil(report, "crossed", 3, (256, 256))
+    (path,) = (path for path in report.paths if path.endswith("/crossed/tall"))
+    assert path.startswith("main/")
+    assert "[unknown callers]" not in path
 
 
 def test_an_imported_generator_in_a_cross_build(plain, tree, out):

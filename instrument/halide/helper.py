@@ -24,7 +24,7 @@ from instrument.toolbox import find_program, run_tool, step_script, writable_cac
 HELPER_VARIABLE = "_INSTRUMENT_HALIDE_HELPER"
 RECEIPTS = "pipelines"
 LEFT_OUT = "the target lists leave it out"
-_HOST, _DSP = "x86-64-linux", "hexagon-32"
+_DSP = "hexagon-32"
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Orders:
     with_runtime: bool = False
     compiler: Sequence[str] = ()
     left_out: Sequence[str] = field(default_factory=list)  # pipelines
+    host_target: str = "x86-64-linux"  # how Halide's names for the project's platform start
+    cross_compiler: Sequence[str] = ()  # for that platform, if it is not this machine's
 
     def script(self, path: str, launches: bool = False) -> GeneratedFile:
         arguments = [json.dumps(asdict(self)), *["launch"] * launches]
@@ -49,6 +51,16 @@ class Orders:
         return parts.Workshop(
             writable_cache("halide", Path(self.folder, "cache")), tuple(self.compiler)
         )
+
+    def companion(self) -> Path:
+        workshop = self.workshop
+        compiler = tuple(self.cross_compiler) or workshop.named_compiler
+        return parts.Workshop(workshop.cache, compiler).companion(self.with_runtime)
+
+    def linker(self) -> str:
+        if self.cross_compiler:
+            return run_tool(*self.cross_compiler, "-print-prog-name=ld").strip()
+        return find_program("ld", "ld.lld")
 
 
 def read_receipts(folder: Path) -> dict[str, str]:
@@ -89,14 +101,14 @@ def _is_possible(orders: Orders, pipeline: str, prepare: Callable[[], object]) -
 
 def _choose(orders: Orders, pipeline: str, target: str) -> str:
     is_chosen, is_offload = pipeline not in orders.left_out, not target.startswith(_DSP)
-    host = is_chosen and orders.host and target.startswith(_HOST)
+    host = is_chosen and orders.host and target.startswith(orders.host_target)
     tools = Toolchain(**orders.hexagon) if is_chosen and orders.hexagon else None
     dsp = tools is not None and (not is_offload or "-hvx" in target)
     reason = f"no module is on for its target, {target}" if is_chosen else LEFT_OUT
     _write_receipt(orders, pipeline, "" if host or dsp else reason)
 
     workshop = orders.workshop
-    host = host and _is_possible(orders, pipeline, lambda: workshop.companion(orders.with_runtime))
+    host = host and _is_possible(orders, pipeline, orders.companion)
     if tools and dsp:
         dsp = _is_possible(
             orders,
@@ -114,12 +126,12 @@ def _attach(orders: Orders, kind: str, target: str, file: str) -> str:
     if tools:
         companion = tools.hooks(orders.workshop.cache, target, is_offload=False)
     else:
-        companion = orders.workshop.companion(orders.with_runtime)
+        companion = orders.companion()
     if kind == "archive":
         archiver = tools.archiver if tools else find_program("ar", "llvm-ar")
         parts.add_to_archive(Path(file), companion, archiver)
     else:
-        linker = tools.linker if tools else find_program("ld", "ld.lld")
+        linker = tools.linker if tools else orders.linker()
         parts.merge_object(Path(file), companion, linker)
     return "done"
 

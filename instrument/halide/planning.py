@@ -1,14 +1,14 @@
 """How a build uses Halide, and what gets the pass into each of its generators."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from instrument.errors import InstrumentError
 from instrument.generate.build import LINKED_TYPES, Build
 from instrument.generate.plan import Contribution, Step, TargetChange
-from instrument.generate.platform import build_obstacle
+from instrument.generate.platform import AARCH64, build_obstacle, hook_kind
 from instrument.halide.settings import THRESHOLD, toolchain
 from instrument.locations import GENERATED
 from instrument.selection import Chooser
@@ -112,6 +112,9 @@ def reach_generators(usage: Usage, settings: Settings) -> Contribution:
             if not usage.is_chosen(name, settings)
         ],
     )
+    if arm := next((c for c in build.compilers.values() if hook_kind(c.machine) == AARCH64), None):
+        target = f"arm-64-{build.system.lower()}"
+        orders = replace(orders, host_target=target, cross_compiler=arm.command)
     files = [orders.script("halide/helper"), orders.script("halide/launch", launches=True)]
     if not usage.compiling:
         return Contribution(files=files, steps=[Step(_STEP)])

@@ -25,6 +25,8 @@ _DOUBTS = {
     Doubt.NO_PATCHING: "was not allowed to change its code, so it ran slower; counts are exact",
     Doubt.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts; "
     "configure with -DINSTRUMENT_PATCHING=OFF",
+    Doubt.SANDBOXED: "installed a seccomp filter that would have killed it for recording; its "
+    "times, and all but its hottest counts, end there",
 }
 
 
@@ -39,7 +41,7 @@ def _note_doubts(profile: Profile, recording: Recording) -> None:
     for doubt, warning in _DOUBTS.items():
         if header.doubts & doubt:
             profile.warn(f"{program} {warning}")
-    profile.complete &= not header.doubts & Doubt.RECORDS_LOST
+    profile.complete &= not header.doubts & (Doubt.RECORDS_LOST | Doubt.SANDBOXED)
     try:
         settings.MODE.read(
             settings.MODE.environment, {"INSTRUMENT_MODE": recording.property("mode")}

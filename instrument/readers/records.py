@@ -41,6 +41,7 @@ class Doubt(IntFlag):
     NO_SAMPLER = 4
     NO_PATCHING = 8
     NO_HOOKS = 16
+    SANDBOXED = 32
 
 
 class _Type(IntEnum):

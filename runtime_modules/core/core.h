@@ -248,6 +248,7 @@ typedef struct Process {
     bool *unforked; /* on a page that fork wipes */
     int complained;
     bool can_populate;
+    bool has_stopped; /* from then on it makes no system call */
     int lock;
     char ***environment;
     char *arena_next;

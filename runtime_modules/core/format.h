@@ -22,6 +22,7 @@ typedef enum {
     DOUBT_NO_SAMPLER = 1 << 2,
     DOUBT_NO_PATCHING = 1 << 3,
     DOUBT_NO_HOOKS = 1 << 4,
+    DOUBT_SANDBOXED = 1 << 5,
 } Doubt;
 
 typedef struct {

@@ -72,6 +72,9 @@ static void continue_calls(Thread *thread, const Thread *parent) {
 
 /* Moves a forked child to a file of its own. The parent's stays mapped, but is not written. */
 static void process_continue_in_child(void) {
+    if (PROCESS->has_stopped) {
+        return;
+    }
     int pid = (int)SYSCALL(getpid, 0);
     if (pid == PROCESS->pid && *PROCESS->unforked) {
         return;
@@ -112,6 +115,9 @@ static void process_notice_fork(void) {
 
 /* Says how the process ends. A mark is withdrawn if it turns out to go on. */
 static void process_mark(ProcessState state) {
+    if (PROCESS->has_stopped) {
+        return;
+    }
     process_notice_fork();
     if (SYSCALL(getpid, 0) != PROCESS->pid) {
         return; /* the child of a vfork */
@@ -247,7 +253,7 @@ static bool process_join(void) {
         complain("cannot record this program", "", "the system refused it a memory file",
                  "allow memfd_create and raise the file size limit, or set INSTRUMENT_MODE=off");
     }
-    return PROCESS && PROCESS->mode != MODE_OFF;
+    return PROCESS && PROCESS->mode != MODE_OFF && !PROCESS->has_stopped;
 }
 
 /* Runs before the image's own constructors. The dynamic loader runs one of these at a time. */

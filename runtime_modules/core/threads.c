@@ -134,6 +134,9 @@ static Thread *thread_adopt(uintptr_t top_of_stack) {
 
 /* The calling thread's state, or null if it cannot have one. */
 static Thread *thread_current(void) {
+    if (PROCESS->has_stopped) {
+        return NULL;
+    }
     process_notice_fork();
     Thread *thread = thread_if_adopted();
     if (!thread) {

@@ -98,7 +98,7 @@ Tracer *prepare(const Program *program, const char *name, MemoryManager *memory,
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, [] {
         core = instrument_core();
-        core = core && core->version >= 2 ? core : nullptr;
+        core = core && core->version >= 3 ? core : nullptr;
         pthread_atfork(nullptr, nullptr, Locked::release_after_fork);
     });
     bool is_wanted = core && name && !(own && own->current_chain_id() == ALREADY_TRACED);

@@ -19,10 +19,8 @@ uint64_t mix_text(uint64_t hash, const char *text) {
 }
 
 uint32_t runs_to_dump() {
-    const char *text = getenv("INSTRUMENT_ETDUMP_RUNS");
-    char *end = nullptr;
-    unsigned long runs = text ? strtoul(text, &end, 10) : 0;
-    return end == text || runs > 1000000 ? INSTRUMENT_ETDUMP_RUNS : (uint32_t)runs;
+    uint32_t runs = core->number("INSTRUMENT_ETDUMP_RUNS", INSTRUMENT_ETDUMP_RUNS);
+    return runs > 1000000 ? INSTRUMENT_ETDUMP_RUNS : runs;
 }
 
 // `names` is as in a ModelRecord. A forked child gets models of its own. Null if memory ran out.

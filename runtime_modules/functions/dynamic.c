@@ -40,7 +40,21 @@ static int protection_at(const Loaded *loaded, uintptr_t address) {
     return read_only_after_loading ? PROT_READ : protection;
 }
 
-/* Changes words in one object, opening each read-only page once for a row of them. */
+/* The pages to open for a store: a whole segment if it only holds tables, as that costs no more. */
+static Range pages_around(const Loaded *loaded, uintptr_t address) {
+    Range range = {address, address + 1};
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &loaded->dlpi_phdr[i];
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        Range whole = {start, start + segment->p_memsz};
+        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R && within(whole, address)) {
+            range = whole;
+        }
+    }
+    return (Range){round_down(range.start, PAGE_BYTES), round_up(range.end, PAGE_BYTES)};
+}
+
+/* Changes words in one object, opening read-only pages once for a row of them. */
 typedef struct {
     const Loaded *loaded;
     Range open_page;
@@ -59,13 +73,12 @@ static void editor_store(Editor *editor, uintptr_t *place, uintptr_t value) {
     int protection = protection_at(editor->loaded, (uintptr_t)place);
     if (!(protection & PROT_WRITE) && !within(editor->open_page, (uintptr_t)place)) {
         editor_close(editor);
-        uintptr_t start = round_down((uintptr_t)place, PAGE_BYTES);
-        if ((!MAY_PATCH && (protection & PROT_EXEC)) ||
-            !protect((Range){start, start + PAGE_BYTES}, protection | PROT_WRITE)) {
+        Range pages = pages_around(editor->loaded, (uintptr_t)place);
+        if ((!MAY_PATCH && (protection & PROT_EXEC)) || !protect(pages, protection | PROT_WRITE)) {
             editor->failed = true;
             return;
         }
-        editor->open_page = (Range){start, start + PAGE_BYTES};
+        editor->open_page = pages;
         editor->protection = protection;
     }
     PUBLISH(*place, value);

@@ -21,6 +21,7 @@
 #include "dormant.c"
 #include "sampler.c"
 #include "dynamic.c"
+#include "sandbox.c"
 #include "redirects.c"
 /* clang-format on */
 

@@ -5,7 +5,7 @@
 #include "core/core.h"
 #include "hooks_layout.h"
 
-enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 16, LONGEST_SLED = 32 };
+enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 18, LONGEST_SLED = 32 };
 
 typedef enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL } SledKind;
 

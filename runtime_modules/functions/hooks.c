@@ -97,6 +97,9 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
 
 /* `hook_stack` points to the hook's return address: the end of its site. */
 IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
+    if (PROCESS->has_stopped) {
+        return;
+    }
     uint64_t now = ticks_now();
     Thread *thread = thread_current();
     uintptr_t site_end = hook_stack[0];
@@ -123,6 +126,9 @@ IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
 }
 
 IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {
+    if (PROCESS->has_stopped) {
+        return;
+    }
     uint64_t now = ticks_now();
     Thread *thread = thread_current();
     if (!thread || !thread_claim(thread, (uintptr_t)hook_stack)) {

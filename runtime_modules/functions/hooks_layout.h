@@ -15,5 +15,5 @@
  * into bits that addresses leave free. So it matches only if nothing untimed lies in between. */
 #define FRAME_SIZE_ROTATION 44
 
-#define REDIRECT_COUNT 16
+#define REDIRECT_COUNT 18
 #define REDIRECT_SIZE 16

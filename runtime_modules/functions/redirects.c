@@ -2,7 +2,7 @@
  *
  * On x86-64 a new thread inherits its parent's GS base, so it must get its own block before it runs
  * an inline counter. And _exit and exec run no destructor, which would look like a kill. And a
- * sample would overrun a very small signal stack. So these
+ * sample would overrun a very small signal stack, and a seccomp filter may kill. So these
  * functions are reached through a stub that takes note and jumps on. Bindings already made are
  * edited; later ones, lazy or from dlopen, get the stub from the edited symbol table. */
 #include "functions.h"
@@ -17,7 +17,9 @@ typedef enum {
     STARTS_C11_THREAD,
     EXITS,
     REPLACES_PROCESS,
-    SETS_SIGNAL_STACK
+    SETS_SIGNAL_STACK,
+    CONTROLS_PROCESS,
+    CALLS_BY_NUMBER
 } Effect;
 
 static const struct {
@@ -40,6 +42,8 @@ static const struct {
     {"execvpe", REPLACES_PROCESS},
     {"fexecve", REPLACES_PROCESS},
     {"sigaltstack", SETS_SIGNAL_STACK},
+    {"prctl", CONTROLS_PROCESS},
+    {"syscall", CALLS_BY_NUMBER},
 };
 
 _Static_assert(COUNT_OF(WATCHED) == REDIRECT_COUNT && REDIRECT_COUNT <= WATCHED_CAPACITY,
@@ -90,7 +94,14 @@ static void enlarge_signal_stack(const stack_t **wanted) {
 
 /* Called by a stub, with the call's register arguments. Returns the function to go on to. */
 IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
+    if (PROCESS->has_stopped) {
+        return FUNCTIONS->watched[index];
+    }
     switch (WATCHED[index].effect) {
+    case CONTROLS_PROCESS:
+    case CALLS_BY_NUMBER:
+        notice_sandbox(arguments, WATCHED[index].effect == CALLS_BY_NUMBER);
+        break;
     case STARTS_POSIX_THREAD:
         divert_thread((ThreadStart *)&arguments[2]);
         break;

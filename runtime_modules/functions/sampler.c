@@ -64,7 +64,8 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
                      *(const uintptr_t *)(saved + CONTEXT_FP), true,
                      HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_adopted();
-    if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
+    if (thread && !PROCESS->has_stopped && !is_runtime_code(cursor.pc) &&
+        thread_claim(thread, cursor.sp)) {
         take_sample(thread, cursor);
         thread_release(thread);
     }
