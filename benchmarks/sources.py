@@ -5,7 +5,7 @@ import platform
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from instrument.locations import cache_folder
@@ -26,7 +26,7 @@ def _write_source_lists(parts: Path, suite: str | None) -> None:
             (parts / path.name).write_text(re.sub(r"(?m)^deb\s", "deb-src ", text))
 
 
-def _download(package: str, suite: str | None, folder: Path) -> None:
+def _download(request: Sequence[str], suite: str | None, folder: Path) -> None:
     state = CACHE / f"apt-{suite or 'own'}"
     for name in ("parts", "lists/partial"):
         (state / name).mkdir(parents=True, exist_ok=True)
@@ -40,10 +40,12 @@ def _download(package: str, suite: str | None, folder: Path) -> None:
     }
     apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "source", "--download-only", package], check=True, cwd=folder)
+    subprocess.run([*apt, "source", "--download-only", *request], check=True, cwd=folder)
 
 
-def _unpacked(name: str, package: str, suite: str | None, unpack: Callable[[Path], object]) -> Path:
+def _unpacked(
+    name: str, request: Sequence[str], suite: str | None, unpack: Callable[[Path], object]
+) -> Path:
     """`unpack` makes the folder `tree` from the downloads beside it."""
     folder = CACHE / "sources" / name
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +53,7 @@ def _unpacked(name: str, package: str, suite: str | None, unpack: Callable[[Path
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                _download(package, suite, Path(scratch))
+                _download(request, suite, Path(scratch))
                 unpack(Path(scratch))
                 Path(scratch, "tree").rename(folder)
     return folder
@@ -65,7 +67,7 @@ def upstream(package: str, suite: str | None = None) -> Path:
         command = ["tar", "xf", str(min(scratch.glob("*.orig.tar.*"))), "--strip-components=1"]
         subprocess.run(command, check=True, cwd=scratch / "tree")
 
-    return _unpacked(package, package, suite, unpack)
+    return _unpacked(package, ["--tar-only", package], suite, unpack)
 
 
 def debian_package(package: str) -> Path:
@@ -75,4 +77,4 @@ def debian_package(package: str) -> Path:
         command = ["dpkg-source", "--no-check", "-x", str(min(scratch.glob("*.dsc"))), "tree"]
         subprocess.run(command, check=True, cwd=scratch, capture_output=True)
 
-    return _unpacked(f"{package}-debian", package, None, unpack)
+    return _unpacked(f"{package}-debian", [package], None, unpack)

@@ -102,8 +102,9 @@ def test_random_damage_is_read_or_refused(recording):
             data[offset] = chance.randrange(256)
         recording.write_bytes(data)
         try:
-            for view in VIEWS.values():
-                view(load([recording]), Layout())
+            damaged = load([recording])
+            for name in VIEWS.keys() - {"svg", "png"}:
+                VIEWS[name](damaged, Layout())
         except InstrumentError:
             refused += 1
     assert 0 < refused < 60

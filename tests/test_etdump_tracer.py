@@ -9,6 +9,7 @@ from tests.executorch_tools import FIGURES, PACKAGE, PYTHON, SOURCE, calls_of, e
 from tests.tools import (
     COMPILERS,
     ON,
+    ROOT,
     Report,
     build,
     compiler_options,
@@ -201,7 +202,11 @@ def test_the_tracer_builds_without_warnings(tmp_path, compiler):
     folders = (PACKAGE / "include", PACKAGE / "include/executorch/runtime/core/portable_type/c10")
     flags = ["-DC10_USING_CUSTOM_GENERATED_MACROS", *(f"-isystem{folder}" for folder in folders)]
     flags += ["-DINSTRUMENT_ETDUMP_RUNS=1", "-DINSTRUMENT_MAY_BE_SHARED"]
-    building.build(tmp_path, [COMPILERS[compiler][1], *flags, "-Wall", "-Wextra", "-Werror"])
+    building.build(
+        tmp_path,
+        ROOT / "runtime_modules" / "etdump",
+        [COMPILERS[compiler][1], *flags, "-Wall", "-Wextra", "-Werror"],
+    )
     needed = run("nm", "-uC", "--format=just-symbols", tmp_path / "tracer.o").stdout
     assert "std::" not in needed
 

@@ -67,13 +67,13 @@ def test_without_lists_the_programs_are_the_same_and_calls_equal_cprofiles(tmp_p
     counted = {key[:2]: row[0] for key, row in stats.items() if key[2] == "call"}
     on_common_call = {key[:2] for key in stats if key[2] == "call_operator"}
     frames = {frame["id"]: frame for frame in report.frames}
-    ours, theirs = Counter(), {}
+    ours, theirs = Counter(), Counter()
     for row in rows(report, "pass"):
         place = frames[row["frame"]]["path"], frames[row["frame"]]["line"]
         if place not in on_common_call:
             ours[row["name"]] += row["calls"] - row["skipped"]
         if place in counted:
-            theirs[row["name"]] = counted[place]
+            theirs[row["name"]] += counted[place]
     assert len(theirs) > 50
     assert {name: ours[name] for name in theirs} == theirs
 

@@ -221,7 +221,8 @@ def test_cycles_become_time_only_with_a_rate(log):
 
 def test_a_live_pipe_keeps_its_file_up_to_date(log, tmp_path):
     output = tmp_path / "live.json"
-    with subprocess.Popen(["logcat2json", "-o", output], stdin=subprocess.PIPE) as process:
+    command = ["env", "--default-signal=INT", "logcat2json", "-o", output]  # `&` would ignore it
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         process.stdin.write(log.encode())
         process.stdin.flush()
         deadline = time.monotonic() + 60

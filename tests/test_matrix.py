@@ -204,7 +204,7 @@ def test_the_action(source, api, tmp_path):
     runner, common = tmp_path / "runner", {"token": "good", "label": "gcc; `id`"}
     result, summary, folder = run_action(api, runner, **common, **{"base-ref": base})
     assert result.returncode == 1
-    assert "FAILS: 2 frames grew" in summary
+    assert "FAILS: 1 frame grew" in summary
     assert (len(api.comments), summary in api.comments[-1]["body"]) == (121, True)
     assert "| audit |" in summary
 

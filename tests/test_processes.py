@@ -33,8 +33,9 @@ def plain_loader(tmp_path, dynamic_programs):
 def test_child_counts_its_own_calls(programs, variant, out, case, times):
     report = profile(out, programs / "processes", case, times)
     if case == "bare-fork" and emulation(programs / "processes"):
-        # QEMU 7 ignores MADV_WIPEONFORK, so the child goes on in its parent's records.
-        assert report["work"]["calls"] == 3 * times
+        # QEMU 7 ignores MADV_WIPEONFORK, so the child goes on in its parent's records, where
+        # the parent may write over a path that only the child took.
+        assert 2 * times <= report["work"]["calls"] <= 3 * times
         return
     work = report["work"]["id"]
     assert [thread["calls"][work] for thread in report.data["threads"]].count(times) == 1
