@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from statistics import median
+from statistics import mean, median
 
 from benchmarks import builds
 
@@ -49,7 +49,7 @@ def start_rows(compilers: list[str]) -> Iterator[list[str]]:
                 start = time.perf_counter()
                 os.waitpid(os.posix_spawn(program, [str(program)], tool.environment), 0)
                 column.append(time.perf_counter() - start)
-        plain, *others = (1000 * median(column) for column in seconds)
+        plain, *others = (1000 * mean(column) for column in seconds)
         yield [compiler, f"{plain:.2f} ms", *(f"{each - plain:.2f} ms" for each in others)]
 
 

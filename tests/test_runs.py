@@ -95,12 +95,13 @@ def test_programs_that_the_project_puts_outside_its_build_tree(calls, tmp_path, 
 
 
 def test_default_folder_keeps_a_bounded_number_of_runs(local, out):
-    for count in range(1, 61):
+    for count in range(1, 71):
         run(local / "calls", "many", count)
         run(local / "calls", "few", env={"INSTRUMENT_OUTPUT": out})
-    assert len(list((local / "instrument" / "profiles").iterdir())) == 50
-    assert Report(local)["branch"]["calls"] == 60
-    assert Report(out)["main"]["calls"] == 60
+    # The 65th run leaves 50, or more if several have the same time stamp.
+    assert 55 <= len(list((local / "instrument" / "profiles").iterdir())) <= 64
+    assert Report(local)["branch"]["calls"] == 70
+    assert Report(out)["main"]["calls"] == 70
 
 
 def test_binary_outside_a_build_tree_writes_to_the_state_folder(calls, tmp_path):

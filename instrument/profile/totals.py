@@ -94,7 +94,8 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 
 
 def sorted_rows(rows: list[Row], order: str) -> list[Row]:
-    return sorted(rows, key=ORDERS[order])
+    """`rows` are as flat_rows() gives them."""
+    return rows if order == "self" else sorted(rows, key=ORDERS[order])
 
 
 def sampling_doubts(rows: list[Row]) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from instrument.symbols.project import Origin, origin_of
 from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
 
 _Place = tuple[str | None, str | None, tuple[str, ...]]  # a frame's file, path and targets
+_BINARIES_AT_ONCE = 4
 _FIX = "run the program again, or give --symbols a folder with the binary that ran"
 
 
@@ -39,6 +41,11 @@ class _Wanted:
     counted: set[int] = field(default_factory=set)
 
 
+def _resolve(binary: RawObject, wanted: _Wanted, reading: Reading) -> Resolved:
+    identity = Path(binary.path), binary.build_id, wanted.ran_at
+    return resolve(*identity, wanted.addresses, reading.symbol_folders, wanted.counted)
+
+
 class FrameNamer:
     def __init__(self, recordings: Iterable[Recording], reading: Reading) -> None:
         wanted: dict[RawObject, _Wanted] = {}
@@ -57,16 +64,12 @@ class FrameNamer:
                         entry.counted.update(f.address for f in frames if f.flags & COUNTED)
         self._resolved: dict[RawObject, Resolved] = {}
         self._origins: dict[RawObject, Origin] = {}
-        for binary, entry in reading.progress(wanted.items(), "binaries"):
+        with ThreadPoolExecutor(_BINARIES_AT_ONCE) as pool:  # much of the work is other programs'
+            jobs = {b: pool.submit(_resolve, b, entry, reading) for b, entry in wanted.items()}
+            for binary, job in reading.progress(jobs.items(), "binaries"):
+                self._resolved[binary] = job.result()
+        for binary, entry in wanted.items():
             path = Path(binary.path)
-            self._resolved[binary] = resolve(
-                path,
-                binary.build_id,
-                entry.ran_at,
-                entry.addresses,
-                reading.symbol_folders,
-                entry.counted,
-            )
             own_tree = build_tree_above(entry.profile.absolute().parent)
             found = self._resolved[binary].binary  # a device's binary is found in its build tree
             is_built = found and build_tree_above(found.path.absolute().parent)

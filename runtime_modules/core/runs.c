@@ -6,6 +6,7 @@
 
 enum {
     KEPT_RUNS = 50,
+    SPARE_RUNS = 14, /* so that few starts pay for dropping any */
     ANCESTOR_LIMIT = 64,
     BOOT_ID_DIGITS = 8,
     STAT_CAPACITY = 512,
@@ -134,29 +135,37 @@ static bool leader_lives(const char *run) {
     return identify(parse_number(&pid, 10), boot, &leader) && same_string(leader.key, run);
 }
 
-/* Finds the run that was last added to longest ago, among those added to after `since`. */
-static uint64_t find_oldest_run(long folder, uint64_t since, Text *oldest) {
-    uint64_t oldest_time = UINT64_MAX;
+/* When a run was last added to, or 0 for what is no run. */
+static uint64_t time_of_run(long folder, const char *name) {
+    struct stat status;
+    if (!is_run_key(name) || SYSCALL(newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW)) {
+        return 0;
+    }
+    return (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+}
+
+/* The time of the oldest run that is kept. */
+static uint64_t earliest_kept(long folder) {
+    uint64_t latest[KEPT_RUNS]; /* newest first */
+    size_t count = 0;
     Listing listing;
     listing_open(&listing, folder, ".");
     for (const char *name; (name = listing_next(&listing));) {
-        struct stat status;
-        if (!is_run_key(name) || SYSCALL(newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW)) {
-            continue;
+        uint64_t time = time_of_run(folder, name);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t other = latest[i];
+            latest[i] = other > time ? other : time;
+            time = other > time ? time : other;
         }
-        uint64_t time =
-            (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-        if (time > since && time < oldest_time) {
-            oldest_time = time;
-            text_cut(oldest, 0);
-            text_add(oldest, name);
+        if (count < KEPT_RUNS) {
+            latest[count++] = time;
         }
     }
-    return oldest_time;
+    return count == KEPT_RUNS ? latest[KEPT_RUNS - 1] : 0;
 }
 
 /* Only profiles are deleted: a folder that holds anything else stays. */
-static bool delete_run(long folder, const char *run) {
+static void delete_run(long folder, const char *run) {
     Listing listing;
     listing_open(&listing, folder, run);
     for (const char *name; (name = listing_next(&listing));) {
@@ -164,7 +173,7 @@ static bool delete_run(long folder, const char *run) {
             SYSCALL(unlinkat, listing.fd, name, 0);
         }
     }
-    return SYSCALL(unlinkat, folder, run, AT_REMOVEDIR) == 0;
+    SYSCALL(unlinkat, folder, run, AT_REMOVEDIR);
 }
 
 static void drop_old_runs(long folder) {
@@ -174,15 +183,15 @@ static void drop_old_runs(long folder) {
     for (const char *name; (name = listing_next(&listing));) {
         count += is_run_key(name);
     }
-    for (uint64_t since = 0; count > KEPT_RUNS; count--) {
-        char name[KEY_CAPACITY];
-        Text oldest = TEXT_IN(name);
-        uint64_t time = find_oldest_run(folder, since, &oldest);
-        if (!oldest.length) {
-            return;
-        }
-        if (leader_lives(name) || !delete_run(folder, name)) {
-            since = time; /* it stays, on top of the runs that are kept */
+    if (count <= KEPT_RUNS + SPARE_RUNS) {
+        return;
+    }
+    uint64_t earliest = earliest_kept(folder);
+    listing_open(&listing, folder, ".");
+    for (const char *name; (name = listing_next(&listing));) {
+        uint64_t time = time_of_run(folder, name);
+        if (time && time < earliest && !leader_lives(name)) {
+            delete_run(folder, name);
         }
     }
 }
