@@ -11,6 +11,8 @@ from benchmarks import builds
 
 HEADING = ("compiler", "step", "plain, with -g", "ON", "ratio", "in CPU time")
 _FOLDERS, _LIBRARIES, _FUNCTIONS, _ROUNDS = 100, 18, 12, 3
+_BUILT_FOLDERS = 5  # all are alike, and the whole takes minutes
+_STEPS = ("configure", "the first target, with the runtime", "100 more targets")
 _FUNCTION = """
 long {name}(const char *text, long size) {{
     long sum = 0;
@@ -62,7 +64,12 @@ def _steps(top: Path, compiler: str, is_on: bool) -> list[tuple[float, float]]:
     options = [f"-S{top}/source", f"-B{top}/build", "-GNinja", "-DCMAKE_BUILD_TYPE=RelWithDebInfo"]
     options.append(f"-DCMAKE_C_COMPILER={builds.COMPILERS[compiler][0]}")
     cmake = (*builds.INSTRUMENT, "cmake", "-DENABLE_PROFILING=ON") if is_on else ("cmake",)
-    return [_timed(*cmake, *options), _timed("cmake", "--build", top / "build")]
+    build = ("cmake", "--build", top / "build", "--target")
+    return [
+        _timed(*cmake, *options),
+        _timed(*build, f"part{_FOLDERS - 1}_0"),
+        _timed(*build, *(f"part{group}/all" for group in range(_BUILT_FOLDERS))),
+    ]
 
 
 def rows(compilers: list[str]) -> Iterator[list[str]]:
@@ -70,7 +77,7 @@ def rows(compilers: list[str]) -> Iterator[list[str]]:
     _write_project(top / "source")
     for compiler in compilers:
         rounds = [[_steps(top, compiler, is_on) for is_on in (False, True)] for _ in range(_ROUNDS)]
-        for step, name in enumerate(("configure", "build")):
+        for step, name in enumerate(_STEPS):
             pairs = [(plain[step], ours[step]) for plain, ours in rounds]
             times = (median(pair[side][0] for pair in pairs) for side in (0, 1))
             ratios = (
