@@ -13,7 +13,7 @@ from benchmarks import builds
 
 HEADING = ("functions", "call paths", "table", "memory", "page", "its size", "usable after")
 MERGE_HEADING = ("profiles", "kind", "time", "memory")
-_SIZES = (10, 5_000, 50_000, 500_000)
+_SIZES = (10, 5_000, 50_000)
 _DRIVERS, _FAN_OUT, _IN_A_FILE, _ROUNDS = 4, 8, 5_000, 5
 _COMMAND = Path(sys.prefix, "bin/instrument")
 _PRELUDE = "namespace engine { template <class T> struct Context { T work; };\n"

@@ -9,7 +9,7 @@ from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Target, la
 from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
 from instrument.generate.prefixes import prefix_maps, prefix_options
 from instrument.locations import GENERATED, short_hash
-from instrument.modules.functions import _choose_sources
+from instrument.modules.functions import choose_sources
 from instrument.settings import Settings
 
 _CLANG_HOOKS = ["-finstrument-functions-after-inlining"]
@@ -74,7 +74,7 @@ def _change(build: Build, target: Target, left_out: set[str]) -> TargetChange:
 
 
 def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-    left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
+    left_out, warnings = choose_sources(build, settings.selection.of_kind("file"))
     result = Contribution(RuntimePart(FOLDER), warnings=warnings)
     for target in targets:
         compiled = [source for source in target.sources if language_of(source)]

@@ -99,7 +99,7 @@ def _files_under(folder: str) -> Iterator[str]:
         yield from (os.path.join(above, name) for name in names)
 
 
-def _choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]]:
+def choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]]:
     """The sources to leave without hooks, and warnings about the lists."""
     if not lists:
         return set(), []
@@ -273,7 +273,7 @@ class Functions(Module):
             companions=("hide_sleds.S",) if has_sleds else (),
             defines={} if may_patch else {"INSTRUMENT_NO_PATCHING": "1"},
         )
-        left_out, warnings = _choose_sources(build, settings.selection.of_kind("file"))
+        left_out, warnings = choose_sources(build, settings.selection.of_kind("file"))
         warnings += [
             f"{machine} has only the portable hooks, which time every call, so programs run much "
             "slower; leave hot sources out with INSTRUMENT_BLOCK"
