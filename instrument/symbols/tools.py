@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from instrument.host import find_tool
 
@@ -24,15 +25,30 @@ def find_line_readers() -> list[str]:
     return [tool for name in ("llvm-symbolizer", "addr2line") if (tool := find_tool(name))]
 
 
+def _memory_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("instrument"), "w+b")
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
 def _filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
     text = os.fsencode("".join(f"{line}\n" for line in lines))
     # With these set, the tools would look for debug files on the network or print otherwise.
     environment = {**os.environ, "DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
     try:
-        result = subprocess.run(command, input=text, capture_output=True, env=environment)
+        # Files, because the tools flush each line, and a pipe would wake us for every one.
+        with _memory_file() as questions, _memory_file() as answers:
+            questions.write(text)
+            questions.seek(0)
+            subprocess.run(
+                command, stdin=questions, stdout=answers, stderr=subprocess.DEVNULL, env=environment
+            )
+            answers.seek(0)
+            return answers.read().decode(errors="replace").splitlines()
     except OSError:
         return []
-    return result.stdout.decode(errors="replace").splitlines()
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
