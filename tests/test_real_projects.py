@@ -121,7 +121,7 @@ DEBUG = "-DCMAKE_BUILD_TYPE=Debug"  # for those whose tests take minutes to opti
 EIGHT = {
     "tinyxml2": ([], {}),
     "cjson": ([], {}),
-    "json-c": ([], {}),
+    "json-c": (["-DDISABLE_WERROR=ON"], {}),  # Clang 19 warns of its prototypes
     "libyaml": ([], {}),
     "fmtlib": (["-DFMT_DOC=OFF", DEBUG], {}),
     "googletest": ([DEBUG, "-Dgtest_build_tests=ON", "-DBUILD_GMOCK=OFF"], {}),
