@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from instrument.cortex_m.profiles import FirmwareReader
-from instrument.errors import InstrumentError
+from instrument.errors import DAMAGE, InstrumentError
 from instrument.halide.description import Description, parse_description
 from instrument.halide.figures import Share, count_entries, pipeline_record, site_frame, with_timing
 from instrument.hexagon.lines import FIRMWARE, Log, Received
@@ -148,6 +148,11 @@ def _add_pipeline(run: _Run, received: Received) -> None:
         )
     except ValueError as error:
         _doubt(profile, f"a pipeline is left out, because {error}")
+        return
+    try:  # on a profile of its own first, so that a failure leaves no half of it behind
+        _Run(Profile(), run.name, run.hertz).add(description, snapshot)
+    except DAMAGE:
+        _doubt(profile, "a pipeline is left out, because its figures do not fit its description")
         return
     run.add(description, snapshot)
     if not snapshot.is_final:
