@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 # What code raises when data from a file is not as it expects.
-DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RuntimeError)
 
 
 class InstrumentError(Exception):

@@ -65,3 +65,9 @@ def test_damaged_details_cost_only_their_tables(key):
     result = instrument("report", "report.json")
     assert "'halide' are damaged" in result.stdout + result.stderr
     assert "sharpen_album" in result.stdout
+
+
+def test_figures_that_do_not_fit_their_pipeline():
+    report = Report(ROOT / "tests" / "data" / "mismatched.log")
+    assert "do not fit its description" in report.warnings
+    assert not report.complete
