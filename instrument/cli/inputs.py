@@ -46,9 +46,6 @@ def input_options(command: Command) -> Command:
 class Inputs:
     values: dict[str, Any]  # of input_options
 
-    def places(self, paths: Sequence[Path]) -> list[Path]:
-        return runs.choose_inputs(paths, self.values["every_run"])
-
     def arguments(self, paths: Sequence[Path]) -> list[str]:
         """That give another command the same data."""
         words = [*map(str, paths), *["--all"] * self.values["every_run"]]
@@ -62,7 +59,7 @@ class Inputs:
         """`to_compare`: with all that `diff` needs."""
         values = self.values
         selection = selection_from(values["allow"], values["block"])
-        places = self.places(paths)
+        places = runs.choose_inputs(paths, values["every_run"])
         reading = Reading(values["symbols"], runs.build_trees_for(paths), values)
         reading.wants_inlined, reading.progress = to_compare, progress
         profiles: Iterable[Profile] = read_all(places, reading)

@@ -21,11 +21,6 @@ _BINARIES_AT_ONCE = 4
 _FIX = "run the program again, or give --symbols a folder with the binary that ran"
 
 
-def _profiled_objects(recording: Recording) -> frozenset[RawObject]:
-    numbers = {frame.object for frame in recording.frames.values() if frame.flags & COUNTED}
-    return frozenset(binary for number, binary in recording.objects.items() if number in numbers)
-
-
 def _timing(raw: RawFrame) -> tuple[str, str]:
     """With the clock."""
     return (MEASURED, "wall") if raw.flags & (COUNTED | DEMOTED) == COUNTED else (SAMPLED, "cpu")
@@ -51,7 +46,7 @@ class FrameNamer:
         wanted: dict[RawObject, _Wanted] = {}
         self._files: dict[frozenset[RawObject], list[Path]] = {}
         for recording in recordings:
-            self._files.setdefault(_profiled_objects(recording), []).append(recording.path)
+            self._files.setdefault(recording.profiled_objects(), []).append(recording.path)
             by_object: dict[int, list[RawFrame]] = defaultdict(list)
             for frame in recording.frames.values():
                 by_object[frame.object].append(frame)
@@ -101,7 +96,7 @@ class FrameNamer:
         return found
 
     def warnings(self, recording: Recording) -> list[str]:
-        profiled = _profiled_objects(recording)
+        profiled = recording.profiled_objects()
         warnings: list[str] = []
         for binary in recording.objects.values():
             warnings += self._missed.get(binary, ())

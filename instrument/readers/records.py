@@ -136,6 +136,10 @@ class Recording:
     def property(self, key: str) -> str:
         return self.properties.get(key, [""])[0]
 
+    def profiled_objects(self) -> frozenset[RawObject]:
+        numbers = {frame.object for frame in self.frames.values() if frame.flags & COUNTED}
+        return frozenset(binary for number, binary in self.objects.items() if number in numbers)
+
 
 def parse_header(path: Path, data: bytes, size: int) -> Header:
     if len(data) >= len(MAGIC) + _LENGTH.size:

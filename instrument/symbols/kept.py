@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from instrument.errors import InstrumentError
-from instrument.readers.records import COUNTED, SUFFIX, RawObject, parse_recording
+from instrument.readers.records import SUFFIX, RawObject, parse_recording
 
 FOLDER = ".symbols"
 _MOST_BYTES = 1 << 30  # for one run
@@ -16,9 +16,7 @@ def _profiled_binaries(run: Path) -> set[RawObject]:
     found: set[RawObject] = set()
     for file in run.glob(f"*{SUFFIX}"):
         with suppress(InstrumentError, OSError):
-            recording = parse_recording(file)
-            hooked = {frame.object for frame in recording.frames.values() if frame.flags & COUNTED}
-            found.update(binary for n, binary in recording.objects.items() if n in hooked)
+            found |= parse_recording(file).profiled_objects()
     return {binary for binary in found if binary.build_id}
 
 
