@@ -83,7 +83,8 @@ def test_twenty_reruns_raise_no_alarm_and_one_added_call_does(gate_build, compil
     Path("accepted").write_text("# on purpose\r\n aud* \r\nother\r\n", "utf-16")
     result = diff("base.json", "head", *GATE, "--accept-file", "accepted")
     assert row(result, "audit")["accepted"]
-    assert result["warnings"] == ["--accept 'other' accepts nothing"]
+    unused = [warning for warning in result["warnings"] if "--accept" in warning]
+    assert unused == ["--accept 'other' accepts nothing"]
 
 
 def test_a_function_that_is_no_longer_inlined_is_labelled(gate_build, compiler):

@@ -88,6 +88,8 @@ def test_bad_pattern(text):
         ("operator new(unsigned long)", "operator new", None),
         ("operator<<(S&, V const&)", "operator<<", None),
         ("main::{lambda(int)#1}::operator()(int) const", "main::{lambda(int)#1}::operator()", None),
+        ("step 1)", "step 1)", None),
+        ("(idle)", "(idle)", None),
     ],
 )
 def test_short_spellings(name, shortest, brief):

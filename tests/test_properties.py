@@ -1,30 +1,43 @@
-"""Laws of the model and of selection, on generated cases that are the same in every run."""
+"""Laws of the model and of selection, on generated cases that are the same in every run.
+
+EXAMPLES in the environment asks for more than 100 cases of each.
+"""
 
 import copy
 import json
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as some
+from hypothesis.internal.conjecture import providers
 
 from instrument.profile.filter import apply_lists
 from instrument.profile.merge import Merger, merge, merged_tree
 from instrument.profile.model import MEASURED, SAMPLED, Frame, Job, Profile
+from instrument.profile.names import inline_mark, short_name, spellings, without_clone
 from instrument.profile.totals import flat_rows, node_totals
 from instrument.readers.load import load
 from instrument.selection import Chooser, Selection, format_patterns, parse_patterns
-from instrument.views import VIEWS, Layout
+from instrument.views import TEXT_VIEWS, VIEWS, Layout
+from instrument.views.text import describe
 from tests.profiles import thread_of
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", 100)),
+    suppress_health_check=list(HealthCheck),
 )
 NAMES = ["a", "b", "ab", "ba", "c"]
+PIECES = [*"()<>{}[]&*, .a", "::", "operator", " const", ".cold", " [clone .part.0]", "[abi:x]"]
+odd_names = some.lists(some.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 frames = some.builds(
     Frame,
-    some.sampled_from(NAMES) | some.text(min_size=1, max_size=4),
+    some.sampled_from(NAMES) | odd_names | some.text(min_size=1, max_size=4),
     some.just("function"),
     file=some.sampled_from([None, "x.c"]),
     unit=some.sampled_from(["s", "s", "s", "cycles"]),
@@ -38,6 +51,12 @@ trees = some.dictionaries(
     some.lists(frames, min_size=1, max_size=5).map(tuple), figures, min_size=1, max_size=6
 )
 globs = some.lists(some.sampled_from([*NAMES, "a*", "*a", "?", "*"]), max_size=3)
+
+
+@pytest.fixture(autouse=True)
+def same_cases(monkeypatch):
+    """Hypothesis mixes in the literals of whichever modules the earlier tests happened to load."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
 
 
 @some.composite
@@ -133,3 +152,21 @@ def test_lists_keep_the_counts_and_move_time_only_within_its_unit(profile, allow
         assert row["self"] >= before[key]["self"]
         if len({row["unit"] for row in before.values()}) == 1:
             assert row["total"] == pytest.approx(before[key]["total"])
+
+
+@seeded
+@given(odd_names)
+def test_any_name_can_be_shortened_and_selected(name):
+    assert spellings(name)[0] == name
+    assert name.startswith(without_clone(name)[0])
+    assert inline_mark(name, "x.c").endswith("@x.c")
+    assert len(short_name(name)) <= len(name) + len("...") * name.count("<")
+    assert len(describe(Frame(name, "function", file="x.c"), 24)) <= 24
+
+
+@seeded
+@given(profiles(), some.sampled_from([None, 40, 120]))
+def test_every_view_takes_any_profile_and_steers_no_terminal(profile, width):
+    drawn = {"svg", "png"}  # from `dot`
+    shown = {name: VIEWS[name](profile, Layout(width=width)) for name in VIEWS.keys() - drawn}
+    assert all(shown[name].replace("\n", "").isprintable() for name in TEXT_VIEWS)

@@ -32,9 +32,9 @@ def _qualified(name: str) -> str:
     """Without the return type and the parameters."""
     name = _QUALIFIERS.sub("", _ABI_TAG.sub("", name))
     outline = _blank_nested(name)
-    if not outline.endswith(")"):
+    end = outline.rfind("(")
+    if end < 1 or not outline.endswith(")"):
         return name
-    end = outline.rindex("(")
     keyword = outline.find("operator ")
     start = outline.rfind(" ", 0, keyword if keyword >= 0 else end - 1) + 1
     if outline[start:].startswith("<"):  # as in `operator<< <int>`
