@@ -88,7 +88,7 @@ static long open_folder(char *path) {
 }
 
 /* Sets the process's folder and run, and makes both. */
-static bool prepare_folder(const char *binary) {
+static bool prepare_folder(const char *binary, const Identity *self) {
     Text folder = TEXT_IN(PROCESS->folder);
     const char *named = SETTING("INSTRUMENT_OUTPUT");
     if (named) {
@@ -99,10 +99,10 @@ static bool prepare_folder(const char *binary) {
     long fd = folder.overflowed ? -ENAMETOOLONG : open_folder(folder.data);
     long result = fd;
     if (fd >= 0) {
-        choose_run(fd);
+        choose_run(fd, self);
         result = SYSCALL(mkdirat, fd, PROCESS->run, FOLDER_PERMISSIONS);
         if (result == 0 && !named) {
-            drop_old_runs(fd);
+            drop_old_runs(fd, self);
         }
         SYSCALL(close, fd);
     }

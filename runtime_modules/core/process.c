@@ -92,7 +92,9 @@ static void process_continue_in_child(void) {
     PROCESS->file.header->doubts |=
         inherited.doubts & ~(uint32_t)(DOUBT_RECORDS_LOST | DOUBT_PATHS_FOLDED);
     PROCESS->file.header->sample_period = inherited.sample_period;
-    record_process_key();
+    Identity self;
+    identify_self(&self);
+    record_process_key(&self);
     for (Frame *frame = PROCESS->demoted; frame; frame = frame->next_demoted) {
         frame_record(frame);
     }
@@ -172,13 +174,15 @@ static bool has_other_threads(void) {
 
 /* Needs the lock. */
 static bool process_open_profile(void) {
+    Identity self;
+    identify_self(&self);
     name_program();
     if (!(IMAGE.object = object_load(runtime_code().start)) ||
-        !prepare_folder(IMAGE.object->path) || !file_create()) {
+        !prepare_folder(IMAGE.object->path, &self) || !file_create()) {
         return false;
     }
     clock_calibrate();
-    record_process_key();
+    record_process_key(&self);
     file_add_property("program", PROCESS->program);
     file_add_property("run", PROCESS->run);
     file_add_property("mode", SETTING("INSTRUMENT_MODE"));

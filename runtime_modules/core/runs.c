@@ -15,6 +15,7 @@ enum {
 };
 
 typedef struct {
+    char boot[BOOT_ID_DIGITS + 1];
     char key[KEY_CAPACITY]; /* BOOT-START-PID, which no other process ever has */
     uint64_t parent;
     bool is_ctest;
@@ -35,12 +36,8 @@ typedef struct {
     _Alignas(FolderEntry) char buffer[LISTING_CAPACITY];
 } Listing;
 
-static void read_boot_id(char boot[BOOT_ID_DIGITS + 1]) {
-    read_small_file("/proc/sys/kernel/random/boot_id", boot, BOOT_ID_DIGITS + 1);
-}
-
-/* False if there is no such process; its key then has no start time. */
-static bool identify(uint64_t pid, const char *boot, Identity *identity) {
+/* Makes `identity` another process's. False if there is none; its key then has no start time. */
+static bool identify(uint64_t pid, Identity *identity) {
     char line[STAT_CAPACITY];
     Text path = TEXT_IN(identity->key);
     text_add(&path, "/proc/");
@@ -55,7 +52,7 @@ static bool identify(uint64_t pid, const char *boot, Identity *identity) {
     identity->parent = parse_number(&cursor, 10);
 
     Text key = TEXT_IN(identity->key);
-    text_add(&key, boot);
+    text_add(&key, identity->boot);
     text_add_char(&key, '-');
     text_add_number(&key, parse_number(&start, 10));
     text_add_char(&key, '-');
@@ -63,29 +60,28 @@ static bool identify(uint64_t pid, const char *boot, Identity *identity) {
     return exists;
 }
 
+static void identify_self(Identity *self) {
+    read_small_file("/proc/sys/kernel/random/boot_id", self->boot, sizeof(self->boot));
+    identify((uint64_t)PROCESS->pid, self);
+}
+
 /* Lets a reader tell a running process from a killed one. Needs the lock. */
-static void record_process_key(void) {
-    char boot[BOOT_ID_DIGITS + 1];
-    Identity self;
-    read_boot_id(boot);
-    identify((uint64_t)PROCESS->pid, boot, &self);
-    record_append(RECORD_PROPERTY, "process", sizeof("process"), self.key, length_of(self.key) + 1);
+static void record_process_key(const Identity *self) {
+    record_append(RECORD_PROPERTY, "process", sizeof("process"), self->key,
+                  length_of(self->key) + 1);
 }
 
 /* The leader is the outermost ancestor that is ctest or already has a run; else this process. */
-static void choose_run(long folder) {
+static void choose_run(long folder, const Identity *self) {
     Text run = TEXT_IN(PROCESS->run);
     if (SETTING("INSTRUMENT_RUN")) {
         text_add_name(&run, SETTING("INSTRUMENT_RUN"));
         return;
     }
-    char boot[BOOT_ID_DIGITS + 1];
-    Identity ancestor;
-    read_boot_id(boot);
-    identify((uint64_t)PROCESS->pid, boot, &ancestor);
+    Identity ancestor = *self;
     text_add(&run, ancestor.key);
     for (int i = 0; i < ANCESTOR_LIMIT && ancestor.parent; i++) {
-        if (!identify(ancestor.parent, boot, &ancestor)) {
+        if (!identify(ancestor.parent, &ancestor)) {
             break;
         }
         if (ancestor.is_ctest || SYSCALL(faccessat, folder, ancestor.key, F_OK) == 0) {
@@ -127,12 +123,10 @@ static bool is_run_key(const char *name) {
     return !*name;
 }
 
-static bool leader_lives(const char *run) {
-    char boot[BOOT_ID_DIGITS + 1];
-    Identity leader;
+static bool leader_lives(const char *run, const Identity *self) {
+    Identity leader = *self;
     const char *pid = after_last(run, '-');
-    read_boot_id(boot);
-    return identify(parse_number(&pid, 10), boot, &leader) && same_string(leader.key, run);
+    return identify(parse_number(&pid, 10), &leader) && same_string(leader.key, run);
 }
 
 /* When a run was last added to, or 0 for what is no run. */
@@ -176,21 +170,33 @@ static void delete_run(long folder, const char *run) {
     SYSCALL(unlinkat, folder, run, AT_REMOVEDIR);
 }
 
-static void drop_old_runs(long folder) {
+static bool has_too_many_runs(long folder) {
+    /* Most file systems give a folder two links, and one for each folder in it. */
+    const unsigned own_links = 2;
+    struct stat status;
+    if (SYSCALL(newfstatat, folder, ".", &status, 0) == 0 && status.st_nlink > own_links &&
+        status.st_nlink <= own_links + KEPT_RUNS + SPARE_RUNS) {
+        return false;
+    }
     int count = 0;
     Listing listing;
     listing_open(&listing, folder, ".");
     for (const char *name; (name = listing_next(&listing));) {
         count += is_run_key(name);
     }
-    if (count <= KEPT_RUNS + SPARE_RUNS) {
+    return count > KEPT_RUNS + SPARE_RUNS;
+}
+
+static void drop_old_runs(long folder, const Identity *self) {
+    if (!has_too_many_runs(folder)) {
         return;
     }
     uint64_t earliest = earliest_kept(folder);
+    Listing listing;
     listing_open(&listing, folder, ".");
     for (const char *name; (name = listing_next(&listing));) {
         uint64_t time = time_of_run(folder, name);
-        if (time && time < earliest && !leader_lives(name)) {
+        if (time && time < earliest && !leader_lives(name, self)) {
             delete_run(folder, name);
         }
     }
