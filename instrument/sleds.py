@@ -1,16 +1,19 @@
-"""Connects Clang's XRay sleds in a linked file, for programs that may not change their own code.
+"""Rewrites Clang's XRay sleds in a linked file. It runs as the launcher of a link.
 
-It runs as the launcher of a link. The forms are those of runtime_modules/functions/x86_64.c and
-aarch64.c, which otherwise write them as the binary loads.
+`connect` is for programs that may not change their own code. Its forms are those of
+runtime_modules/functions/x86_64.c and aarch64.c, which otherwise write them as the binary loads.
+`rest` is for dormant builds, where a jump over each idle sled would be most of the cost.
 """
 
 import struct
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from instrument.symbols.elf import addresses_of
@@ -22,6 +25,7 @@ _READ_SIZE = 36  # a sled, and the instruction after it
 _X86_ENTRY, _X86_TAIL = b"__fentry__", b"__return__"
 _ARM_ENTRY, _ARM_TAIL = b"__instrument_entry", b"__instrument_tail"
 _RETURN = b"__instrument_exit"
+_X86_JUMP, _X86_NOP = b"\xeb", b"\x66\x66\x2e\x0f\x1f\x84\0\0\0\0\0"
 
 Hooks = Mapping[bytes, int]  # by name, each as its distance from the sled
 
@@ -30,8 +34,8 @@ def _x86_64(code: bytes, kind: int, hooks: Hooks) -> bytes:
     def call(hook: bytes, at: int) -> bytes:
         return struct.pack("<Bi", 0xE8, hooks[hook] - at - 5)
 
-    ret, jump, after = b"\xc3", b"\xeb", code[11:]
-    if not code.startswith(ret if kind == _EXIT else jump):
+    ret, after = b"\xc3", code[11:]
+    if not code.startswith(ret if kind == _EXIT else _X86_JUMP):
         return b""
     if kind == _ENTRY:
         return b"\x65" * 6 + call(_X86_ENTRY, 6)
@@ -92,9 +96,20 @@ def connect(path: Path) -> None:
             stream.write(form(code, kind, {name: at - address for name, at in hooks.items()}))
 
 
+def rest(path: Path) -> None:
+    """For x86-64. The sleds stay idle, as one instruction that does nothing."""
+    with path.open("r+b") as stream:
+        for _, offset, kind in list(_sleds(ELFFile(stream))):
+            stream.seek(offset)
+            if kind != _EXIT and stream.read(1) == _X86_JUMP:
+                stream.seek(offset)
+                stream.write(_X86_NOP)
+
+
 def main() -> int:
-    link = sys.argv[1:]
+    step, *link = sys.argv[1:]
     status = subprocess.call(link)
     if not status and "-o" in link:
-        connect(Path(link[len(link) - link[::-1].index("-o")]))
+        with suppress(OSError, ELFError):  # the link made something else, or put it elsewhere
+            {"connect": connect, "rest": rest}[step](Path(link[len(link) - link[::-1].index("-o")]))
     return status

@@ -36,6 +36,7 @@ RARER_VARIANTS = {
         [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"],
     ),
     "clang-unpatched": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
+    "clang-dormant": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_DEFAULT_MODE=off"]),
     "gcc-unpatched": ("gcc", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "musl-static": ("musl", "-O2 -static", [*STATIC, *C_ONLY]),
     "riscv64": ("riscv64-gcc", "-O2", C_ONLY),

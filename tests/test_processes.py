@@ -91,6 +91,15 @@ def test_off_mode_writes_nothing(build_programs, compiler, out, word):
     assert not out.exists()
 
 
+def test_dormant_clang_build_does_not_jump_over_its_sleds(build_programs):
+    def first_instruction(variant):
+        listing = run("objdump", "--disassemble=branch", build_programs(variant) / "calls").stdout
+        return listing.partition("<branch>:\n")[2].splitlines()[0]
+
+    assert "jmp" in first_instruction("clang")
+    assert "nop" in first_instruction("clang-dormant")
+
+
 @pytest.mark.parametrize("command", [["registers"], ["threads", "race"]], ids=lambda c: c[0])
 def test_hooks_that_remove_themselves_leave_the_program_as_it_was(variant, build_programs, command):
     name, *arguments = command

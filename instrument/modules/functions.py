@@ -15,7 +15,7 @@ from instrument.generate.prefixes import prefix_maps, prefix_options
 from instrument.locations import GENERATED, RUNTIME_MODULES, project_path, short_hash
 from instrument.modules.interface import Diagnosis, Module
 from instrument.selection import Chooser, Pattern, Selection
-from instrument.settings import Setting, Settings, gate
+from instrument.settings import DEFAULT_MODE, Setting, Settings, gate
 from instrument.toolbox import step_script
 
 FOLDER = RUNTIME_MODULES / "functions"
@@ -89,8 +89,8 @@ def _wrapper(template: Path, assembler: str, empty_hooks: bool, may_patch: bool)
 
 
 @cache
-def _sled_connector() -> GeneratedFile:
-    return step_script("connect-sleds", "instrument.sleds", [], FOLDER)
+def _sled_step(name: str) -> GeneratedFile:
+    return step_script(f"{name}-sleds", "instrument.sleds", [name], FOLDER)
 
 
 def _files_under(folder: str) -> Iterator[str]:
@@ -131,6 +131,7 @@ class _TargetPlanner:
     target: Target
     prefix_maps: Mapping[str, str]
     may_patch: bool
+    is_dormant: bool
 
     @cached_property
     def obstacles(self) -> dict[str, str | None]:
@@ -173,14 +174,18 @@ class _TargetPlanner:
         return {hook_kind(compiler.machine) for compiler in self.compilers.values()}
 
     @cached_property
-    def connects_sleds(self) -> bool:
+    def sled_step(self) -> GeneratedFile | None:
+        """What follows the link."""
         has_clang = any(compiler.id == "Clang" for compiler in self.compilers.values())
-        is_linked = self.target.type in LINKED_TYPES
-        return has_clang and is_linked and not self.may_patch and PORTABLE not in self.kinds
+        if not has_clang or self.target.type not in LINKED_TYPES or PORTABLE in self.kinds:
+            return None
+        if not self.may_patch:
+            return _sled_step("connect")
+        return _sled_step("rest") if self.is_dormant and self.kinds == {X86_64} else None
 
     @property
     def files(self) -> list[GeneratedFile]:
-        return [*self.wrappers.values(), *([_sled_connector()] if self.connects_sleds else [])]
+        return [*self.wrappers.values(), *filter(None, [self.sled_step])]
 
     def _path(self, file: GeneratedFile) -> Path:
         return self.build.binary_dir / GENERATED / file.path
@@ -214,10 +219,11 @@ class _TargetPlanner:
             ]
         if options := self._runtime_link_options():
             change.link_options[""] = options
-        if self.connects_sleds:
+        if self.sled_step:
             for launcher in (f"{name}_LINKER_LAUNCHER" for name in self.compilers):
-                launchers = str(self._path(_sled_connector())), self.target.properties.get(launcher)
+                launchers = str(self._path(self.sled_step)), self.target.properties.get(launcher)
                 change.properties[launcher] = ";".join(filter(None, launchers))
+        if self.sled_step and not self.may_patch:
             change.notes.append("its hooks are connected after the link, not as it loads")
         return change
 
@@ -281,7 +287,8 @@ class Functions(Module):
         ]
         result = Contribution(part, warnings=warnings)
         maps = prefix_maps(build)
-        planners = {t.name: _TargetPlanner(build, t, maps, may_patch) for t in build.targets}
+        how = maps, may_patch, settings[DEFAULT_MODE] == "off"
+        planners = {t.name: _TargetPlanner(build, t, *how) for t in build.targets}
         for name in (target.name for target in targets):
             if reason := planners[name].reason_to_skip(left_out):
                 result.skipped[name] = reason

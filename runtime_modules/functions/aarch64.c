@@ -221,15 +221,6 @@ static void exits_disconnect(Range function) {
     }
 }
 
-/* Only an entry hook knows its site, so a dormant function loses all its hooks at once. */
-static Range site_extent(uintptr_t site_end) {
-    Object own = {.eh_frame_hdr = own_segment(PT_GNU_EH_FRAME)};
-    Range function = {site_end - SITE_SIZE, site_end};
-    Step unused;
-    eh_frame_describe(&own, site_end, &function, &unused);
-    return function;
-}
-
 static bool site_can_retire(uintptr_t site_end) {
     return site_is_replaceable(site_end);
 }

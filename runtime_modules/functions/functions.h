@@ -86,9 +86,6 @@ static inline void text_close(Range range) {
     protect(range, PROT_READ | PROT_EXEC);
 }
 
-/* In eh_frame.c, which needs the machine's register numbers. */
-static bool eh_frame_describe(const Object *object, uintptr_t pc, Range *function, Step *step);
-
 /* In each machine's assembly. */
 #pragma GCC visibility push(hidden)
 extern void __instrument_hooks_end(void);

@@ -1,7 +1,8 @@
 /* The hooks' fast paths, and the few routines that C cannot express.
  *
- * A hook may change only the flags and, where code is not patched, %r11. The fast paths keep what they borrow in the red zone,
- * and leave every rare case to hooks.c before they have changed any state. */
+ * A hook may change only the flags and, where code is not patched, %r11. The fast paths keep what
+ * they borrow in the red zone, and leave every rare case to hooks.c before they have changed any
+ * state. */
 #include <cet.h>
 #include <sys/syscall.h>
 
@@ -271,11 +272,11 @@ routine .globl, __return__
     call_c_and_return __instrument_leave
 end_routine __return__
 
-/* In builds that never patch, Clang's code jumps here in place of calling __return__ and returning. */
+/* Code jumps here in place of calling __return__ and returning. */
 routine .globl, __instrument_exit
+    cmpq $0, __instrument_image + IMAGE_UNPATCHED_HOME(%rip)
+    je .Lexit_by_call
     mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %r11
-    test %r11, %r11
-    jz .Lexit_by_call
     mov OWN_THREAD(THREAD_TOP)(%r11), %r11
     mov ACTIVATION_ANCHOR(%r11), %r11
     sub $8, %r11

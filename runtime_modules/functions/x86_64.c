@@ -15,7 +15,9 @@
 
 enum {
     PREFIX_GS = 0x65,
+    PREFIX_OF_NOP = 0x66,
     OPCODE_CALL = 0xe8,
+    OPCODE_JUMP = 0xe9,
     OPCODE_RET = 0xc3,
     OPCODE_TEST_EAX = 0xa9, /* as long as a call, and changes only the flags */
     OPCODE_JUMP_SHORT = 0xeb,
@@ -51,6 +53,7 @@ typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
 #pragma GCC visibility push(hidden)
 extern void __fentry__(void);
 extern void __return__(void);
+extern void __instrument_exit(void);
 extern void __instrument_count(void);
 #pragma GCC visibility pop
 
@@ -78,10 +81,13 @@ static uintptr_t bytes_pushed_at(uintptr_t site_end) {
     return *(const Unaligned16 *)site_end == POP_R10 ? sizeof(uintptr_t) : 0;
 }
 
+static bool leads_to(const uint8_t *code, void (*hook)(void)) {
+    return (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
+           (uintptr_t)hook;
+}
+
 static bool calls(const uint8_t *code, void (*hook)(void)) {
-    return *code == OPCODE_CALL &&
-           (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
-               (uintptr_t)hook;
+    return *code == OPCODE_CALL && leads_to(code, hook);
 }
 
 /* Whether the bytes before `address` could be a call instruction. */
@@ -163,18 +169,15 @@ static void site_count_unpatched(uintptr_t site_end, const uint64_t *home_counte
 
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
 static void exits_disconnect(Range function) {
-    for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE < function.end;
+    for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE <= function.end;
          code++) {
-        if (calls(code, __return__)) {
+        if (*code == OPCODE_JUMP && leads_to(code, __instrument_exit)) {
+            *(volatile uint8_t *)code = OPCODE_RET;
+        } else if (calls(code, __return__)) {
             *(volatile uint8_t *)code =
                 code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
         }
     }
-}
-
-/* Each hook knows its site, so a dormant function loses them one by one. */
-static Range site_extent(uintptr_t site_end) {
-    return (Range){site_end - CALL_SIZE, site_end + 1};
 }
 
 static bool site_can_retire(uintptr_t site_end) {
@@ -185,9 +188,8 @@ static bool site_can_retire(uintptr_t site_end) {
 static void site_retire(uintptr_t site_end, Range extent) {
     if (site_is_replaceable(site_end)) {
         site_replace(site_end, LONG_NOP);
-    } else {
-        exits_disconnect(extent);
     }
+    exits_disconnect(extent);
 }
 
 static void write_call(uint8_t *code, void (*hook)(void)) {
@@ -200,8 +202,12 @@ static bool is_conditional_jump(const uint8_t *code) {
     return (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
 }
 
+/* In a dormant build, the link has made each jump over a sled into a long nop. */
 static bool sled_is_idle(const uint8_t *code, SledKind kind) {
-    return *code == (kind == SLED_EXIT ? OPCODE_RET : OPCODE_JUMP_SHORT) &&
+    if (kind == SLED_EXIT) {
+        return *code == OPCODE_RET;
+    }
+    return (*code == OPCODE_JUMP_SHORT || *code == PREFIX_OF_NOP) &&
            !(kind == SLED_TAIL_CALL && is_conditional_jump(code + SLED_SIZE));
 }
 
