@@ -61,6 +61,19 @@ def test_coroutine_that_moves_between_threads(faults, out, mode):
     assert all(0 <= node["self"] <= node["total"] for node in report.data["tree"])
 
 
+def test_wrong_unwind_tables_end_no_call(faults, out):
+    assert profile(out, faults / "astray").paths["main/work/[waiting]"]["self"] > 0.19
+
+
+@pytest.mark.slow
+def test_lazy_binding_on_aarch64_is_walked_through(built, out):
+    options = (*compiler_options("aarch64-gcc"), *flag_options("-O2"), ON)
+    tree = built("faults-aarch64", PROJECTS / "faults", *options)
+    paths = profile(out, tree / "astray").paths
+    assert paths["main/work/spin"]["samples"] > 0
+    assert paths["main/work/[waiting]"]["self"] > 0.19
+
+
 def system_calls():
     """The numbers of all that the runtime makes."""
     sources = [

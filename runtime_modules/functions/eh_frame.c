@@ -270,6 +270,13 @@ static bool eh_frame_describe(const Object *object, uintptr_t pc, Range *functio
                !interpret(&state, cursor + augmentation_size, body + length)) {
         state.step.cfa = CFA_UNKNOWN;
     }
+    /* On aarch64, the tables of glibc's lazy binding leave out what the PLT has pushed. */
+    if (state.step.return_offset > 0) {
+        int32_t missing = state.step.return_offset + (int32_t)sizeof(uintptr_t);
+        state.step.cfa_offset += missing;
+        state.step.return_offset -= missing;
+        state.step.fp_offset -= state.step.fp == FP_NEAR_CFA ? missing : 0;
+    }
     *function = range;
     *step = state.step;
     return true;

@@ -32,8 +32,10 @@ static bool is_runtime_code(uintptr_t pc) {
 static void take_sample(Thread *thread, Cursor cursor) {
     uint64_t now = thread->sampled_at = ticks_now();
     Walk walk = walk_from(thread, cursor, 0);
-    thread->top = walk.survivor;
-    Node *timed = thread->top->node;
+    if (is_whole(thread, walk)) { /* wrong unwind tables can lead a walk past calls in progress */
+        thread->top = walk.survivor;
+    }
+    Node *timed = walk.survivor->node;
     stack_charge(thread, timed, now);
     if (thread->cpu_read_at != now) {
         read_waiting(thread, now); /* short waits must not pile up for the next long interval */

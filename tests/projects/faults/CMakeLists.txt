@@ -7,6 +7,7 @@ find_package(Threads REQUIRED)
 link_libraries(Threads::Threads)
 include_directories(../programs)
 
+add_executable(astray astray.c)
 add_executable(endure endure.c)
 add_executable(filtered filtered.c)
 add_executable(coroutine coroutine.cpp)
