@@ -41,11 +41,16 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+_LEAST_BARE_RATE = 10_000  # a smaller number was more likely meant as megahertz
+
+
 def frequency(text: str) -> float:
     """In hertz."""
     match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\d\d?)?)\s*([kmg]?)(?:hz)?\s*", text.lower())
     if not match or not float(match[1]):
         raise InstrumentError(f"'{text}' is not a frequency; write it like 1.2GHz or 800MHz")
+    if float(match[1]) < _LEAST_BARE_RATE and not text.strip()[-1].isalpha():
+        raise InstrumentError(f"'{text}' needs its unit; write {match[1]}MHz or {match[1]}Hz")
     return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]]
 
 

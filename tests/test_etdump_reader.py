@@ -51,6 +51,18 @@ def test_figures_and_operators_equal_the_inspectors(name):
         assert (operators[:2] + operators[-1:] if total else operators) == ast.literal_eval(listed)
 
 
+def test_dumps_add_up_only_if_their_events_are_the_same(tmp_path):
+    (tmp_path / "again").write_bytes(PORTABLE.read_bytes())
+    report = Report(PORTABLE, NEUTRON, "again")
+    runs = {f["module"]: f["calls"] for f in report.frames if f["name"] == "Method::execute"}
+    assert runs == {"Execute": 6, "Execute #2": 3}
+
+
+def test_a_small_rate_needs_its_unit():
+    assert "648MHz" in refusal("report", NEUTRON, "--npu-frequency", 648)
+    assert Report(NEUTRON, "--npu-frequency", "648Hz")["Neutron kernel 7"]["self"] == 3 * 500
+
+
 def test_an_operator_is_counted_once_and_torch_is_not_needed():
     report = Report(PORTABLE)
     assert [calls for _, calls in calls_of(report, "operator")] == [3] * 12

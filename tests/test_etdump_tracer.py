@@ -1,5 +1,6 @@
 """The tracer, in untouched runners. They are in projects/executorch/."""
 
+import shutil
 import signal
 
 import pytest
@@ -81,6 +82,31 @@ def test_an_etrecord_gives_modules_and_lines(runner, models, out):
     assert (row["operators"], row["modules"]) == (["aten.convolution.default"], ["stem (Conv2d)"])
     for other in ("xnnpack", "tiny"):
         assert "another model" in refusal("report", out, "--etrecord", models / f"{other}.etrecord")
+
+
+def operators_of(report):
+    return {operator for row in events(report) for operator in row["operators"]}
+
+
+def test_the_etrecord_of_a_model_with_branches_among_others(runner, models, out):
+    trace(out, runner, "module", models / "branches.pte", 3)
+    for names in (["branches"], ["portable", "branches", "tiny"]):
+        report = Report(out, *(f"--etrecord={models / name}.etrecord" for name in names))
+        assert ("erf.out", 3) in calls_of(report, "operator")
+        assert (operators_of(report), report.warnings) == (
+            {"aten.sum.dim_IntList", "aten.gt.Scalar"},
+            "",
+        )
+    assert not any("load_traced" in frame["name"] for frame in report.frames)
+
+
+def test_a_dump_that_fits_two_methods_goes_by_its_file_name(runner, models, out):
+    trace(out, runner, "module", models / "twins.pte", 3)
+    (dump,) = out.rglob("*.etdump")
+    for name, operator in (("x.forward-1", "sigmoid"), ("run_decode", "tanh"), ("x", "sigmoid")):
+        report = Report(shutil.copy(dump, name), "--etrecord", models / "twins.etrecord")
+        assert operators_of(report) == {f"aten.{operator}.default"}
+        assert ("fit both 'forward'" in report.warnings) == (name == "x")
 
 
 def figures(rows):

@@ -42,13 +42,15 @@ def selection_from(allow: Sequence[str], block: Sequence[str]) -> Selection:
 def reading_option(option: ReadingOption) -> Callable[[Command], Command]:
     flag = "--" + option.name.replace("_", "-")
 
-    def parse(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    def parse(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> Any:
         try:
-            return None if text is None else option.parse(text)
+            values = [*map(option.parse, texts if option.adds_up else texts[-1:])]
         except InstrumentError as error:
             raise InstrumentError(f"in {flag}, {error}") from None
+        return sum(values[1:], values[0]) if values else None
 
-    return click.option(flag, metavar=option.metavar, help=option.help, callback=parse)
+    text = option.help + " May be repeated." * option.adds_up
+    return click.option(flag, metavar=option.metavar, help=text, callback=parse, multiple=True)
 
 
 def reading_options(command: Command) -> Command:

@@ -85,11 +85,18 @@ class Analysis:
 
         record = self._options.get("etrecord")
         has_work = any(event.is_instruction for event in self._method.events)
-        return (
-            next(filter(agrees, record.candidates(self._method)), None)
-            if record and has_work
-            else None
-        )
+        fitting = [*filter(agrees, record.candidates(self._method))] if record and has_work else []
+        if fitting[1:]:
+            one, other = (f"'{each.name}' of {each.path}" for each in fitting[:2])
+            is_one_file = fitting[0].path == fitting[1].path
+            fix = (
+                "put the method's name in the dump's file name" if is_one_file else "give only one"
+            )
+            self._warn(
+                f"the events of {self._method.title} fit both {one} and {other}, and are shown as "
+                f"the first's; to choose, {fix}"
+            )
+        return next(iter(fitting), None)
 
     def _known_backend(self, call: Event) -> str:
         names = self._method.backends
@@ -229,9 +236,10 @@ def analyse(
     analyses = [Analysis(method, options, warn) for method in methods]
     has_work = any(event.is_instruction for method in methods for event in method.events)
     if options.get("etrecord") and has_work and not any(a.recorded for a in analyses):
+        first, *more = options["etrecord"].paths
         raise InstrumentError(
-            f"{options['etrecord'].path} is the ETRecord of another model, whose instructions are "
-            "not those that ran; name the one that was exported with this program"
+            f"{first}{', like the others,' * bool(more)} is the ETRecord of another model, whose "
+            "instructions are not those that ran; name the one that was exported with this program"
         )
     return analyses
 

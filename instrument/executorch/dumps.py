@@ -148,16 +148,13 @@ def _methods(buffer: _Buffer, root: int) -> Iterator[Method]:
             events[key][1].append(end - start if end >= start else max(_WRAP - start + end, 0))
     for event, places in latest.items():
         event.latest_metadata = [*map(buffer.blob, places)]
-    uses: dict[bytes, int] = {}
     for (name, _), events in (
         (signature, events) for signature, events in groups.items() if events
     ):
         for event, values in events.values():
             event.values, event.runs, event.total = values, len(values), sum(values)
             event.least, event.most = min(values), max(values)
-        uses[name] = uses.get(name, 0) + 1
-        title = name.decode(errors="replace") + (f" #{uses[name]}" if uses[name] > 1 else "")
-        yield Method(title, [event for event, _ in events.values()])
+        yield Method(name.decode(errors="replace"), [event for event, _ in events.values()])
 
 
 def parse_dump(data: bytes) -> list[Method]:

@@ -56,9 +56,12 @@ def _base_name(operator: str) -> str:
 
 @dataclass
 class RecordedMethod:
+    name: str
+    path: Path
     handles: dict[str, Any]  # by instruction
     delegates: dict[str, Any]  # likewise
     origins: dict[int, list[Origin]]  # by handle
+    has_branches: bool  # whose instructions `handles` leaves out
 
     def backend_at(self, instruction: int) -> str:
         return str(self.delegates.get(str(instruction), {}).get("name", ""))
@@ -78,7 +81,10 @@ class RecordedMethod:
         for event in (e for e in method.events if e.name in (OPERATOR_CALL, DELEGATE_CALL)):
             instruction = str(event.place[1])
             is_delegate = instruction in self.delegates
-            if instruction not in self.handles or is_delegate != (event.name == DELEGATE_CALL):
+            if instruction not in self.handles:
+                if not self.has_branches:
+                    return False
+            elif is_delegate != (event.name == DELEGATE_CALL):
                 return False
         # Lowering adds and replaces some operators, but leaves most.
         kernels = [event for event in method.events if event.name.startswith(KERNEL_PREFIX)]
@@ -98,30 +104,42 @@ def _member(archive: zipfile.ZipFile, name: str) -> Any:
     return json.loads(text)
 
 
-def _recorded_methods(archive: zipfile.ZipFile) -> dict[str, RecordedMethod]:
+def _recorded_methods(archive: zipfile.ZipFile, path: Path) -> Iterator[RecordedMethod]:
     names = archive.namelist()
     delegates = _member(archive, "delegate_map") if "delegate_map" in names else {}
-    methods = {}
     for name, handles in _member(archive, "debug_handle_map").items():
         origins: dict[int, list[Origin]] = {}
         member = next((m for m in (f"{_GRAPH}/{name}", _GRAPH) if m in names), None)
-        for node in _nodes(_member(archive, member)["graph_module"]["graph"]) if member else ():
+        graph = _member(archive, member)["graph_module"]["graph"] if member else {"nodes": []}
+        nodes = [*_nodes(graph)]
+        for node in nodes:
             if "debug_handle" in node["metadata"] and not node["target"].endswith("getitem"):
                 origins.setdefault(int(node["metadata"]["debug_handle"]), []).append(_origin(node))
         by_place = {key: dict(value) for key, value in (delegates.get(name) or {}).items()}
-        methods[name] = RecordedMethod(dict(handles), by_place, origins)
-    return methods
+        has_branches = len(nodes) > len(graph["nodes"])
+        yield RecordedMethod(name, path, dict(handles), by_place, origins, has_branches)
 
 
 @dataclass(frozen=True)
 class Record:
-    path: Path
-    methods: dict[str, RecordedMethod]
+    """Of one file, or of several."""
+
+    methods: list[RecordedMethod]
+    paths: list[Path]
+
+    def __add__(self, other: "Record") -> "Record":
+        added = [method for method in other.methods if method.path not in self.paths]
+        return Record(self.methods + added, [*dict.fromkeys(self.paths + other.paths)])
 
     def candidates(self, method: Method) -> Sequence[RecordedMethod]:
-        names = sorted(self.methods, key=lambda name: name != "forward")
-        names = [name for name in names if name == method.name or not method.is_named]
-        return [self.methods[name] for name in names if self.methods[name].fits(method)]
+        """The likeliest first. One with branches asks less of the events than one without."""
+        named = (m for m in self.methods if m.name == method.name or not method.is_named)
+        fitting = [recorded for recorded in named if recorded.fits(method)]
+        words = "|".join(re.escape(m.name) for m in sorted(fitting, key=lambda m: -len(m.name)))
+        hinted = re.findall(rf"(?<![^\W_])(?:{words})(?![^\W_])", method.hint)[-1:]
+        fitting = [recorded for recorded in fitting if recorded.name in hinted] or fitting
+        fitting = [recorded for recorded in fitting if not recorded.has_branches] or fitting
+        return sorted(fitting, key=lambda recorded: recorded.name != "forward")
 
 
 def read_etrecord(name: str) -> Record:
@@ -134,7 +152,7 @@ def read_etrecord(name: str) -> Record:
             with zipfile.ZipFile(stream) as archive:
                 if not any(name.startswith("ETRECORD_V") for name in archive.namelist()):
                     raise InstrumentError(f"{path} is a zip file, but not an ETRecord; {again}")
-                return Record(path, _recorded_methods(archive))
+                return Record([*_recorded_methods(archive, path)], [path])
         except (zipfile.BadZipFile, EOFError, zlib.error, OSError, NotImplementedError):
             raise InstrumentError(f"{path} is truncated or damaged; {again}") from None
         except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:

@@ -46,6 +46,7 @@ class Method:
     backends: Sequence[str] = ()  # of its delegates, if they are known
     is_named: bool = False  # an ETDump does not say which method ran
     suffix: str = ""  # tells it from a method of that name in another program
+    hint: str = ""  # text that may hold its name, if it has none
 
     @property
     def title(self) -> str:

@@ -44,7 +44,9 @@ def _kernel_table(name: str) -> Any:
 
 
 OPTIONS = (
-    ReadingOption("etrecord", "FILE", "Map events to operators, modules and lines.", _etrecord),
+    ReadingOption(
+        "etrecord", "FILE", "Map events to operators, modules and lines.", _etrecord, adds_up=True
+    ),
     ReadingOption(
         "time_unit", "UNIT", "An ETDump's tick: ns (default), us, ms, s, cycles or a rate.", _unit
     ),

@@ -19,6 +19,8 @@ NO_TRACING = (
     "-DEXECUTORCH_BUILD_DEVTOOLS=ON"
 )
 
+Shapes = dict[str, dict[object, int]]  # for each name, the number of each set of events
+
 
 def methods_of(data: bytes, name: str) -> list[Method]:
     again = "copy it again, or take it again"
@@ -41,7 +43,19 @@ def methods_of(data: bytes, name: str) -> list[Method]:
     return methods
 
 
-def profile_of_dump(methods: list[Method], path: Path, reading: Reading) -> Profile:
+def _tell_apart(methods: list[Method], path: Path, seen: Shapes) -> None:
+    """Methods with other events are other methods, in one dump or in several."""
+    for method in (method for method in methods if not method.is_named):
+        shapes = seen.setdefault(method.name, {})
+        shape = frozenset((event.place, event.name) for event in method.events)
+        number = shapes.setdefault(shape, len(shapes) + 1)
+        method.suffix, method.hint = f" #{number}" * (number > 1), path.name
+
+
+def profile_of_dump(
+    methods: list[Method], path: Path, reading: Reading, seen: Shapes | None = None
+) -> Profile:
+    _tell_apart(methods, path, {} if seen is None else seen)
     thread = Thread("ETDump", path.name, repeats=frozenset([path.name]))
     profile = Profile(threads=[thread], details={"etdump": []})
     frames: dict[str, Frame] = {}
@@ -70,6 +84,7 @@ def _is_a_copy(path: Path, reading: Reading) -> bool:
 
 
 def read_dumps(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
+    seen: Shapes = {}
     for path in (path for path in paths if not _is_a_copy(path, reading)):
         data = path.read_bytes()
         is_bare = start_of(data) is not None
@@ -80,7 +95,7 @@ def read_dumps(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
             except InstrumentError as error:
                 reading.failures[path] = error
             else:
-                profiles.append(profile_of_dump(methods, path, reading))
+                profiles.append(profile_of_dump(methods, path, reading, seen))
         if profiles and path in reading.failures:  # a log's other dumps are worth having
             profiles.append(Profile(complete=False, warnings=[str(reading.failures.pop(path))]))
         yield from profiles

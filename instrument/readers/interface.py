@@ -47,3 +47,4 @@ class ReadingOption:
     metavar: str
     help: str
     parse: Callable[[str], Any]
+    adds_up: bool = False  # it may be repeated, and its values are joined by +

@@ -130,8 +130,10 @@ class Loading {
     Tracer *tracer;
 };
 
-Result<Method> load_traced(LoadMethod *load, const Program *program, const char *name,
-                           MemoryManager *memory, EventTracer *own, MORE_PARAMETERS) {
+// Inlined, so that it is no frame of the user's tree.
+__attribute__((always_inline)) inline Result<Method>
+load_traced(LoadMethod *load, const Program *program, const char *name, MemoryManager *memory,
+            EventTracer *own, MORE_PARAMETERS) {
     Tracer *tracer = prepare(program, name, memory, own);
     Loading loading(tracer);
     return load(program, name, memory, tracer ? tracer : own, a, b, c, d, e, f);

@@ -20,6 +20,11 @@ class Net(torch.nn.Module):
         return self.head(features)
 
 
+class Branches(torch.nn.Module):
+    def forward(self, numbers):
+        return torch.cond(numbers.sum() > 0, lambda x: x.erf(), lambda x: x.tan(), (numbers,))
+
+
 def save(name, exported, partitioners=()):
     program = to_edge_transform_and_lower(
         exported, partitioner=list(partitioners), generate_etrecord=True
@@ -33,3 +38,7 @@ net, picture = Net().eval(), (torch.ones(1, 3, 16, 16),)
 save("portable", torch.export.export(net, picture))
 save("xnnpack", torch.export.export(net, picture), [XnnpackPartitioner()])
 save("tiny", torch.export.export(torch.nn.Sigmoid(), (torch.ones(2),)))
+save("branches", torch.export.export(Branches(), (torch.ones(2),)))
+twins = {"forward": torch.nn.Sigmoid(), "decode": torch.nn.Tanh()}
+twins = {name: torch.export.export(twin, (torch.ones(2),)) for name, twin in twins.items()}
+save("twins", twins, [XnnpackPartitioner()])
