@@ -10,7 +10,7 @@ from pathlib import Path
 
 from instrument import locations
 from instrument.errors import InstrumentError, NoDataError
-from instrument.generate.stored import external_trees, target_files
+from instrument.generate.stored import external_trees, load_plan, target_files
 from instrument.readers.records import MAGIC, SUFFIX, parse_header, parse_recording
 from instrument.settings import OUTPUT
 
@@ -156,6 +156,11 @@ def _chosen_runs(build_tree: Path | None, every_run: bool) -> list[Path]:
         raise NoDataError(
             f"no profile in {build_tree}, which is configured with profiling off; "
             "configure it with `instrument cmake -DENABLE_PROFILING=ON`, build, and run"
+        )
+    if not runs and build_tree and load_plan(build_tree).board_output:
+        raise NoDataError(
+            f"{build_tree} holds firmware, whose records are not there; name its serial log or "
+            f"what GDB saved, with --symbols {build_tree}"
         )
     if not runs and build_tree:
         raise NoDataError(

@@ -59,6 +59,11 @@ def test_exact_mode_times_every_call(programs, out):
     assert report["leaf"]["timing"] == "measured"
 
 
+def test_the_overview_says_when_times_are_mostly_the_hooks(calls, out, mode):
+    profile(out, calls, "many", 1_000_000, mode=mode)
+    assert ("timed at every call" in instrument("report", out).stderr) == (mode == "exact")
+
+
 def test_size_follows_paths_not_calls(calls, tmp_path, mode):
     profile(tmp_path / "fewer", calls, "many", 10_000, mode=mode)
     profile(tmp_path / "more", calls, "many", 1_000_000, mode=mode)

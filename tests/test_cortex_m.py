@@ -36,7 +36,7 @@ def example(built):
 
 @pytest.fixture
 def firmware(built):
-    programs = options("m3", "timed", "tasks", "endless")
+    programs = options("m3", "timed", "tasks", "endless", "recursive")
     return built("cortex-m", SOURCE, *programs, "-DINSTRUMENT_CORTEX_M_PERIOD=1", ON)
 
 
@@ -163,6 +163,16 @@ def test_time_and_counts_hold_while_the_program_owns_systick(firmware, tmp_path)
     check_times(report, TICKS_PER_INSTRUCTION)
     # It has one instruction, and its loop in main has three. The hooks' many more are taken out.
     assert report["shared"]["self"] + report["main"]["self"] < 8 * 20_000
+
+
+def test_recursive_calls_take_no_time_from_the_first_caller(firmware, tmp_path):
+    log = emulate("m3", firmware / "recursive")
+    report = report_on(log, tmp_path, "--symbols", firmware / "recursive")
+    assert report.calls["ping"] == report.calls["pong"] == 1023
+    assert report["main"]["self"] == pytest.approx(report["same"]["self"], rel=0.01)
+    for name in ("ping", "pong"):  # 20 instructions of their loops, and a few more
+        assert 20 < report[name]["self"] / TICKS_PER_INSTRUCTION / 1023 < 40
+    assert "name its serial log" in refusal("report", firmware)
 
 
 def test_a_counter_of_the_boards_at_a_given_rate(tree, tmp_path):

@@ -255,6 +255,6 @@ def test_a_log_with_no_records(tmp_path):
         assert advice in to_json(text, status=2)
     (tmp_path / "quiet.log").write_text(NOISE)
     assert advice in refusal("report", tmp_path / "quiet.log")
-    assert "1 line from a DSP, but none is whole" in to_json("IHX1:0123", status=2)
+    assert "1 line from a DSP or a board, but none is whole" in to_json("IHX1:0123", status=2)
     assert "No such file" in to_json("", "nowhere.log", status=2)
     assert "would overwrite" in to_json("", "quiet.log", "-o", "quiet.log", status=2)

@@ -67,7 +67,8 @@ class _Trials:
         return sorted({name.split(".")[-2:][0] for name in names if "quantized_dec" not in name})
 
     def show_output(self) -> None:
-        for line in (self._folder / "log").read_text(errors="replace").splitlines()[-_SHOWN_LINES:]:
+        lines = (self._folder / "log").read_text(errors="replace").splitlines()[-_SHOWN_LINES:]
+        for line in lines or ["(it printed nothing)"]:
             click.echo(printable(f"  {line}"), err=True)
 
 

@@ -16,7 +16,6 @@ from instrument.readers.combine import combine
 from instrument.readers.interface import Reading
 from instrument.readers.load import read_all
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _FILTERS = {"label": "jobs", "test": "tests", "thread": "threads, by name or id,"}
 
 
@@ -26,9 +25,10 @@ def input_options(command: Command) -> Command:
             "--symbols",
             "--sysroot",
             multiple=True,
-            type=_FOLDER,
+            type=click.Path(exists=True, path_type=Path),
+            callback=lambda _, __, paths: tuple(p if p.is_dir() else p.parent for p in paths),
             metavar="DIR",
-            help="Look under DIR for binaries and debug files. May be repeated.",
+            help="Look under DIR, or beside a file, for binaries and debug files. May be repeated.",
         ),
         *(
             click.option(

@@ -10,7 +10,7 @@ from instrument.cli.output import deliver, format_for, terminal_size, wants_colo
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
 from instrument.profile.names import spellings
-from instrument.profile.totals import Row, flat_rows, sampling_doubts
+from instrument.profile.totals import Row, doubts_about_times, flat_rows
 from instrument.views import ENDINGS, VIEWS, Layout
 
 _LONGEST_SUGGESTED = 40
@@ -49,7 +49,7 @@ def write_report(
     with working(f"making the {view}"):
         if view == "overview" and not callers_of:
             rows = flat_rows(profile, merged_tree(profile))
-            doubts, last = doubts + sampling_doubts(rows), [_next_command(rows, arguments)]
+            doubts, last = doubts + doubts_about_times(rows), [_next_command(rows, arguments)]
         if size := terminal_size(output):
             below = sum(1 + (len(line) + _PREFIX) // size.columns for line in (*doubts, *last))
             height = max(size.lines - below - 1, 1)  # the prompt takes one too

@@ -8,7 +8,7 @@ from instrument.compare.inlining import inlining_notes
 from instrument.compare.matching import matched
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Frame, Job, Profile, Thread
-from instrument.profile.totals import flat_rows, sampling_doubts, whole_by_unit
+from instrument.profile.totals import doubts_about_times, flat_rows, whole_by_unit
 
 METRICS = ("calls", "self", "total")
 
@@ -146,7 +146,7 @@ def compare(before: Profile, after: Profile, by_test: bool = True) -> Comparison
     """If each side has one label, the two are paired whatever they are."""
     result = Comparison(*matched(before, after))
     for name, side in (("before", before), ("after", after)):
-        doubts = sampling_doubts(flat_rows(side, merged_tree(side)))
+        doubts = doubts_about_times(flat_rows(side, merged_tree(side)))
         result.warnings += [f"{name}: {warning}" for warning in (*side.warnings, *doubts)]
     old, new = _by_job((result.before, result.after), by_test)
     result.jobs = sorted(old.keys() & new.keys())

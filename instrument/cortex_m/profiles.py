@@ -110,6 +110,7 @@ class FirmwareReader:
         image = next((i for i in self._images if i.has_code(addresses, fingerprint)), None)
         other = next((i.binary.path for i in self._images if i.binary.runtime), None)
         if not image:
+            other = other or next((i.binary.path for i in self._images), None)
             cause = f"{other} is not the firmware that ran" if other else "no ELF file was found"
             profile.warn(f"{cause}, so functions show as addresses; {_FIX}")
         elif not image.binary.has_symbols:

@@ -8,7 +8,7 @@ from instrument.hexagon.snapshot import numbers_in
 MAGIC = b"ICM1"
 NO_CLOCK, CYCLES, SYSTICK, COUNTER = range(4)
 _HEAD = struct.Struct("<4sII8xIIIIIIIQII")
-_NODE = struct.Struct("<IH4xHIQ")
+_NODE = struct.Struct("<IH4xHIq")  # ticks may dip below zero: see detour_for() in tree.c
 _LINK_STEP = 8
 _TRIAL_CALLS = 16
 

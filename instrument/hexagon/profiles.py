@@ -174,8 +174,8 @@ def profile_of(
 ) -> Profile:
     if log.cut and not log.streams:
         raise InstrumentError(
-            f"{source} has {plural(log.cut, 'line')} from a DSP, but none is whole; save the log "
-            "again without cutting or wrapping lines"
+            f"{source} has {plural(log.cut, 'line')} from a DSP or a board, but none is whole; "
+            "save the log again without cutting or wrapping lines"
         )
     if not log.streams:
         raise InstrumentError(f"{source} has no records from a DSP; {NO_RECORDS}")

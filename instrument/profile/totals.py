@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from instrument.profile.model import SAMPLED, Frame, Node, Profile
+from instrument.profile.model import MEASURED, SAMPLED, Frame, Node, Profile
+from instrument.profile.names import short_name
 
 _FEW_SAMPLES = 100
-_SAMPLED_SHARE = 0.1
+_NOTABLE_SHARE = 0.1
+_HOT_CALLS, _TINY_CALL = 10_000, 1e-6  # the default mode would have stopped timing such a function
 
 
 @dataclass(eq=False, slots=True)
@@ -98,9 +100,31 @@ def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     return rows if order == "self" else sorted(rows, key=ORDERS[order])
 
 
-def sampling_doubts(rows: list[Row]) -> list[str]:
+def _sampling_doubts(rows: list[Row]) -> list[str]:
     sampled = [row for row in rows if row.frame.timing == SAMPLED and row.frame.unit == "s"]
     samples, time = sum(row.samples for row in sampled), sum(row.self_time for row in sampled)
-    if not 0 < samples < _FEW_SAMPLES or time < _SAMPLED_SHARE * whole_by_unit(rows)["s"]:
+    if not 0 < samples < _FEW_SAMPLES or time < _NOTABLE_SHARE * whole_by_unit(rows)["s"]:
         return []
     return [f"sampled times rest on under {_FEW_SAMPLES} samples; a longer run is more exact"]
+
+
+def _timing_doubts(rows: list[Row]) -> list[str]:
+    hot = (row for row in rows if (row.calls or 0) >= _HOT_CALLS)
+    tiny = [
+        row
+        for row in hot
+        if (row.frame.kind, row.frame.clock, row.frame.timing) == ("function", "wall", MEASURED)
+        and row.self_time < _TINY_CALL * (row.calls or 0)
+    ]
+    if not tiny or sum(r.self_time for r in tiny) <= _NOTABLE_SHARE * whole_by_unit(rows).get(
+        "s", 0
+    ):
+        return []
+    return [
+        f"tiny functions such as {short_name(tiny[0].frame.name)} were timed at every call, so "
+        "much of their time is the hooks'; go by their counts"
+    ]
+
+
+def doubts_about_times(rows: list[Row]) -> list[str]:
+    return _sampling_doubts(rows) + _timing_doubts(rows)

@@ -43,6 +43,7 @@ def _resolve(binary: RawObject, wanted: _Wanted, reading: Reading) -> Resolved:
 
 class FrameNamer:
     def __init__(self, recordings: Iterable[Recording], reading: Reading) -> None:
+        self._fix = _FIX + " (none there has its build id)" * bool(reading.symbol_folders)
         wanted: dict[RawObject, _Wanted] = {}
         self._files: dict[frozenset[RawObject], list[Path]] = {}
         for recording in recordings:
@@ -90,7 +91,7 @@ class FrameNamer:
             fates = {binary.path: self._fate(binary) for binary in sorted(binaries)}
             for path, fate in fates.items():
                 if fate == Fate.REBUILT or Fate.FOUND not in fates.values():
-                    reason = f"{path} {fate.value}, so its names are unknown; {_FIX}"
+                    reason = f"{path} {fate.value}, so its names are unknown; {self._fix}"
                     found |= dict.fromkeys(files, InstrumentError(reason))
                     break
         return found
@@ -103,7 +104,7 @@ class FrameNamer:
             resolved = self._resolved.get(binary)
             if resolved and resolved.fate != Fate.FOUND:
                 warnings.append(
-                    f"{binary.path} {resolved.fate.value}, so it shows addresses; {_FIX}"
+                    f"{binary.path} {resolved.fate.value}, so it shows addresses; {self._fix}"
                 )
             elif resolved and binary in profiled and not resolved.has_lines:
                 lacks = "lines" if resolved.has_symbols else "symbols"

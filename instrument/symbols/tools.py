@@ -13,7 +13,13 @@ from instrument.host import find_tool
 
 Place = tuple[str, int | None]
 _HEX = re.compile(r"[0-9a-f]+")
-_normal = cache(os.path.normpath)
+_DOUBLED_FOLDER = re.compile(r"^(\./.+?/)\1")
+
+
+@cache
+def _normal(path: str) -> str:
+    """With DWARF 5, the tools join a relative folder of compilation to itself."""
+    return os.path.normpath(_DOUBLED_FOLDER.sub(r"\1", path))
 
 
 def find_demangler() -> str | None:

@@ -2,7 +2,6 @@
  * The time before a hook belongs to the call that was open, and the time inside it is overhead. */
 #include "cortex_m.h"
 
-enum { TRIAL_CALLS = 16 };
 enum { FIRST_INTERVAL_LOG2 = 6 }; /* so much shorter than the period */
 
 /* Each kernel's pointer to its running task, at that place in the variable. */

@@ -3,6 +3,7 @@
 
 /* Once only these are left, a function gets one node for all its new paths. */
 enum { SPARE_NODES = NODE_COUNT / 4, FINGERPRINT_HALFWORDS = 6 };
+enum { TRIAL_CALLS = 16 }; /* that the hooks' costs are measured on */
 
 static bool has_room(uint32_t nodes) {
     return state.size + nodes * sizeof(Node) <= offsetof(State, frames);
@@ -56,6 +57,17 @@ COLD Node *path_for(Node *parent, uint32_t address) {
     return parent ? child_of(parent, address) : NULL;
 }
 
+/* A report takes the hooks' cost off each node's parent, which here may not be the caller. */
+COLD Node *detour_for(Node *caller, uint32_t address) {
+    Node *node = path_for(caller, address);
+    if (node) {
+        uint32_t cost = (state.cost_to_caller + node->calls % TRIAL_CALLS) / TRIAL_CALLS;
+        node_at(node->parent)->self += cost;
+        caller->self -= cost;
+    }
+    return node;
+}
+
 /* Closes the calls at `stack` and below. Returns the function that was at `stack`, or 0. */
 HOT uint32_t close_calls(Node *lane, uint32_t stack) {
     uint32_t closed = 0;
@@ -75,7 +87,7 @@ HOT Node *innermost(Node *lane) {
 HOT void open_call(Node *lane, uint32_t address, uint32_t stack) {
     close_calls(lane, stack);
     Node *parent = innermost(lane), *node = node_find(parent->child, address);
-    if (!node && !(node = path_for(parent, address))) {
+    if (!node && !(node = detour_for(parent, address))) {
         state.doubts |= CALLS_LOST;
         return;
     }
