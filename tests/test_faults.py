@@ -65,11 +65,23 @@ def test_wrong_unwind_tables_end_no_call(faults, out):
     assert profile(out, faults / "astray").paths["main/work/[waiting]"]["self"] > 0.19
 
 
+def for_aarch64(built, compiler):
+    vectors = {"gcc": "armv8.2-a+sve", "clang": "armv9-a+sme"}[compiler]
+    options = (*compiler_options(f"aarch64-{compiler}"), *flag_options("-O2"), ON)
+    return built(
+        f"faults-aarch64-{compiler}", PROJECTS / "faults", *options, f"-DVECTORS={vectors}"
+    )
+
+
+@pytest.mark.slow
+def test_scalable_vectors_pass_through_the_hooks(built, compiler, out):
+    report = profile(out, for_aarch64(built, compiler) / "scalable")
+    assert (report.output, report.calls["twice"]) == (f"{2 * sum(range(12))} 42\n", 1)
+
+
 @pytest.mark.slow
 def test_lazy_binding_on_aarch64_is_walked_through(built, out):
-    options = (*compiler_options("aarch64-gcc"), *flag_options("-O2"), ON)
-    tree = built("faults-aarch64", PROJECTS / "faults", *options)
-    paths = profile(out, tree / "astray").paths
+    paths = profile(out, for_aarch64(built, "gcc") / "astray").paths
     assert paths["main/work/spin"]["samples"] > 0
     assert paths["main/work/[waiting]"]["self"] > 0.19
 

@@ -305,6 +305,8 @@ typedef struct {
     uintptr_t shadow_distance;  /* see site_count_unpatched() in functions/x86_64.c */
     uint32_t dormant_countdown; /* these two are for functions/dormant.c */
     bool retiring;
+    bool has_sve; /* these two are for aarch64's hooks */
+    bool has_sme;
     Process *process;
     Object *object;
     bool started;
@@ -324,6 +326,8 @@ _Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
 _Static_assert(offsetof(Image, unpatched_home) == IMAGE_UNPATCHED_HOME, "layout.h");
 _Static_assert(offsetof(Image, shadow_distance) == IMAGE_SHADOW_DISTANCE, "layout.h");
 _Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
+_Static_assert(offsetof(Image, has_sve) == IMAGE_HAS_SVE, "layout.h");
+_Static_assert(offsetof(Image, has_sme) == IMAGE_HAS_SME, "layout.h");
 _Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
 _Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");
 _Static_assert(offsetof(Badge, next) == BADGE_NEXT, "layout.h");

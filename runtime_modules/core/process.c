@@ -2,7 +2,7 @@
 #include "core.h"
 
 /* Images find one another by this name in the maps. Change it with any change to core.h. */
-#define HOME_NAME "instrument-home-2"
+#define HOME_NAME "instrument-home-3"
 
 /* Null where the link has no libc. Only an image's constructor may use them: see resident.c. */
 extern char **environ __attribute__((weak));
@@ -267,6 +267,11 @@ static void image_start(void) {
     }
     IMAGE.started = true;
     IMAGE.page_bytes = auxiliary_value(AT_PAGESZ) ? auxiliary_value(AT_PAGESZ) : SMALLEST_PAGE;
+#ifdef MACHINE_AARCH64
+    const int sve_bit = 22, sme_bit = 23;
+    IMAGE.has_sve = auxiliary_value(AT_HWCAP) >> sve_bit & 1;
+    IMAGE.has_sme = auxiliary_value(AT_HWCAP2) >> sme_bit & 1;
+#endif
     IMAGE.is_permanent =
         auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff ||
         is_linked_to_stay();

@@ -272,7 +272,7 @@ __instrument_return:
     push x12, x13
     push x14, x15
     push x18, xzr
-    blr x16
+    bl .Lcall_keeping_scalable_registers
     pop x18, xzr
     pop x14, x15
     pop x12, x13
@@ -282,6 +282,57 @@ __instrument_return:
     pop x4, x5
     pop x2, x3
     pop x0, x1
+    pop x29, x30
+    ret
+    .cfi_endproc
+
+#define STREAMING_STATE s3_3_c4_c2_2 /* svcr, which older assemblers lack, as they do the next two */
+#define START_STREAMING .inst 0xd503437f
+#define STOP_STREAMING .inst 0xd503427f
+
+/* Those that may be live at a call: z0 to z23, after all 16 predicates. */
+.macro move_scalable_registers move
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        \move p\number, [sp, \number, mul vl]
+    .endr
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23
+        \move z\number, [sp, \number + 2, mul vl]
+    .endr
+.endm
+
+/* A system call clears SVE's predicates and the upper parts of its vectors. It also ends SME's
+ * streaming mode, which clears all of them. */
+.Lcall_keeping_scalable_registers:
+    .cfi_startproc
+    .arch armv8.2-a+sve
+    adrp x10, __instrument_image
+    add x10, x10, :lo12:__instrument_image
+    ldrb w9, [x10, IMAGE_HAS_SME]
+    cbz w9, 1f
+    mrs x9, STREAMING_STATE
+    and x9, x9, 1
+1:  ldrb w10, [x10, IMAGE_HAS_SVE]
+    orr w10, w10, w9
+    cbnz w10, 2f
+    br x16
+2:  push x29, x30
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    push x9, xzr
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    addvl sp, sp, -26
+    move_scalable_registers str
+    cbz w9, 3f
+    STOP_STREAMING
+3:  blr x16
+    ldr x9, [x29]
+    cbz w9, 4f
+    START_STREAMING
+4:  move_scalable_registers ldr
+    mov sp, x29
+    .cfi_def_cfa_register sp
+    pop x9, xzr
     pop x29, x30
     ret
     .cfi_endproc

@@ -13,6 +13,11 @@ add_executable(filtered filtered.c)
 add_executable(coroutine coroutine.cpp)
 add_executable(inline inline.c)
 
+if(VECTORS)
+  add_executable(scalable scalable.c)
+  target_compile_options(scalable PRIVATE -march=${VECTORS})
+endif()
+
 if(NOT STATIC_ONLY)
   add_library(found MODULE finder.c)
   set_target_properties(found PROPERTIES LIBRARY_OUTPUT_DIRECTORY private)
