@@ -175,6 +175,18 @@ def test_recursive_calls_take_no_time_from_the_first_caller(firmware, tmp_path):
     assert "name its serial log" in refusal("report", firmware)
 
 
+def test_the_output_is_never_entered_twice_or_before_it_is_ready(tree):
+    """The firmware ends with 7 for the one, and with 8 for the other."""
+    assert emulate("m3", make(tree, "m3", "restarts"), status=0) == ""
+
+
+def test_embedded_data_and_a_zeroed_counter_change_no_figure(tree, tmp_path):
+    image = make(tree, "m3", "habits", "-DINSTRUMENT_CORTEX_M_CLOCK=0x40028018")
+    report = report_on(emulate("m3", image), tmp_path)
+    assert report.calls["work"] == 3
+    assert report["main"]["total"] == pytest.approx(600_000 * TICKS_PER_INSTRUCTION, rel=0.01)
+
+
 def test_a_counter_of_the_boards_at_a_given_rate(tree, tmp_path):
     """The MPS2's own counter also stands in for the cycle counter, which QEMU lacks."""
     more = ("-DINSTRUMENT_CORTEX_M_CLOCK=0x40028018", "-DINSTRUMENT_CORTEX_M_FREQUENCY=25MHz")

@@ -14,7 +14,9 @@ from zlib import crc32
 _MARK = "\tbl\t__gnu_mcount_nc"
 _CONDITION = "(eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|)"
 _TYPE = re.compile(r"\t\.type\t(.+), %function")
-_SECTION = re.compile(r"\t(?:\.section\s+([^,\s]+)|(\.text|\.data|\.bss)$)")
+_SECTION = re.compile(
+    r'(?:^|;)\s*(\.(?:(?:push|pop)?section|previous|text|data|bss))\b(?![.:])\s*"?([^,;"\s]*)'
+)
 _END = re.compile(r"\t\.(cfi_endproc|cantunwind|personality|handlerdata|fnend|size)\b")
 _POP = re.compile(rf"(?:pop{_CONDITION}|ldm(?:fd|ia)?{_CONDITION} sp!,) \{{(.*?),? ?pc\}}")
 _LOAD_PC = re.compile(rf"ldr{_CONDITION} pc, \[sp\], #4")
@@ -140,20 +142,32 @@ class Function:
         return result
 
 
+def _follow_sections(stack: list[tuple[str, str]], line: str) -> None:
+    """Each level has its section, and the one before. Inline assembly changes them too."""
+    for directive, name in _SECTION.findall(line.partition("@")[0]):
+        now, before = stack[-1]
+        if directive == ".pushsection":
+            stack.append((name, now))
+        elif directive == ".popsection":
+            del stack[max(len(stack) - 1, 1) :]
+        else:
+            stack[-1] = {".section": name, ".previous": before}.get(directive, directive), now
+
+
 def _parts(source: str) -> list[Function | list[str]]:
     parts: list[Function | list[str]] = []
     lines: list[str] = []
     name = home = ""
-    section, is_thumb1 = ".text", False
+    sections, is_thumb1 = [(".text", ".text")], False
     for line in source.split("\n"):
         lines.append(line)
-        if match := _SECTION.match(line):
-            section = match[1] or match[2]
-        elif line.startswith("\t.arch "):
+        if not line.startswith(("\t.ascii", "\t.file")):
+            _follow_sections(sections, line)
+        if line.startswith("\t.arch "):
             is_thumb1 = "armv6" in line or ".base" in line
         elif (match := _TYPE.fullmatch(line)) and _MARK not in lines:
             parts.append(lines)
-            name, home, lines = match[1], section, []
+            name, home, lines = match[1], sections[-1][0], []
         elif line.startswith(f"\t.size\t{name},") and _MARK in lines:
             parts.append(Function(name, lines, home, is_thumb1))
             lines = []

@@ -25,11 +25,16 @@ static bool cycle_counter_start(void) {
     return DWT_CYCLES != first;
 }
 
-/* The program may have it already, or take it later. Only this reads its control register, because
- * a read clears the flag that delay loops wait for. */
+/* Seldom to be asked, because a read clears the flag that delay loops wait for. */
+HOT bool systick_runs(void) {
+    return SYSTICK_CONTROL & 1;
+}
+
+/* The program may have it already, or take it later. */
 static void systick_start(void) {
     const uint32_t enable = 1, processor_clock = 4, longest = 0xffffff;
-    if (!(SYSTICK_CONTROL & enable)) {
+    state.had_systick = true;
+    if (!systick_runs()) {
         SYSTICK_RELOAD = longest;
         SYSTICK_VALUE = 0;
         SYSTICK_CONTROL = enable | processor_clock;
@@ -40,7 +45,9 @@ static void systick_start(void) {
 HOT uint32_t clock_lap(void) {
     uint32_t before = state.reading;
     if (state.counter) {
-        return (state.reading = *state.counter) - before;
+        uint32_t now = state.reading = *state.counter;
+        bool was_zeroed = now < before && (int32_t)(now - before) < 0; /* by a benchmark, say */
+        return was_zeroed ? now : now - before;
     }
     if (INSTRUMENT_CLOCK == CLOCK_NONE) {
         return 0;

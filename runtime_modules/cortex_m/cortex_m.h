@@ -91,6 +91,7 @@ typedef struct {
     bool has_semihosting;
     bool was_interrupted;
     bool lacked_frames;
+    bool had_systick;
     uint8_t farewells;
     Frame *ended_in;
     uint32_t snapshots;

@@ -46,7 +46,10 @@ FOR_ASSEMBLY void on_exit(uint32_t function, uint32_t stack) {
         }
         if (stack == state.output_stack) {
             state.output_stack = 0;
-            state.has_written = true;
+            if (!state.has_written) {
+                state.has_written = true;
+                state.had_systick = systick_runs();
+            }
             closed = own_output();
         }
         if (lane->address == MAIN_LANE && stack > state.highest_stack) {

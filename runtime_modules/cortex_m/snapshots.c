@@ -84,18 +84,24 @@ static void program_park(uint32_t mask) {
  * interval. A task may use semihosting at any time. */
 HOT bool is_calm(const Node *lane, uint32_t closed, uint32_t stack) {
     if (lane->address == MAIN_LANE) {
-        return stack >= state.calm_stack;
+        return stack >= state.calm_stack && stack >= state.output_stack;
     }
     return closed == own_output() || channel_choose(false) == LOG_SEMIHOSTING;
+}
+
+/* RAM outlives a reset, so start-up code may find a snapshot due, and the output not yet ready. */
+COLD bool may_have_been_reset(void) {
+    return state.had_systick && !systick_runs();
 }
 
 COLD void snapshot_consider(Node *lane, uint32_t closed, uint32_t stack, uint32_t mask) {
     if (is_exception(lane)) {
         return;
     }
-    if (closed == (uint32_t)main || (state.has_ended && lane->top == state.ended_in)) {
+    if (closed == (uint32_t)main ||
+        (state.has_ended && lane->top == state.ended_in && !may_have_been_reset())) {
         program_end(lane);
-    } else if (state.is_due && !mask && is_calm(lane, closed, stack)) {
+    } else if (state.is_due && !mask && is_calm(lane, closed, stack) && !may_have_been_reset()) {
         snapshot_send(false);
     }
 }
