@@ -47,8 +47,9 @@ def write_report(
     view, layout = view or format_for(output, VIEWS, ENDINGS), layout or Layout()
     doubts, last = list(profile.warnings), []
     with working(f"making the {view}"):
-        if view == "overview" and not callers_of:
-            rows = flat_rows(profile, merged_tree(profile))
+        if is_overview := view == "overview" and not callers_of:
+            root = merged_tree(profile)
+            rows = flat_rows(profile, root)
             doubts, last = doubts + doubts_about_times(rows), [_next_command(rows, arguments)]
         if size := terminal_size(output):
             below = sum(1 + (len(line) + _PREFIX) // size.columns for line in (*doubts, *last))
@@ -60,6 +61,10 @@ def write_report(
             from instrument.views.callers import callers_view
 
             data: str | bytes = callers_view(profile, layout, callers_of)
+        elif is_overview:
+            from instrument.views.overview import overview_of
+
+            data = overview_of(profile, root, rows, layout)
         else:
             data = VIEWS[view](profile, layout)
     deliver(data, output)

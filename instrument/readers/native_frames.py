@@ -12,6 +12,7 @@ from instrument.locations import build_tree_above
 from instrument.modules import missed_in
 from instrument.profile.model import MEASURED, SAMPLED, Frame
 from instrument.readers.interface import Reading
+from instrument.readers.native_tree import unseen_frames
 from instrument.readers.records import COUNTED, DEMOTED, RawFrame, RawObject, Recording
 from instrument.symbols.project import Origin, origin_of
 from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
@@ -49,8 +50,10 @@ class FrameNamer:
         for recording in recordings:
             self._files.setdefault(recording.profiled_objects(), []).append(recording.path)
             by_object: dict[int, list[RawFrame]] = defaultdict(list)
-            for frame in recording.frames.values():
-                by_object[frame.object].append(frame)
+            unseen = unseen_frames(recording)
+            for number, frame in recording.frames.items():
+                if number not in unseen:
+                    by_object[frame.object].append(frame)
             for number, binary in recording.objects.items():
                 if (frames := by_object.get(number)) and os.path.isabs(binary.path):
                     first = _Wanted(recording.header.started_ns / 1e9, recording.path)

@@ -27,6 +27,27 @@ def _only_starts_things(frame: Frame) -> bool:
     )
 
 
+def unseen_frames(recording: Recording) -> set[int]:
+    """Those in libc that only start threads. The tree drops them, so they need no names, and a
+    short run is spared libc's large debug file."""
+    libraries = {
+        number
+        for number, binary in recording.objects.items()
+        if binary.path.rpartition("/")[2].startswith(_START_UP_MODULES)
+    }
+    frames = recording.frames.items()
+    unseen = {number for number, raw in frames if raw.object in libraries and not raw.is_counted}
+    for thread in recording.threads.values():
+        leaves, start_up = {sample[1] for sample in thread.samples()}, {_ROOT}
+        for index, node in thread.nodes():
+            if node[1] in unseen:
+                if node[0] in start_up and index not in leaves:
+                    start_up.add(index)
+                else:
+                    unseen.remove(node[1])
+    return unseen
+
+
 class TreeBuilder:
     """For the threads of one recording. `frames` are by their numbers in the file."""
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from instrument.profile.merge import merged_tree
-from instrument.profile.model import Profile
+from instrument.profile.model import Node, Profile
 from instrument.profile.totals import Row, flat_rows, whole_by_unit
 from instrument.views.details import section_lines, sections_of
 from instrument.views.section import Section
@@ -51,7 +51,11 @@ def _module_lines(sections: list[Section], layout: Layout, room: int | None) -> 
 
 def overview(profile: Profile, layout: Layout) -> str:
     root = merged_tree(profile)
-    rows = flat_rows(profile, root)
+    return overview_of(profile, root, flat_rows(profile, root), layout)
+
+
+def overview_of(profile: Profile, root: Node, rows: list[Row], layout: Layout) -> str:
+    """For a caller that has the merged tree and its rows."""
     title = layout.bold(clipped(heading(profile, rows), layout.room(0)))
     room = layout.height - _FIXED_LINES if layout.height and layout.top is None else None
     layout = replace(layout, top=_TOP if layout.top is None else layout.top)
