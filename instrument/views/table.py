@@ -15,11 +15,13 @@ def table_lines(
     for row in shown:
         frame = row.frame
         unit, part = frame.unit, whole[frame.unit]
-        own = amount(row.self_time, unit), share(row.self_time, part), amount(row.total, unit)
+        own = amount(row.self_time, unit), share(row.self_time, part)
+        is_leaf = row.total == row.self_time
+        total = own if is_leaf else (amount(row.total, unit), share(row.total, part))
         if is_wide:
-            cells.append((*own, share(row.total, part), count(row.calls), frame.timing))
+            cells.append((*own, *total, count(row.calls), frame.timing))
         else:
-            cells.append((*own, count(row.calls), layout.timing(frame)))
+            cells.append((*own, total[0], count(row.calls), layout.timing(frame)))
     heading, *figures = align(cells, left=[len(cells[0]) - 1])
     room = layout.room(len(heading) + 2)
     lines = [layout.bold(f"{heading}  name{'' if is_wide else ' (~ sampled, ^ merged)'}")]
