@@ -182,6 +182,13 @@ def test_names_stay_text():
     assert f"'{name}" in [r["name"] for r in csv.DictReader(io.StringIO(Path("o.csv").read_text()))]
 
 
+def test_markdown_keeps_a_cpp_name_readable():
+    name = "ns::push_back<int>(char const*)"
+    store("a.json", {"main": 1, name: 1})
+    store("b.json", {"main": 1, name: 2})
+    assert f"| `{name}` |" in instrument("diff", "a.json", "b.json", "-f", "markdown").stdout
+
+
 @pytest.mark.parametrize("version", CMAKES)
 def test_each_ctest_is_kept_apart(gate_build, version, out):
     ctest = CMAKES[version].with_name("ctest")

@@ -11,6 +11,7 @@ from instrument.profile.model import Frame, Job, Profile
 from instrument.views.text import printable
 from tests import profiles
 from tests.browser import browser, opened
+from tests.test_stored_formats import unpack
 from tests.tools import ROOT, instrument, profile, refusal, run
 
 ROWS = "#frames tbody tr"
@@ -109,6 +110,25 @@ def test_source_lines(chromium, calls, out):
     with page_of(chromium, out, "--no-source") as page:
         choose(page, "leaf")
         expect(page.locator("#source")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("file", "frame", "facts"),
+    [
+        ("halide", "across.s0.x.x", ["iterations 42,000,000", "parallel sharp.s0.y.strip"]),
+        ("executorch", "Max Pooling (NHWC, F32) #1", ["p50", "p90"]),
+        ("vgf", "graph_partition_0", ["dispatches", "mean"]),
+        ("graph_passes", "ScalarToTensorPass", ["recompiles"]),
+    ],
+)
+def test_a_modules_figures_show_beside_their_frame(chromium, file, frame, facts):
+    unpack(1)
+    with page_of(chromium, f"{file}.iprof", "--symbols", "symbols") as page:
+        for name, is_shown in ((frame, True), ("main", False))[: 1 + (file != "graph_passes")]:
+            page.locator("#search").fill(name)
+            choose(page, name)
+            panel = " ".join(page.locator("#panel").inner_text().split())
+            assert [fact in panel for fact in facts] == [is_shown] * len(facts)
 
 
 def test_only_source_files_reach_the_page(chromium):

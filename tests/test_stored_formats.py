@@ -71,3 +71,13 @@ def test_figures_that_do_not_fit_their_pipeline():
     report = Report(ROOT / "tests" / "data" / "mismatched.log")
     assert "do not fit its description" in report.warnings
     assert not report.complete
+
+
+@pytest.mark.parametrize("damage", [b"[18  ]", b'[1,""]'])
+def test_a_damaged_pipeline_costs_only_its_own_figures(damage):
+    unpack(1)
+    data = Path("halide.iprof").read_bytes()
+    Path("halide.iprof").write_bytes(data.replace(b"[18,1]", damage))
+    report = Report("halide.iprof", "--symbols", "symbols")
+    assert "counts are described wrongly" in report.warnings
+    assert (report.complete, report.calls["main"]) == (False, 1)

@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from benchmarks.emulation import LAVAPIPE
+from tests.browser import browser, opened
 from tests.executorch_tools import DATA, PYTHON, calls_of, make_dump
 from tests.tools import ON, PROJECTS, Report, instrument, refusal, run
 
@@ -102,6 +103,16 @@ def test_executorchs_parser_takes_what_is_extracted(launch, out, tmp_path):
 
     instrument("report", out, "-o", tmp_path / "stored.json")
     assert Report(tmp_path / "stored.json").data["details"] == report.data["details"]
+
+
+def test_the_page_shows_statistics_beside_their_dispatch(launch, out):
+    launch(**OPEN)
+    instrument("report", out, "-o", "page.html")
+    with browser() as chromium, opened(chromium, "page.html") as page:
+        page.locator("#search").fill("tail")
+        page.locator("#frames").get_by_text("tail", exact=True).click()
+        kept = re.findall(r"(\d)\s+1000 B\s+statistics_memory", page.locator("#panel").inner_text())
+        assert kept == ["1"]  # its own segment's
 
 
 @pytest.mark.parametrize("value", [None, "", "0", "False", "Off", "no"])

@@ -20,6 +20,10 @@ def evaluate(terms: Sum, words: Words) -> int:
     return sum(words.get(place, 0) * factor for place, factor in pairs)
 
 
+def _is_sum(terms: Sum) -> bool:
+    return len(terms) % 2 == 0 and all(isinstance(term, int) for term in terms)
+
+
 class Site(NamedTuple):
     parent: int
     kind: str
@@ -149,7 +153,7 @@ def parse_description(text: str) -> Description:
         facts = json.loads(facts_text)
         if any(parent >= max(site, 1) or parent < 0 for site, parent in enumerate(parents)):
             raise ValueError("a pipeline's sites form no tree")
-        return Description(
+        description = Description(
             name,
             facts["target"],
             [Argument(*row) for row in facts["arguments"]],
@@ -159,5 +163,14 @@ def parse_description(text: str) -> Description:
             facts["finished"],
             *layout,
         )
+        sums = [
+            s
+            for site in description.sites
+            for s in (site.entries, site.untimed_entries, site.repeats)
+        ]
+        sums += [s for func in description.funcs for s in (func.computed, func.needed) if s]
+        if not all(map(_is_sum, (description.finished, *sums))) or not description.sites:
+            raise ValueError("a pipeline's counts are described wrongly")
+        return description
     except (KeyError, TypeError) as error:
         raise ValueError("a pipeline's description is incomplete") from error

@@ -152,6 +152,13 @@ def as_markdown(text: str) -> str:
     return _MARKUP.sub(lambda m: m[0] if m[0] in "-+,./%'\"=" else f"&#{ord(m[0])};", plain)
 
 
+def _markdown_name(name: str) -> str:
+    """Code is text too, and reads better raw than references, if nothing in it could end it."""
+    text = as_markdown(name)
+    is_safe = re.fullmatch(r"\w[\w ()<>{}\[\]:,.*&~#+-]*", name, re.ASCII)
+    return f"`{name}`" if is_safe and text != name else text
+
+
 def markdown(comparison: Comparison, layout: ChangeLayout) -> str:
     changes, more = _shown(comparison, layout, _TOP)
     lines = [f"### Profile: {verdict(comparison)}", ""]
@@ -163,7 +170,9 @@ def markdown(comparison: Comparison, layout: ChangeLayout) -> str:
     for change, row in zip(changes, rows, strict=True):
         name = change.frame.name
         name = name if len(name) <= _MARKDOWN_NAME else short_name(name)[-_MARKDOWN_NAME:]
-        lines.append(f"| {' | '.join([as_markdown(name), *row[:6], *map(as_markdown, row[6:])])} |")
+        lines.append(
+            f"| {' | '.join([_markdown_name(name), *row[:6], *map(as_markdown, row[6:])])} |"
+        )
     lines += ["", f"... and {plural(more, 'smaller change')}"] if more else []
     return "\n".join(lines) + "\n"
 
