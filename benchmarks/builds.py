@@ -24,6 +24,7 @@ _FLAVOURS = {
     "plain": "",
     "ours": "",
     "unpatched": "",
+    "dormant": "",
     "gprof": "-pg",
     "xray": "-fxray-instrument -fxray-instruction-threshold=1",
 }
@@ -50,8 +51,9 @@ def configure_options(workload: str, compiler: str, flavour: str) -> list[str]:
         **_compiler_options(compiler),
         "CMAKE_C_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
         "CMAKE_CXX_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
-        "ENABLE_PROFILING": "ON" if flavour in ("ours", "unpatched") else "OFF",
+        "ENABLE_PROFILING": "ON" if flavour in ("ours", "unpatched", "dormant") else "OFF",
         **({"INSTRUMENT_PATCHING": "OFF"} if flavour == "unpatched" else {}),
+        **({"INSTRUMENT_DEFAULT_MODE": "off"} if flavour == "dormant" else {}),
         "UPSTREAM": upstream(package) if package else "",
     }
     source = str(WORKLOADS_FOLDER / workload)
@@ -80,6 +82,7 @@ PLAIN = Tool("plain")
 OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "adaptive"})
 EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "exact"})
 OFF = Tool("ours", environment={"INSTRUMENT_MODE": "off"})
+DORMANT = Tool("dormant")
 GPROF = Tool("gprof")
 UFTRACE = Tool("gprof", ("uftrace", "record", "--no-libcall", "--no-event"))
 XRAY = Tool(

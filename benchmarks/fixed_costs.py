@@ -41,7 +41,7 @@ def call_rows(compilers: list[str], rounds: int) -> Iterator[list[str]]:
 def start_rows(compilers: list[str]) -> Iterator[list[str]]:
     """A program that does nothing, in wall time, writing to its build tree as by default."""
     for compiler in compilers:
-        tools = (builds.PLAIN, builds.Tool("ours"), builds.OFF)
+        tools = (builds.PLAIN, builds.Tool("ours"), builds.DORMANT)
         programs = [builds.build("nothing", compiler, tool.flavour) for tool in tools]
         seconds: list[list[float]] = [[] for _ in tools]
         for _ in range(_STARTS):

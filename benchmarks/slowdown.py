@@ -26,7 +26,7 @@ HEADING = (
     "instrument",
     "quartiles",
     "sliced",
-    "off, sliced",
+    "dormant, sliced",
     *PEERS,
 )
 
@@ -87,13 +87,11 @@ def rows(
             for name, tool in tools.items()
         }
         plain, ratios = interleaved(entries, rounds)
-        off = (builds.OFF, entries["instrument"][1], ())
         # On one processor, two threads would not contend.
-        fine = (
-            "--"
-            if workload == "threads"
-            else sliced([entries["plain"], entries["instrument"], off])
-        )
+        fine = ["-", "-"]
+        if workload != "threads":
+            dormant = (builds.DORMANT, builds.build(workload, compiler, "dormant"), ())
+            fine = sliced([entries["plain"], entries["instrument"], dormant])
         others = [f"{median(ratios[name]):.2f}x" if name in ratios else "-" for name in PEERS]
         ours = with_quartiles(ratios["instrument"])
         yield [workload, compiler, f"{plain:.2f} s", *ours, *fine, *others]
