@@ -221,70 +221,77 @@ end_routine __instrument_count
 
 #define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
 
-/* Runs after the epilogue, before the return or a tail jump. */
-routine .globl, __return__
-    borrow %rax
-    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rax
-    test %rax, %rax
-    jz .Lexit_timed
-    /* A thread with another's block has no timed call, so either answer is right for it. */
-    mov OWN_THREAD(THREAD_TOP)(%rax), %rax
-    mov ACTIVATION_ANCHOR(%rax), %rax
-    sub $16, %rax
-    cmp %rsp, %rax
-    jb .Lexit_timed
-    give_back %rax
-    ret
-.Lexit_timed:
+/* Ends the innermost timed call if its anchor is `anchor` bytes above the stack pointer, and
+ * returns. Needs %rax borrowed. Falls through, with all given back, for a case that needs C. */
+.macro end_call_and_return anchor
     borrow_after 1, %rcx, %rdx, %rsi
-    find_thread .Lexit_inactive, .Lexit_slow
+    find_thread 3f, 6f
     cmpq $0, THREAD_BUSY(%rcx)
-    jne .Lexit_done
+    jne 2f
     mov %rsp, THREAD_BUSY(%rcx)
 
     mov THREAD_TOP(%rcx), %rsi
-    lea 8(%rsp), %rax
+    lea \anchor(%rsp), %rax
     cmp ACTIVATION_ANCHOR(%rsi), %rax
-    jne .Lexit_unmatched
-    read_interval .Lexit_release
+    jne 4f
+    read_interval 5f
     mov %rdx, THREAD_CHARGED_AT(%rcx)
     mov ACTIVATION_NODE(%rsi), %rdx
     add %rax, NODE_TICKS(%rdx)
     sub $ACTIVATION_SIZE, %rsi
     mov %rsi, THREAD_TOP(%rcx)
-.Lexit_untimed:
-    movq $0, THREAD_BUSY(%rcx)
-.Lexit_done:
-    give_back EXIT_REGISTERS
+1:  movq $0, THREAD_BUSY(%rcx)
+2:  give_back EXIT_REGISTERS
     ret
 
-.Lexit_inactive:
-    give_back EXIT_REGISTERS
-    jmp __instrument_inactive
-.Lexit_unmatched:
-    inc %rax /* past the anchor of a probed call */
+3:  give_back EXIT_REGISTERS
+    .if \anchor
+        jmp __instrument_inactive
+    .else
+        ret /* it has no site to remove: its function's entry hook does that */
+    .endif
+4:  inc %rax /* past the anchor of a probed call */
     cmp ACTIVATION_ANCHOR(%rsi), %rax
-    jb .Lexit_untimed
-.Lexit_release:
-    movq $0, THREAD_BUSY(%rcx)
-.Lexit_slow:
-    give_back EXIT_REGISTERS
+    jb 1b /* the function is not timed */
+5:  movq $0, THREAD_BUSY(%rcx)
+6:  give_back EXIT_REGISTERS
+.endm
+
+/* Runs after the epilogue, before the return or a tail jump. */
+routine .globl, __return__
+    borrow %rax
+    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rax
+    test %rax, %rax
+    jz .Lreturn_timed
+    /* A thread with another's block has no timed call, so either answer is right for it. */
+    mov OWN_THREAD(THREAD_TOP)(%rax), %rax
+    mov ACTIVATION_ANCHOR(%rax), %rax
+    sub $16, %rax
+    cmp %rsp, %rax
+    jb .Lreturn_timed
+    give_back %rax
+    ret
+.Lreturn_timed:
+    end_call_and_return 8
+.Lreturn_in_c:
     call_c_and_return __instrument_leave
 end_routine __return__
 
 /* Code jumps here in place of calling __return__ and returning. */
 routine .globl, __instrument_exit
     cmpq $0, __instrument_image + IMAGE_UNPATCHED_HOME(%rip)
-    je .Lexit_by_call
+    je .Lexit_timed
     mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %r11
     mov OWN_THREAD(THREAD_TOP)(%r11), %r11
     mov ACTIVATION_ANCHOR(%r11), %r11
     sub $8, %r11
     cmp %rsp, %r11
-    jb .Lexit_by_call
+    jb .Lexit_timed
     ret
-.Lexit_by_call:
-    call __return__
+.Lexit_timed:
+    borrow %rax
+    end_call_and_return 0
+    call .Lreturn_in_c
     ret
 end_routine __instrument_exit
 
