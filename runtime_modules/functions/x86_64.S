@@ -228,7 +228,9 @@ end_routine __instrument_count
     find_thread 3f, 6f
     cmpq $0, THREAD_BUSY(%rcx)
     jne 2f
-    mov %rsp, THREAD_BUSY(%rcx)
+    /* As deep as an entry hook's mark, or the next one would pass for a signal handler's. */
+    lea \anchor - 8(%rsp), %rax
+    mov %rax, THREAD_BUSY(%rcx)
 
     mov THREAD_TOP(%rcx), %rsi
     lea \anchor(%rsp), %rax

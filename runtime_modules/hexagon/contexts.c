@@ -48,7 +48,11 @@ static Lane *lane_claim(void) {
         }
     }
     for (Lane *lane = state.lanes; lane < end; lane++) {
-        if ((lane->last_holder == thread || !lane->last_holder) && lane_take(lane, thread)) {
+        /* A new lane is booked first: another thread may use it and let it go at any moment. */
+        uint32_t last = OBSERVE(lane->last_holder);
+        bool is_own =
+            last ? last == thread : __sync_bool_compare_and_swap(&lane->last_holder, 0, thread);
+        if (is_own && lane_take(lane, thread)) {
             return lane;
         }
     }
