@@ -108,9 +108,9 @@ class FirmwareReader:
 
     def _image(self, profile: Profile, addresses: list[int], fingerprint: int) -> Image | None:
         image = next((i for i in self._images if i.has_code(addresses, fingerprint)), None)
-        other = next((i.binary.path for i in self._images if i.binary.runtime), None)
         if not image:
-            other = other or next((i.binary.path for i in self._images), None)
+            likeliest = [i for i in self._images if i.binary.runtime] or self._images
+            other = likeliest[0].binary.path if likeliest else None
             cause = f"{other} is not the firmware that ran" if other else "no ELF file was found"
             profile.warn(f"{cause}, so functions show as addresses; {_FIX}")
         elif not image.binary.has_symbols:

@@ -141,6 +141,14 @@ class Description:
         return Memory(*(words.get(self.memory_at + slot * size + i, 0) for i in range(size)))
 
 
+def _sums_in(description: Description) -> Iterator[Sum]:
+    yield description.finished
+    for site in description.sites:
+        yield from (site.entries, site.untimed_entries, site.repeats)
+    for func in description.funcs:
+        yield from filter(None, (func.computed, func.needed))
+
+
 def parse_description(text: str) -> Description:
     """Raises ValueError if it is damaged, or from a later release."""
     try:
@@ -163,13 +171,7 @@ def parse_description(text: str) -> Description:
             facts["finished"],
             *layout,
         )
-        sums = [
-            s
-            for site in description.sites
-            for s in (site.entries, site.untimed_entries, site.repeats)
-        ]
-        sums += [s for func in description.funcs for s in (func.computed, func.needed) if s]
-        if not all(map(_is_sum, (description.finished, *sums))) or not description.sites:
+        if not all(map(_is_sum, _sums_in(description))) or not description.sites:
             raise ValueError("a pipeline's counts are described wrongly")
         return description
     except (KeyError, TypeError) as error:

@@ -223,8 +223,8 @@ class _TargetPlanner:
             for launcher in (f"{name}_LINKER_LAUNCHER" for name in self.compilers):
                 launchers = str(self._path(self.sled_step)), self.target.properties.get(launcher)
                 change.properties[launcher] = ";".join(filter(None, launchers))
-        if self.sled_step and not self.may_patch:
-            change.notes.append("its hooks are connected after the link, not as it loads")
+            if not self.may_patch:
+                change.notes.append("its hooks are connected after the link, not as it loads")
         return change
 
     def change(self, left_out: set[str]) -> TargetChange:

@@ -108,17 +108,16 @@ def _sampling_doubts(rows: list[Row]) -> list[str]:
     return [f"sampled times rest on under {_FEW_SAMPLES} samples; a longer run is more exact"]
 
 
+def _is_tiny_and_timed(row: Row) -> bool:
+    frame, calls = row.frame, row.calls or 0
+    is_timed = (frame.kind, frame.clock, frame.timing) == ("function", "wall", MEASURED)
+    return is_timed and calls >= _HOT_CALLS and row.self_time < _TINY_CALL * calls
+
+
 def _timing_doubts(rows: list[Row]) -> list[str]:
-    hot = (row for row in rows if (row.calls or 0) >= _HOT_CALLS)
-    tiny = [
-        row
-        for row in hot
-        if (row.frame.kind, row.frame.clock, row.frame.timing) == ("function", "wall", MEASURED)
-        and row.self_time < _TINY_CALL * (row.calls or 0)
-    ]
-    if not tiny or sum(r.self_time for r in tiny) <= _NOTABLE_SHARE * whole_by_unit(rows).get(
-        "s", 0
-    ):
+    tiny = [*filter(_is_tiny_and_timed, rows)]
+    time = sum(row.self_time for row in tiny)
+    if not tiny or time <= _NOTABLE_SHARE * whole_by_unit(rows).get("s", 0):
         return []
     return [
         f"tiny functions such as {short_name(tiny[0].frame.name)} were timed at every call, so "
