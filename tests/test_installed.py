@@ -1,14 +1,26 @@
 """The package as users install it, away from the checkout; and the README's demo."""
 
+import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.test_wheels import CORE, USE, project
 from tests.tools import CMAKES, ON, ROOT, run, write_project
 
 pytestmark = pytest.mark.slow
+
+OLDEST_PYTHON = Path(sys.prefix, "oldest-python/bin/python3.10")
+LIST_ENTRY_POINTS = """
+import pkg_resources
+for group, entries in pkg_resources.get_entry_map("cmake-instrument").items():
+    for name, entry in entries.items():
+        entry.resolve()
+        print(group, name)
+"""
 
 
 @pytest.fixture
@@ -28,6 +40,11 @@ def as_git_url(checkout):
     for step in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
         run(*git, *step)
     return f"git+{checkout.as_uri()}"
+
+
+def calls_in(report):
+    frames = json.loads(Path(report).read_text())["frames"]
+    return {frame["name"]: frame["calls"] for frame in frames}
 
 
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
@@ -53,6 +70,32 @@ def test_every_way_of_switching_on(checkout, tmp_path, package, monkeypatch):
         output = run("sh", "-ec", script, env={"I": programs / "instrument"}).stdout
         assert "work  main.c:1" in output
         assert "app: " in output
+
+
+def test_the_oldest_python(checkout, tmp_path, monkeypatch):
+    """A new environment of Python 3.10 has pkg_resources, and a pip that installs through it."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    programs = tmp_path / "venv" / "bin"
+    python, instrument = programs / "python", programs / "instrument"
+    run(OLDEST_PYTHON, "-m", "venv", programs.parent)
+    run(python, "-m", "pip", "install", checkout, "scikit-build-core")
+    shutil.rmtree(checkout)
+
+    assert sorted(run(python, "-c", LIST_ENTRY_POINTS).stdout.splitlines()) == [
+        "cmake.module instrument",
+        "console_scripts instrument",
+        "console_scripts logcat2json",
+    ]
+
+    run(instrument, "profile", write_project(tmp_path / "plain"), "-B", "tree", "-o", "small.json")
+    assert calls_in("small.json")["work"] == 3
+    assert str(programs) in Path("tree/CMakeCache.txt").read_text()  # the Python that planned it
+
+    setting = "--config-settings=cmake.define.ENABLE_PROFILING=ON"  # this pip has no -C
+    run(python, "-m", "pip", "install", "--no-build-isolation", project(CORE), setting)
+    run(instrument, "run", "-o", "profiles", "--", python, "-c", USE)
+    run(instrument, "report", "profiles", "-o", "adder.json")
+    assert calls_in("adder.json")["add_one"] == 7
 
 
 def test_demo_sets_itself_up(checkout, monkeypatch):

@@ -58,8 +58,8 @@ def test_entry_point_and_off_changes_no_wheel(out):
     source = project(CORE)
     wheel = (*PIP, "wheel", "--no-build-isolation", source, "-Cbuild-dir=kept", "-w")
     epoch = {"SOURCE_DATE_EPOCH": 1700000000}
-    run(*wheel, "absent", env=epoch | {"SKBUILD_NO_ENTRYPOINT_CONFIG": 1})
-    assert "INCLUDE_BEFORE" not in (source / "kept" / "CMakeCache.txt").read_text()
+    run(*wheel, "absent", SETTING, "-Ccmake.define.CMAKE_MODULE_PATH=elsewhere", env=epoch)
+    instrument("verify", "absent", "--expect", "clean")
     shutil.rmtree(source / "kept")
     run(*wheel, "on", SETTING)
     check_adder("on", out)
@@ -67,6 +67,30 @@ def test_entry_point_and_off_changes_no_wheel(out):
     instrument("verify", "off", "--expect", "clean")
     (off,), (absent,) = Path("off").iterdir(), Path("absent").iterdir()
     assert off.read_bytes() == absent.read_bytes()
+
+
+def test_a_project_keeps_its_own_include_and_checks(out):
+    defines = '[tool.scikit-build.cmake.define]\nCMAKE_PROJECT_INCLUDE_BEFORE = "own.cmake"\n'
+    source = project(CORE + defines)
+    (source / "own.cmake").write_text("set(OWN_FILE_WAS_READ ON)\n")
+    with (source / "CMakeLists.txt").open("a") as lists:
+        lists.write(
+            "include(CheckIncludeFile)\n"
+            "check_include_file(stdio.h HAS_STDIO)\n"
+            "if(NOT (OWN_FILE_WAS_READ AND HAS_STDIO AND LINUX))\n"
+            '  message(FATAL_ERROR "the configure is not as without instrument")\n'
+            "endif()\n"
+        )
+    run(*PIP, "wheel", "--no-build-isolation", source, SETTING, "-w", "wheels")
+    check_adder("wheels", out)
+
+
+def test_a_project_that_overwrites_the_module_path_after_env(out):
+    lists = project(CORE) / "CMakeLists.txt"
+    lists.write_text(lists.read_text().replace("project(", "set(CMAKE_MODULE_PATH own)\nproject("))
+    command = [*PIP, "wheel", "--no-build-isolation", "./source", SETTING, "-w", "wheels"]
+    run("sh", "-ec", f'eval "$(instrument env)"; {shlex.join(command)}')
+    check_adder("wheels", out)
 
 
 @pytest.mark.slow
