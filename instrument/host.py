@@ -10,6 +10,7 @@ from pathlib import Path
 from instrument.generate.build import Compiler
 from instrument.generate.platform import compiler_obstacle
 from instrument.locations import CMAKE, cache_folder, short_hash
+from instrument.permissions import hand_over, make_folder
 
 _COMPILER_NAME = re.compile(r"(cc|gcc|clang)(-\d+)?")
 _INSTALLED_IN = re.compile(r"(.*)/lib(?:64)?/(python3[.\d]*)/[a-z]+-packages/.*")
@@ -65,8 +66,10 @@ def entry_folder() -> Path:
 
     folder = cache_folder() / "entries" / short_hash(str(CMAKE), sys.executable)
     try:
+        make_folder(folder)
         for name in _ENTRY_FILES:
             write_cmake(folder / name, "entry.cmake.j2", python=sys.executable, file=CMAKE / name)
     except OSError:
         return CMAKE
+    hand_over(folder)
     return folder

@@ -10,6 +10,7 @@ from pathlib import Path
 from instrument.errors import InstrumentError
 from instrument.generate.plan import GeneratedFile, RuntimePart
 from instrument.locations import PACKAGE, cache_folder, short_hash
+from instrument.permissions import create_file, hand_over, make_folder
 
 _SCRIPT = PACKAGE / "generate" / "templates" / "step.sh.j2"
 _SHOWN_LINES = 12
@@ -72,10 +73,10 @@ def writable_cache(name: str, fallback: Path) -> Path:
 
     with suppress(OSError, RuntimeError):
         folder = cache_folder() / name
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         tempfile.TemporaryFile(dir=folder).close()
         return folder
-    fallback.mkdir(parents=True, exist_ok=True)
+    make_folder(fallback)
     return fallback
 
 
@@ -86,12 +87,16 @@ def cached(cache: Path, name: str, key: object, make: Callable[[Path], object]) 
     result = cache / f"{short_hash(key)}-{name}"
     if result.exists():
         return result
-    with result.with_suffix(".lock").open("w") as lock:
+    lock_file = result.with_suffix(".lock")
+    with suppress(FileExistsError):
+        create_file(lock_file).close()
+    with lock_file.open("r+") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not result.exists():
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 make(Path(scratch, name))
                 Path(scratch, name).rename(result)
+            hand_over(result)
     return result
 
 

@@ -1,7 +1,8 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -21,6 +22,7 @@ from instrument.cli.showing import write_report
 from instrument.errors import InstrumentError
 from instrument.generate.stored import load_plan, target_files
 from instrument.host import find_tool
+from instrument.permissions import hand_over, make_folder
 from instrument.readers.load import load
 from instrument.shim import SHIM_COMMAND, shim_environment
 from instrument.views import TEXT_VIEWS, Layout
@@ -45,6 +47,19 @@ def _cmake(*arguments: str | Path) -> None:
     status = subprocess.run(command, env=shim_environment(), stdout=_STANDARD_ERROR).returncode
     if status:
         exit_like(status)
+
+
+@contextmanager
+def _writing_to(build: Path, is_in_cache: bool) -> Iterator[None]:
+    """Under `sudo -E`, a build tree in the user's cache must stay one that the user can build."""
+    if not is_in_cache:
+        yield
+        return
+    make_folder(build)
+    try:
+        yield
+    finally:
+        hand_over(build)
 
 
 def _command_to_run(build: Path, program: Sequence[str]) -> tuple[list[str], Path | None]:
@@ -99,27 +114,30 @@ def command(
     selection = selection_from(allow, block)
     if not (source / "CMakeLists.txt").is_file():
         raise InstrumentError(f"{source} has no CMakeLists.txt; name the project's top folder")
+    is_in_cache = build is None
     build = (build or locations.default_build_tree(source)).absolute()
     choices = [f"-D{definition}" for definition in definitions]
     choices += ["-G", generator] if generator else []
-    # By its own name, the switch leaves alone a project's option of the other name.
     if opens:
         output, view = page_to_open(output, view), "html"
-    _cmake("-S", source, "-B", build, "-DINSTRUMENT_ENABLE=ON", *choices)
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
-    _cmake("--build", build, "--parallel", jobs)
-
-    arguments, folder = _command_to_run(build, program)
     named = os.environ.get("INSTRUMENT_OUTPUT")
     profiles = Path(named).absolute() if named else build / locations.PROFILES
-    # A binary outside the build tree would write elsewhere, but a named folder is never pruned.
-    stays_inside = not named and (folder or Path(arguments[0]).is_relative_to(build))
-    environment = {} if stays_inside else {"INSTRUMENT_OUTPUT": str(profiles)}
     report_is_data = view not in (None, *TEXT_VIEWS) and not output
-    say(f"running {shlex.join(arguments)}")
-    status = run_profiled(
-        arguments, environment, folder, _STANDARD_ERROR if report_is_data else None
-    )
+
+    with _writing_to(build, is_in_cache):
+        # By its own name, the switch leaves alone a project's option of the other name.
+        _cmake("-S", source, "-B", build, "-DINSTRUMENT_ENABLE=ON", *choices)
+        jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
+        _cmake("--build", build, "--parallel", jobs)
+
+        arguments, folder = _command_to_run(build, program)
+        # A binary outside the build tree would write elsewhere, but a named folder is never pruned.
+        stays_inside = not named and (folder or Path(arguments[0]).is_relative_to(build))
+        environment = {} if stays_inside else {"INSTRUMENT_OUTPUT": str(profiles)}
+        say(f"running {shlex.join(arguments)}")
+        status = run_profiled(
+            arguments, environment, folder, _STANDARD_ERROR if report_is_data else None
+        )
 
     places = (profiles / run_name(), locations.state_folder() / run_name())
     recorded = [place for place in places if place.is_dir()]

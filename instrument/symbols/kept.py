@@ -1,15 +1,18 @@
 """Copies of the binaries that ran, beside their profiles, so that a rebuild loses no names."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from instrument.errors import InstrumentError
+from instrument.permissions import create_file, make_folder, may_read, new_owner_in
 from instrument.readers.records import SUFFIX, RawObject, parse_recording
 
 FOLDER = ".symbols"
 _MOST_BYTES = 1 << 30  # for one run
+_COPY_MODE = 0o400  # whatever the binary's mode is, this allows no more
 
 
 def _profiled_binaries(run: Path) -> set[RawObject]:
@@ -20,6 +23,22 @@ def _profiled_binaries(run: Path) -> set[RawObject]:
     return {binary for binary in found if binary.build_id}
 
 
+def _copy(binary: Path, copy: Path, run: Path) -> None:
+    """Does nothing if the copy would go to a user who may not read the binary."""
+    with binary.open("rb") as source:
+        make_folder(copy.parent)
+        owner = new_owner_in(copy.parent)
+        if owner and not may_read(owner.user, binary, os.fstat(source.fileno())):
+            return
+        draft = copy.with_suffix(f".{run.name}")
+        try:
+            with create_file(draft, _COPY_MODE) as destination:
+                shutil.copyfileobj(source, destination)
+            draft.replace(copy)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def keep_binaries(run: Path) -> None:
     """One copy of each build serves all the runs in the folder above `run`."""
     room = _MOST_BYTES
@@ -28,8 +47,7 @@ def keep_binaries(run: Path) -> None:
         with suppress(OSError):
             size = Path(path).stat().st_size
             if not copy.exists() and size <= room:
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy.with_suffix(f".{run.name}")).replace(copy)
+                _copy(Path(path), copy, run)
                 room -= size
 
 

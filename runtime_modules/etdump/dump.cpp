@@ -4,6 +4,7 @@
 // grows by whole runs. The count of runs is stored last: after a crash the file is still whole.
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -54,6 +55,32 @@ enum { NAME_SLOT = 2, DELEGATE_NAME_SLOT = 6, METADATA_SLOT = 7 }; // in `profil
 
 constexpr size_t aligned(size_t size) {
     return (size + 7) / 8 * 8;
+}
+
+// Opens a dump for writing. A new one is for its owner alone, as the profile is. If root makes it
+// in another user's folder, as under `sudo -E`, it is given to that folder's owner and group.
+int open_dump(char *path) {
+    const int flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW;
+    int file = open(path, flags);
+    char *slash = strrchr(path, '/');
+    if (file >= 0 || errno != ENOENT || !slash) {
+        return file;
+    }
+    // The folder is held open, so that the one whose owner we ask for is the one we write in.
+    *slash = '\0';
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *slash = '/';
+    if (folder < 0) {
+        return -1;
+    }
+    file = openat(folder, slash + 1, flags | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    struct stat status;
+    if (file >= 0 && geteuid() == 0 && fstat(folder, &status) == 0 && status.st_uid != 0) {
+        // If root may not do it, the dump stays root's.
+        [[maybe_unused]] int result = fchown(file, status.st_uid, status.st_gid);
+    }
+    close(folder);
+    return file;
 }
 
 // One run's events, as the tables that they will be in the file.
@@ -171,7 +198,7 @@ class Block {
         while (char *slash = strchr(path + stem, '/')) {
             *slash = '_';
         }
-        return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        return open_dump(path);
     }
 
     // A dump that cannot be written costs the profile nothing.

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 Key = tuple[str, str, str, str, int]  # a frame's kind, name, Python module, file and line
@@ -19,6 +20,7 @@ _HEADER = struct.Struct("<8sIIQIIIIQQQ")
 _PROPERTY, _THREAD, _MODULE = 2, 5, 9
 _RUNNING, _EXITED = 0, 1
 _SECONDS_BETWEEN_RECORDS = 1.0
+_FILE_MODE, _FOLDER_MODE = 0o600, 0o700
 _OFF_WORDS = ("", "0", "false", "off", "no")
 _PROPERTIES = {
     "label": "INSTRUMENT_LABEL",
@@ -55,6 +57,29 @@ def _folder() -> str:
     return os.path.abspath(named or os.path.join(state, "instrument"))
 
 
+def _create(path: str, is_folder: bool) -> None:
+    """Makes a file or a folder, and its missing parents, by instrument/permissions.py's rule."""
+    above, name = os.path.split(path)
+    if not os.path.isdir(above):
+        with suppress(FileExistsError):  # another process was first
+            _create(above, is_folder=True)
+    parent = os.open(above, os.O_PATH | os.O_DIRECTORY)
+    try:
+        if is_folder:
+            os.mkdir(name, _FOLDER_MODE, dir_fd=parent)
+            flags = os.O_DIRECTORY | os.O_NOFOLLOW
+        else:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        status = os.fstat(parent)
+        made = os.open(name, flags, _FILE_MODE, dir_fd=parent)
+        if os.geteuid() == 0 and status.st_uid != 0:
+            with suppress(OSError):  # some file systems and containers do not let root do it
+                os.fchown(made, status.st_uid, status.st_gid)
+        os.close(made)
+    finally:
+        os.close(parent)
+
+
 class _File:
     """It is open only while it is written: a script may close descriptors that are not its own."""
 
@@ -65,8 +90,8 @@ class _File:
         self._started = time.time_ns()
         self._size = _HEADER.size
         folder = os.path.join(_folder(), run.replace("/", "_"))
-        os.makedirs(folder, exist_ok=True)
         self.path = os.path.join(folder, f"{program[:40]}-{os.getpid()}-{self._started:x}.iprof")
+        _create(self.path, is_folder=False)
         properties = {name: os.environ.get(variable) for name, variable in _PROPERTIES.items()}
         properties |= {"program": program, "process": key, "run": run}
         texts = (os.fsencode(f"{name}\0{value}\0") for name, value in properties.items() if value)
@@ -76,7 +101,7 @@ class _File:
     def append(self, records: bytes, state: int) -> None:
         size = self._size + len(records)
         facts = (1, _HEADER.size, size, state, 0, 2, os.getpid(), self._started, 1 << 32, 0)
-        with open(self.path, "r+b" if self._size > _HEADER.size else "wb") as stream:
+        with open(os.open(self.path, os.O_WRONLY | os.O_NOFOLLOW), "wb") as stream:
             stream.seek(self._size)
             stream.write(records)
             stream.seek(0)
