@@ -18,7 +18,9 @@ FOLDER = Path(__file__).parent.parent / "build" / "benchmarks"
 WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": None}
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 INSTRUMENT = (sys.executable, "-m", "instrument")
+PROFILES = "profiles"  # in a job's folder
 
+_PACKAGES = {**WORKLOADS, "cmake": "cmake"}
 _TOOLCHAINS = Path(__file__).parent.parent / "tests" / "projects" / "toolchains"
 _FLAVOURS = {
     "plain": "",
@@ -46,7 +48,7 @@ def _compiler_options(compiler: str) -> dict[str, str]:
 
 
 def configure_options(workload: str, compiler: str, flavour: str) -> list[str]:
-    package = WORKLOADS.get(workload)
+    package = _PACKAGES.get(workload)
     options = {
         **_compiler_options(compiler),
         "CMAKE_C_FLAGS": f"-O2 -DNDEBUG {_FLAVOURS[flavour]}",
@@ -79,8 +81,8 @@ class Tool:
 Entry = tuple[Tool, Path, Sequence[str]]  # with a program, and its arguments
 
 PLAIN = Tool("plain")
-OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "adaptive"})
-EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": "profiles", "INSTRUMENT_MODE": "exact"})
+OURS = Tool("ours", environment={"INSTRUMENT_OUTPUT": PROFILES, "INSTRUMENT_MODE": "adaptive"})
+EXACT = Tool("ours", environment={"INSTRUMENT_OUTPUT": PROFILES, "INSTRUMENT_MODE": "exact"})
 OFF = Tool("ours", environment={"INSTRUMENT_MODE": "off"})
 DORMANT = Tool("dormant")
 GPROF = Tool("gprof")

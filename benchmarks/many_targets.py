@@ -23,8 +23,8 @@ long {name}(const char *text, long size) {{
 """
 
 
-def _write_project(top: Path) -> None:
-    """Each folder has a chain of static libraries, a shared one and a program."""
+def write_project(top: Path) -> None:
+    """Writes 100 folders, each with a chain of static libraries, a shared one and a program."""
     lines = ["cmake_minimum_required(VERSION 3.22)", "project(many C)"]
     for group in range(_FOLDERS):
         folder = top / f"part{group}"
@@ -74,7 +74,7 @@ def _steps(top: Path, compiler: str, is_on: bool) -> list[tuple[float, float]]:
 
 def rows(compilers: list[str]) -> Iterator[list[str]]:
     top = builds.FOLDER / "many-targets"
-    _write_project(top / "source")
+    write_project(top / "source")
     for compiler in compilers:
         rounds = [[_steps(top, compiler, is_on) for is_on in (False, True)] for _ in range(_ROUNDS)]
         for step, name in enumerate(_STEPS):

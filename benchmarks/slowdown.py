@@ -45,7 +45,7 @@ def interleaved(
         for name in order.sample(close, len(close)) + peers:
             with builds.Job(*entries[name]) as outcome:
                 times[name] = outcome.cpu_seconds
-                outputs.add(outcome.output)
+                outputs.add(outcome.output.replace(str(outcome.folder), "."))
         if len(outputs) != 1:
             raise SystemExit(f"the builds of {entries['plain'][1]} disagree: {outputs}")
         plain_times.append(times["plain"])
