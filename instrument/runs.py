@@ -37,6 +37,16 @@ def is_alive(key: str) -> bool:
     return pid.isascii() and pid.isdigit() and process_key(int(pid)) == key
 
 
+def is_fork_alive(parent_key: str, pid: int, started_ns: int) -> bool:
+    """Whether `pid` is still the process that had begun `started_ns` after the machine booted."""
+    key = process_key(pid)
+    if key is None:
+        return False
+    boot, start_ticks, _ = key.split("-")
+    has_begun = int(start_ticks) / os.sysconf("SC_CLK_TCK") <= started_ns / 1e9
+    return has_begun and parent_key.startswith(f"{boot}-")
+
+
 @dataclass(frozen=True)
 class Run:
     files: tuple[Path, ...]

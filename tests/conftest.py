@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("tests.tools", "tests.halide_tools")
+pytest.register_assert_rewrite("tests.tools", "tests.halide_tools", "tests.server_tools")
 
-from tests import halide_tools, hexagon_tools, tools  # noqa: E402
+from tests import halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]
@@ -132,6 +132,12 @@ def openmp(request, build_programs):
 def calls(build_programs):
     """One small program, for tests that are not about compilers."""
     return build_programs("gcc") / "calls"
+
+
+@pytest.fixture
+def servers(request, built, out):
+    """The variant that on_variants chose, or else GCC's."""
+    return server_tools.build_servers(built, getattr(request, "param", "gcc"), out)
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def test_app_leaves_exact_counts_in_its_cache(build_app, cache, processor):
 
 def test_nothing_is_made_executable(app, cache):
     calls = launch(app, cache, QEMU_STRACE=1).stderr
-    after_start = calls.partition("memfd_create")[2]
+    after_start = calls.partition(".iprof")[2]
     assert "timer_create" in after_start
     assert "PROT_EXEC" not in after_start
 

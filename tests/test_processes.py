@@ -123,19 +123,20 @@ def test_unwritable_folder_costs_one_line(dynamic_programs, tmp_path):
 
 
 @pytest.mark.parametrize("limit", [8192, 16384])
-def test_file_that_cannot_grow_costs_one_line(build_programs, out, limit):
+def test_file_size_limit_is_told_at_the_start_or_by_the_report(build_programs, out, limit):
     def restrict():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     threads = build_programs("gcc") / "threads"
     result = run(threads, "race", env={"INSTRUMENT_OUTPUT": out}, preexec_fn=restrict)
-    (line,) = result.stderr.splitlines()
-    assert "file size limit" in line
     if limit == 8192:
+        (line,) = result.stderr.splitlines()
+        assert "file size limit" in line
         assert not [path for path in out.rglob("*") if path.is_file()]
     else:
-        assert not Report(out).complete
-        assert "lost records" in Report(out).warnings
+        report = Report(out)
+        assert (result.stderr, report.complete) == ("", False)
+        assert "file size limit" in report.warnings
 
 
 def test_setgid_program_records_nothing(calls, tmp_path, out):

@@ -17,6 +17,7 @@ class TargetChange:
     libraries: list[str] = field(default_factory=list)  # private ones
     dependencies: list[str] = field(default_factory=list)  # targets to build first
     link_depends: list[str] = field(default_factory=list)  # files whose change links it again
+    companions: list[str] = field(default_factory=list)  # objects: see RuntimePart
 
     def add(self, other: "TargetChange") -> None:
         for mine, theirs in (
@@ -31,6 +32,7 @@ class TargetChange:
         self.libraries += other.libraries
         self.dependencies += other.dependencies
         self.link_depends += other.link_depends
+        self.companions += [name for name in other.companions if name not in self.companions]
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,14 @@ class RuntimePart:
     prefix: str | None = None
     # Each becomes an object of its own, which goes into every link beside the runtime.
     companions: tuple[str, ...] = ()
+    # The same, but only for the links whose TargetChange names them.
+    optional_companions: tuple[str, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)  # macros for `unit`
+
+
+def companion_object(source: str) -> str:
+    """Returns the name of the object file that a companion's source is compiled to."""
+    return f"instrument_{Path(source).stem}.o"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import jinja2
 
 from instrument import __version__
 from instrument import settings as options
-from instrument.generate.plan import GeneratedFile, Plan, RuntimePart
+from instrument.generate.plan import GeneratedFile, Plan, RuntimePart, companion_object
 from instrument.locations import CMAKE, PLAN, short_hash
 from instrument.selection import format_patterns
 from instrument.settings import Setting, Settings
@@ -136,6 +136,11 @@ def write_plan(
         "apply.cmake.j2",
         plan=plan,
         sources=sources,
+        optional_objects=[
+            companion_object(source)
+            for part in plan.runtime_parts
+            for source in part.optional_companions
+        ],
         runtime_folder=runtime_folder,
         settings=cached,
     )

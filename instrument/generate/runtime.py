@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from instrument.generate.build import Build
-from instrument.generate.plan import RuntimePart
+from instrument.generate.plan import RuntimePart, companion_object
 from instrument.generate.platform import AARCH64, PORTABLE, X86_64, compiler_obstacle, hook_kind
 from instrument.locations import RUNTIME_MODULES
 from instrument.settings import LAUNCHER, Settings
 from instrument.toolbox import run_tool
 
-CORE = RuntimePart(RUNTIME_MODULES / "core", ("aarch64.S",), "core.c")
+CORE = RuntimePart(RUNTIME_MODULES / "core", ("machine.S",), "core.c")
 OBJECT = "instrument_runtime.o"
 _UNIT = "unit.o"
 Commands = dict[str, list[list[str]]]  # by the object that they make
@@ -72,7 +71,7 @@ def commands_for(
         ]
     }
     for part in parts:
-        for source in part.companions:
-            name, path = f"instrument_{Path(source).stem}.o", f"{part.folder.name}/{source}"
+        for source in (*part.companions, *part.optional_companions):
+            name, path = companion_object(source), f"{part.folder.name}/{source}"
             commands[name] = [[*command, "-c", *_inputs(path), "-o", name]]
     return commands

@@ -9,7 +9,13 @@ from pathlib import Path
 from types import MappingProxyType
 
 from instrument.generate.build import LANGUAGES, LINKED_TYPES, Build, Compiler, Target, language_of
-from instrument.generate.plan import Contribution, GeneratedFile, RuntimePart, TargetChange
+from instrument.generate.plan import (
+    Contribution,
+    GeneratedFile,
+    RuntimePart,
+    TargetChange,
+    companion_object,
+)
 from instrument.generate.platform import AARCH64, PORTABLE, X86_64, hook_kind, language_obstacle
 from instrument.generate.prefixes import prefix_maps, prefix_options
 from instrument.locations import GENERATED, RUNTIME_MODULES, project_path, short_hash
@@ -28,6 +34,16 @@ PATCHING = Setting(
     "ON",
     cmake="INSTRUMENT_PATCHING",
 )
+
+SAMPLING = Setting(
+    gate,
+    "1 or 0 to take samples or not. Unset, they are taken unless the kernel is so old that one "
+    "could end a sleep early",
+    environment="INSTRUMENT_SAMPLING",
+)
+
+# What only some programs are linked with.
+_EARLY_START, _STATIC_FUNCTIONS = "early.S", "static.S"
 
 # For the report's lines, and for the sampler's walk. Neither changes the code.
 _DESCRIPTION = ["-g", "-fasynchronous-unwind-tables"]
@@ -200,16 +216,35 @@ class _TargetPlanner:
             # The runtime cannot copy its handlers out of the library, so the library must stay.
             stays = not self.may_patch or PORTABLE in self.kinds
             return options + ["LINKER:-z,nodelete"] * stays
-        inherited = (f for t in ("C", "CXX", "EXE_LINKER") for f in self.target.directory.flags(t))
-        text = " ".join([*inherited, *self.target.properties.values()])
-        if AARCH64 in self.kinds and re.search(r"-static(-pie)?(?![\w-])", text):
+        if AARCH64 in self.kinds and self._is_linked_with("-static", "-static-pie"):
             options += [f"LINKER:--undefined={name}" for name in _STATIC_NEEDS]
         return options
+
+    @cached_property
+    def _link_text(self) -> str:
+        inherited = (f for t in ("C", "CXX", "EXE_LINKER") for f in self.target.directory.flags(t))
+        own = self.target.properties.values()
+        return " ".join([*inherited, *own, self.build.links_of(self.target)])
+
+    def _is_linked_with(self, *flags: str) -> bool:
+        names = "|".join(flags)
+        return re.search(rf"(?<!\w)(?:{names})(?![\w-])", self._link_text) is not None
+
+    def _companions(self) -> list[str]:
+        # Bionic runs a program's earliest constructors before it can read a property.
+        if self.target.type != "EXECUTABLE" or self.build.system == "Android":
+            return []
+        if self._is_linked_with("-static", "-static-pie"):
+            return [companion_object(_STATIC_FUNCTIONS)]
+        if self._is_linked_with("-shared", "-r"):
+            return []  # it is a program in name only
+        return [companion_object(_EARLY_START)]
 
     def link_change(self) -> TargetChange:
         change = TargetChange()
         if self.target.type not in LINKED_TYPES:
             return change
+        change.companions = self._companions()
         for name in self.wrappers:
             change.link_options[name] = [
                 *_hooks(self.compilers[name]).link,
@@ -263,7 +298,7 @@ class _TargetPlanner:
 
 class Functions(Module):
     name = "functions"
-    settings = (PATCHING,)
+    settings = (PATCHING, SAMPLING)
     frame_kinds = MappingProxyType({"function": "function"})
 
     def obstacle(self, build: Build) -> str | None:
@@ -277,6 +312,7 @@ class Functions(Module):
         part = replace(
             SAMPLER,
             companions=("hide_sleds.S",) if has_sleds else (),
+            optional_companions=(_EARLY_START, _STATIC_FUNCTIONS),
             defines={} if may_patch else {"INSTRUMENT_NO_PATCHING": "1"},
         )
         left_out, warnings = choose_sources(build, settings.selection.of_kind("file"))

@@ -1,53 +1,21 @@
-"""The reader of the runtime's own profile files: one Profile for each process."""
+"""The reader of the runtime's own profile files: one Profile for each file."""
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 
-from instrument import settings
 from instrument.errors import InstrumentError
 from instrument.modules import all_modules
 from instrument.modules.interface import Records
 from instrument.profile.model import WAITING, Frame, Job, Profile, Thread
 from instrument.readers.interface import Reader, Reading
+from instrument.readers.native_doubts import note_doubts
 from instrument.readers.native_frames import FrameNamer
 from instrument.readers.native_tree import TreeBuilder
-from instrument.readers.records import MAGIC, Doubt, RawThread, Recording, State, parse_recording
-from instrument.runs import is_alive
+from instrument.readers.records import MAGIC, Doubt, RawThread, Recording, parse_recording
 from instrument.selection import Selection, parse_patterns
 
 _KEPT_RECORDINGS = 8
-_DOUBTS = {
-    Doubt.RECORDS_LOST: "lost records, for want of disk space or memory",
-    Doubt.PATHS_FOLDED: "had too many call paths; the rest are counted under [further paths]",
-    Doubt.NO_SAMPLER: "could not be sampled, so the time of untimed code is in its timed caller",
-    Doubt.NO_PATCHING: "was not allowed to change its code, so it ran slower; counts are exact",
-    Doubt.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts; "
-    "configure with -DINSTRUMENT_PATCHING=OFF",
-    Doubt.SANDBOXED: "installed a seccomp filter that would have killed it for recording; its "
-    "times, and all but its hottest counts, end there",
-}
-
-
-def _note_doubts(profile: Profile, recording: Recording) -> None:
-    program = recording.property("program") or "a process"
-    header = recording.header
-    if header.state == State.RUNNING:
-        running = is_alive(recording.property("process"))
-        fate = "is still running" if running else "was killed or crashed"
-        profile.warn(f"{program} {fate}; the profile holds what it had done by then")
-        profile.complete = False
-    for doubt, warning in _DOUBTS.items():
-        if header.doubts & doubt:
-            profile.warn(f"{program} {warning}")
-    profile.complete &= not header.doubts & (Doubt.RECORDS_LOST | Doubt.SANDBOXED)
-    try:
-        settings.MODE.read(
-            settings.MODE.environment, {"INSTRUMENT_MODE": recording.property("mode")}
-        )
-    except InstrumentError as error:
-        profile.warn(f"{program} ran in its default mode: {error}")
 
 
 def _recorded_lists(profile: Profile, recording: Recording) -> Selection:
@@ -70,6 +38,7 @@ def _unattributed_calls(
     thread, _ = builder.build(recording.threads.get(0, RawThread()))
     thread.name = "[any thread]"
     if thread.calls:
+        profile.complete = False
         profile.warn(
             f"{thread.program} has threads that began unseen and ran counted code before any hook; "
             "if two did so at once, some calls are missing (INSTRUMENT_MODE=exact avoids that)"
@@ -81,11 +50,13 @@ def _unattributed_calls(
     return thread
 
 
-def _open_records(profile: Profile, recording: Recording, reading: Reading) -> dict[str, Records]:
+def _open_records(
+    profile: Profile, recording: Recording, fork: int, reading: Reading
+) -> dict[str, Records]:
     modules = {module.name: module for module in all_modules()}
     can_sample = recording.header.sample_period and not recording.header.doubts & Doubt.NO_SAMPLER
     opened = {}
-    for name, records in recording.module_records.items():
+    for name, records in recording.module_records.get(fork, {}).items():
         skipped = f"records of the module '{name}' are skipped, because"
         if name not in modules:
             profile.warn(f"{skipped} it is not installed")
@@ -98,28 +69,56 @@ def _open_records(profile: Profile, recording: Recording, reading: Reading) -> d
     return opened
 
 
+def _add_process(
+    profile: Profile,
+    raw_threads: Mapping[int, RawThread],
+    builder: TreeBuilder,
+    opened: Mapping[str, Records],
+) -> None:
+    for number, raw_thread in raw_threads.items():
+        thread, nodes = builder.build(raw_thread)
+        profile.threads.append(thread)
+        for records in opened.values():
+            profile.threads += records.threads(number, thread, nodes)
+        for records in opened.values():
+            records.count(number, thread, nodes)
+    for name, records in opened.items():
+        profile.details.setdefault(name, []).extend(records.details())
+        for warning in records.warnings:
+            profile.warn(warning)
+
+
+def _threads_by_fork(recording: Recording) -> dict[int, dict[int, RawThread]]:
+    found: dict[int, dict[int, RawThread]] = {fork: {} for fork in recording.module_records}
+    for number, thread in recording.threads.items():
+        if number:
+            found.setdefault(thread.fork, {})[number] = thread
+    return dict(sorted(found.items()))
+
+
 def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Profile:
     profile = Profile(
         warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
     )
-    _note_doubts(profile, recording)
+    note_doubts(profile, recording)
     profile.selection = _recorded_lists(profile, recording)
-    opened = _open_records(profile, recording, reading)
-    own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
-    frames = namer.frames(recording)
-    for number, raw in recording.frames.items() if own else ():
-        frames[number] = own.get((raw.kind, raw.name), frames[number])
-    builder = TreeBuilder(recording, frames)
-    threads = []
-    for number, raw_thread in recording.threads.items():
-        if number:
-            thread, nodes = builder.build(raw_thread)
-            threads.append(thread)
-            threads += (t for r in opened.values() for t in r.threads(number, thread, nodes))
-            for records in opened.values():
-                records.count(number, thread, nodes)
-    threads.append(_unattributed_calls(profile, recording, builder, frames))
-    profile.threads = [thread for thread in threads if thread.calls or thread.root.children]
+    frames = first_frames = namer.frames(recording)
+    known = [*frames.values(), WAITING]
+    plain_builder = TreeBuilder(recording, frames)
+    for fork, raw_threads in _threads_by_fork(recording).items():
+        # Each process numbers its modules' frames by itself.
+        opened = _open_records(profile, recording, fork, reading)
+        own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
+        known += own.values()
+        builder = plain_builder
+        if own:
+            named = {n: own.get((f.kind, f.name), frames[n]) for n, f in recording.frames.items()}
+            builder = TreeBuilder(recording, named)
+            if fork == 0:
+                first_frames = named
+        _add_process(profile, raw_threads, builder, opened)
+    profile.threads.append(_unattributed_calls(profile, recording, plain_builder, first_frames))
+    profile.threads = [thread for thread in profile.threads if thread.calls or thread.root.children]
 
     job = Job(recording.property("label"), recording.property("test"))
     repeats = frozenset([recording.property("run") or str(recording.path.parent)])
@@ -127,13 +126,12 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
     for thread in profile.threads:
         thread.job, thread.repeats = job, repeats
         used |= thread.frame_ids()
-    for frame in (*frames.values(), *own.values(), WAITING):
+    for frame in known:
         if frame.id in used:
             profile.add_frame(frame)
-    profile.details = {name: records.details() for name, records in opened.items()}
-    doubts = [module.doubts(profile) for module in all_modules()]
-    for warning in chain(*(records.warnings for records in opened.values()), *doubts):
-        profile.warn(warning)
+    for module in all_modules():
+        for warning in module.doubts(profile):
+            profile.warn(warning)
     return profile
 
 

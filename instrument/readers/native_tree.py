@@ -59,7 +59,9 @@ class TreeBuilder:
             number: (frames[number].id, raw.flags & COUNTED, raw.flags & _BOTH == COUNTED)
             for number, raw in recording.frames.items()
         }
-        self._demoted = [(n, raw.counter) for n, raw in recording.frames.items() if raw.is_demoted]
+        self._by_counter = {
+            counter: number for number, raw in recording.frames.items() for counter in raw.counters
+        }
 
     def _is_start_up(self, raw: RawThread, index: int, frame: Frame) -> bool:
         """For a node under the root. musl has no unwind tables, so walks end in its start-up."""
@@ -129,14 +131,14 @@ class TreeBuilder:
     def build(self, raw: RawThread) -> tuple[Thread, dict[int, Node]]:
         """With its nodes, by their numbers in the file."""
         recording = self._recording
-        thread = Thread(
-            raw.name, recording.property("program"), recording.header.pid, raw.tid, raw.members
-        )
-        samples, counters = raw.samples(), raw.counters()
+        pid = recording.pid_of(raw.fork)
+        thread = Thread(raw.name, recording.property("program"), pid, raw.tid, raw.members)
+        samples = raw.samples()
         nodes, busy = self._add_nodes(thread, raw, samples)
         self._divide_time(samples, nodes, busy)
-        for number, counter in self._demoted if counters else ():
-            if counter in counters:
+        inline = [(self._by_counter.get(n, 0), calls) for n, calls in raw.counters().items()]
+        for number, calls in (*raw.counts().items(), *inline):
+            if number in self._frames:
                 frame = self._frames[number].id
-                thread.calls[frame] = thread.calls.get(frame, 0) + counters[counter]
+                thread.calls[frame] = thread.calls.get(frame, 0) + calls
         return thread, nodes

@@ -1,6 +1,7 @@
 """Parses the runtime's profile file, as docs/profile-format.md specifies it."""
 
 import os
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,20 +14,24 @@ from instrument.errors import InstrumentError
 
 MAGIC = b"INSTPROF"
 SUFFIX = ".iprof"
-VERSION = 1
+VERSION = 2
 COUNTED, DEMOTED = 1, 2  # a frame's flags
 AGAIN = "copy it again, or run the program again"
 
 _HEADER = struct.Struct("<8sIIQIIIIQQQ")
+_HEADER_ADDITION = struct.Struct("<QIIQ")  # from version 2 on
 _RECORD = struct.Struct("<II")
 _OBJECT = struct.Struct("<II32s")
 _FRAME = struct.Struct("<IIQIIQ")
+_FRAME_ADDITION = struct.Struct("<I4x")  # from version 2 on
 _THREAD = struct.Struct("<IIQ16s")
 _BLOCK = struct.Struct("<II")
-_NODE = struct.Struct("<IIQQQ24x")
+_FORK = struct.Struct("<IIIIQ")
+_NODE_BY_VERSION = {1: struct.Struct("<IIQQQ24x"), 2: struct.Struct("<IIQQQ")}
 _SAMPLE = struct.Struct("<IIQ")
 _COUNTER = struct.Struct("<Q")
 _LENGTH = struct.Struct("<I")
+_ZEROS = re.compile(rb"\0*")
 
 
 class State(IntEnum):
@@ -41,7 +46,20 @@ class Doubt(IntFlag):
     NO_SAMPLER = 4
     NO_PATCHING = 8
     NO_HOOKS = 16
-    SANDBOXED = 32
+    SANDBOXED = 32  # version 1's way to say Stop.SECCOMP
+    OLD_KERNEL = 64
+    DEBUGGED = 128
+
+
+class Stop(IntEnum):
+    """Why a process stopped recording before its end."""
+
+    FILE_CANNOT_GROW = 1
+    FILE_EMPTIED = 2
+    OUT_OF_MEMORY = 3
+    SECCOMP = 4
+    GS_TAKEN = 5
+    CLOCK_TAKEN = 6
 
 
 class _Type(IntEnum):
@@ -53,14 +71,13 @@ class _Type(IntEnum):
     SAMPLES = 7
     COUNTERS = 8
     MODULE = 9
+    COUNTS = 10
+    FORK = 11
+    FORK_MODULE = 12
 
 
 _FRAME_TYPE = int(_Type.FRAME)  # most records are frames, and an enum is slow to look up
-_ENTRY_SIZES: dict[int, int] = {
-    _Type.NODES: _NODE.size,
-    _Type.SAMPLES: _SAMPLE.size,
-    _Type.COUNTERS: _COUNTER.size,
-}
+_BLOCK_TYPES = frozenset([_Type.NODES, _Type.SAMPLES, _Type.COUNTERS, _Type.COUNTS])
 
 
 class Header(NamedTuple):
@@ -75,6 +92,19 @@ class Header(NamedTuple):
     started_ns: int
     tick_ns_q32: int
     sample_period: int
+    used: int = 0
+    stop_cause: int = 0
+    stop_error: int = 0
+    stopped_after_ns: int = 0
+
+
+class Fork(NamedTuple):
+    """A forked process, or the last of several that used one record in turn."""
+
+    pid: int
+    state: int
+    killed: int  # of the earlier ones
+    started_ns: int  # since the machine booted
 
 
 class RawObject(NamedTuple):
@@ -86,7 +116,7 @@ class RawFrame(NamedTuple):
     object: int
     address: int
     flags: int
-    counter: int
+    counters: tuple[int, ...]  # the numbers of its inline counters
     shared_calls: int
     kind: str
     name: str
@@ -95,43 +125,61 @@ class RawFrame(NamedTuple):
     def is_counted(self) -> bool:
         return bool(self.flags & COUNTED)
 
-    @property
-    def is_demoted(self) -> bool:
-        return bool(self.flags & DEMOTED)
-
 
 @dataclass
 class RawThread:
     tid: int = 0
     members: int = 0
     name: str = ""
-    blocks: list[tuple[int, int, bytes]] = field(default_factory=list)  # type, first, entries
+    fork: int = 0
+    # By their type: the number of each block's first entry, an entry's layout, and the entries.
+    blocks: dict[int, list[tuple[int, struct.Struct, bytes]]] = field(default_factory=dict)
 
-    def _entries(self, kind: int, entry: struct.Struct) -> Iterator[tuple[int, tuple[int, ...]]]:
-        blocks = sorted((first, data) for each, first, data in self.blocks if each == kind)
-        return chain.from_iterable(enumerate(entry.iter_unpack(data), n) for n, data in blocks)
+    def _entries(self, kind: int) -> Iterator[tuple[int, tuple[int, ...]]]:
+        blocks = sorted(self.blocks.get(kind, ()), key=lambda block: block[0])
+        return chain.from_iterable(
+            enumerate(layout.iter_unpack(data), first) for first, layout, data in blocks
+        )
+
+    def _sums(self, kind: int) -> dict[int, int]:
+        sums: dict[int, int] = {}
+        for number, (count,) in self._entries(kind):
+            if count:
+                sums[number] = sums.get(number, 0) + count
+        return sums
 
     def nodes(self) -> Iterator[tuple[int, tuple[int, ...]]]:
         """By number: parent, frame (0 if it is unused), calls, ticks, and ticks waiting."""
-        return self._entries(_Type.NODES, _NODE)
+        return self._entries(_Type.NODES)
 
     def samples(self) -> list[tuple[int, ...]]:
         """Timed node, leaf node, count."""
-        return [sample for _, sample in self._entries(_Type.SAMPLES, _SAMPLE) if sample[2]]
+        return [sample for _, sample in self._entries(_Type.SAMPLES) if sample[2]]
 
     def counters(self) -> dict[int, int]:
-        return {n: count for n, (count,) in self._entries(_Type.COUNTERS, _COUNTER) if count}
+        """Calls that inline counters took, by the counter's number."""
+        return self._sums(_Type.COUNTERS)
+
+    def counts(self) -> dict[int, int]:
+        """Calls of demoted functions that the hooks took, by the frame's number."""
+        return self._sums(_Type.COUNTS)
 
 
 @dataclass
 class Recording:
+    """One file: a process, and all that it forked. Fork 0 is the first process."""
+
     path: Path
     header: Header
     properties: dict[str, list[str]] = field(default_factory=dict)
     objects: dict[int, RawObject] = field(default_factory=dict)
     frames: dict[int, RawFrame] = field(default_factory=dict)
     threads: dict[int, RawThread] = field(default_factory=dict)  # 0: threads with no state
-    module_records: dict[str, list[bytes]] = field(default_factory=dict)
+    forks: dict[int, Fork] = field(default_factory=dict)
+    module_records: dict[int, dict[str, list[bytes]]] = field(default_factory=dict)  # by fork
+
+    def pid_of(self, fork: int) -> int:
+        return self.forks[fork].pid if fork in self.forks else self.header.pid
 
     def property(self, key: str) -> str:
         return self.properties.get(key, [""])[0]
@@ -150,6 +198,14 @@ def parse_header(path: Path, data: bytes, size: int) -> Header:
                 "release reads; upgrade cmake-instrument"
             )
     header = Header(*_HEADER.unpack_from(data)) if len(data) >= _HEADER.size else None
+    if header and header.version == 1:
+        header = header._replace(used=header.file_size)
+    elif header and len(data) >= _HEADER.size + _HEADER_ADDITION.size:
+        header = Header(
+            *_HEADER.unpack_from(data), *_HEADER_ADDITION.unpack_from(data, _HEADER.size)
+        )
+    else:
+        header = None
     if header is None or size < header.file_size:
         expected = f" of {header.file_size}" if header else ""
         raise InstrumentError(f"{path} is truncated at {size}{expected} bytes; {AGAIN}")
@@ -161,10 +217,14 @@ def _strings(data: bytes, count: int) -> list[str]:
 
 
 def _records(data: bytes, header: Header) -> Iterator[tuple[int, bytes]]:
-    offset, end, head = header.header_size, header.file_size, _RECORD.size
+    offset, end, head = header.header_size, min(header.used, header.file_size), _RECORD.size
     while offset < end:
         kind, size = _RECORD.unpack_from(data, offset)
-        if size < head or size % head or offset + size > end:
+        if not kind and not size and header.version > 1:  # space that nobody came to use
+            zeros = _ZEROS.match(data, offset, end)
+            offset = max(offset + head, zeros.end() // head * head if zeros else 0)
+            continue
+        if size < head or size % head or offset + size > len(data):
             raise ValueError(f"a record at byte {offset} has an impossible size")
         yield kind, data[offset + head : offset + size]
         offset += size
@@ -172,17 +232,49 @@ def _records(data: bytes, header: Header) -> Iterator[tuple[int, bytes]]:
 
 def _add_block(recording: Recording, kind: int, payload: bytes) -> None:
     thread_id, first = _BLOCK.unpack_from(payload)
+    if kind == _Type.NODES:
+        layout = _NODE_BY_VERSION[recording.header.version]
+    else:
+        layout = _SAMPLE if kind == _Type.SAMPLES else _COUNTER
     entries = payload[_BLOCK.size :]
-    if len(entries) % _ENTRY_SIZES[kind]:
+    if len(entries) % layout.size:
         raise ValueError("a block ends inside an entry")
-    recording.threads.setdefault(thread_id, RawThread()).blocks.append((kind, first, entries))
+    thread = recording.threads.setdefault(thread_id, RawThread())
+    thread.blocks.setdefault(kind, []).append((first, layout, entries))
+
+
+def _add_frame(recording: Recording, payload: bytes) -> None:
+    counters: tuple[int, ...]
+    number, binary, address, flags, counter, shared_calls = _FRAME.unpack_from(payload)
+    if recording.header.version == 1:
+        counters, names = (counter,) if flags & DEMOTED else (), payload[_FRAME.size :]
+    else:
+        (wide_counter,) = _FRAME_ADDITION.unpack_from(payload, _FRAME.size)
+        counters = tuple(filter(None, (counter, wide_counter)))
+        names = payload[_FRAME.size + _FRAME_ADDITION.size :]
+    kind, name = _strings(names, 2) if names else ("", "")
+    recording.frames[number] = RawFrame(binary, address, flags, counters, shared_calls, kind, name)
+
+
+def _add_thread(recording: Recording, payload: bytes) -> None:
+    number, tid, members, name = _THREAD.unpack_from(payload)
+    thread = recording.threads.setdefault(number, RawThread())
+    thread.tid, thread.members, thread.name = tid, members, _strings(name, 1)[0]
+    if recording.header.version > 1:
+        (thread.fork,) = _LENGTH.unpack_from(payload, _THREAD.size)
+
+
+def _add_module_record(recording: Recording, fork: int, payload: bytes) -> None:
+    module, _, data = payload[_LENGTH.size :].partition(b"\0")
+    records = recording.module_records.setdefault(fork, {}).setdefault(os.fsdecode(module), [])
+    records.append(data[: _LENGTH.unpack_from(payload)[0]])
 
 
 def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
     if kind == _FRAME_TYPE:
-        facts = _FRAME.unpack_from(payload)
-        names = _strings(payload[_FRAME.size :], 2) if len(payload) > _FRAME.size else ("", "")
-        recording.frames[facts[0]] = RawFrame._make((*facts[1:], *names))
+        _add_frame(recording, payload)
+    elif kind in _BLOCK_TYPES:
+        _add_block(recording, kind, payload)
     elif kind == _Type.PROPERTY:
         key, value = _strings(payload, 2)
         recording.properties.setdefault(key, []).append(value)
@@ -191,24 +283,35 @@ def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
         path = _strings(payload[_OBJECT.size :], 1)[0].removesuffix(" (deleted)")
         recording.objects[number] = RawObject(path.replace("\\012", "\n"), build_id[:size].hex())
     elif kind == _Type.THREAD:
-        number, tid, members, name = _THREAD.unpack_from(payload)
-        thread = recording.threads.setdefault(number, RawThread())
-        thread.tid, thread.members, thread.name = tid, members, _strings(name, 1)[0]
-    elif kind in _ENTRY_SIZES:
-        _add_block(recording, kind, payload)
+        _add_thread(recording, payload)
+    elif kind == _Type.FORK:
+        number, *facts = _FORK.unpack_from(payload)
+        recording.forks[number] = Fork(*facts)
     elif kind == _Type.MODULE:
-        module, _, data = payload[_LENGTH.size :].partition(b"\0")
-        records = recording.module_records.setdefault(os.fsdecode(module), [])
-        records.append(data[: _LENGTH.unpack_from(payload)[0]])
+        _add_module_record(recording, 0, payload)
+    elif kind == _Type.FORK_MODULE:
+        _add_module_record(recording, _COUNTER.unpack_from(payload)[0], payload[_COUNTER.size :])
+
+
+def _read(path: Path) -> tuple[Header, bytes]:
+    """The header comes first, so that a running process's later records are left out whole. The
+    file may end in a long hole, which is not read."""
+    with path.open("rb") as stream:
+        head = stream.read(_HEADER.size + _HEADER_ADDITION.size)
+        header = parse_header(path, head, os.fstat(stream.fileno()).st_size)
+        stream.seek(0)
+        return header, stream.read(header.file_size)
 
 
 def parse_recording(path: Path) -> Recording:
-    data = path.read_bytes()
-    recording = Recording(path, parse_header(path, data, len(data)))
+    header, data = _read(path)
+    recording = Recording(path, header)
+    if header.stop_cause == Stop.FILE_EMPTIED:
+        return recording
     try:
-        if recording.header.version < 1 or recording.header.header_size < _HEADER.size:
+        if header.version < 1 or header.header_size < _HEADER.size:
             raise ValueError("its header is impossible")
-        for kind, payload in _records(data, recording.header):
+        for kind, payload in _records(data, header):
             _add_record(recording, kind, payload)
     except (ValueError, struct.error) as error:
         cause = error if isinstance(error, ValueError) else "a record is too short"

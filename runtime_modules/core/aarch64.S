@@ -1,7 +1,6 @@
-/* The one routine of core that C cannot express. See aarch64.h. */
-#include "layout.h"
+/* The routines of core that C cannot express. See aarch64.h. */
+#include <sys/syscall.h>
 
-#ifdef MACHINE_AARCH64
     .arch_extension fp
     .arch_extension simd
     .text
@@ -28,6 +27,11 @@ __instrument_call_library:
     ret
     .cfi_endproc
     .size __instrument_call_library, . - __instrument_call_library
-#endif
 
-#include "notes.S"
+/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
+    nop
+    .weak __instrument_signal_return
+    .hidden __instrument_signal_return
+__instrument_signal_return:
+    mov x8, SYS_rt_sigreturn
+    svc 0

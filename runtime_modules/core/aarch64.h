@@ -1,7 +1,7 @@
 /* What core needs from the processor: system calls, a clock and the thread pointer. */
 #pragma once
 
-enum { LARGEST_PAGE = 64 * 1024, HOME_MAP_FLAGS = 0 };
+enum { LARGEST_PAGE = 64 * 1024 };
 
 /* Returns the kernel's own result, so errno is never touched. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -19,7 +19,7 @@ static inline long system_call(long number, long a, long b, long c, long d, long
     return x0;
 }
 
-static inline uint64_t ticks_now(void) {
+static inline uint64_t read_ticks(void) {
     uint64_t ticks;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
@@ -71,6 +71,7 @@ __attribute__((used)) static void *fill_bytes(void *to, int byte, size_t size) {
 }
 
 #define memcpy copy_bytes
+#define memset fill_bytes
 
 /* Makes instructions that were just written visible to every processor. */
 static inline void instructions_changed(uintptr_t start, uintptr_t end) {

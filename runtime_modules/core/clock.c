@@ -3,6 +3,11 @@
 
 enum { CALIBRATION_TRIES = 3, FIRST_CALIBRATION_NS = 20000 };
 
+/* The program may have turned the counter off, which is one of the reasons to stop. */
+static uint64_t ticks_now(void) {
+    return PROCESS->has_stopped ? 0 : read_ticks();
+}
+
 static uint64_t clock_ns(int clock) {
     struct timespec time = {0, 0};
     SYSCALL(clock_gettime, clock, &time);
@@ -29,7 +34,7 @@ static void clock_start(void) {
     read_both_clocks(&PROCESS->first_ticks, &PROCESS->first_ns);
 }
 
-static void clock_calibrate(void) {
+RARE static void clock_calibrate(void) {
     uint64_t ticks, ns;
     do {
         read_both_clocks(&ticks, &ns);
@@ -40,8 +45,9 @@ static void clock_calibrate(void) {
     for (; ns > UINT32_MAX; ns /= 2) {
         ticks /= 2;
     }
-    if (ticks && (ns << 32) / ticks) {
+    if (ticks && (ns << 32) / ticks && !PROCESS->has_stopped) {
         PROCESS->tick_ns_q32 = (ns << 32) / ticks;
+        PROCESS->ns_ticks_q32 = UINT64_MAX / PROCESS->tick_ns_q32;
         PROCESS->file.header->tick_ns_q32 = PROCESS->tick_ns_q32;
     }
 }
@@ -54,6 +60,5 @@ static void clock_refine(uint64_t now) {
 }
 
 static uint64_t ticks_from_ns(uint64_t ns) {
-    uint64_t ns_ticks_q32 = UINT64_MAX / PROCESS->tick_ns_q32;
-    return (uint64_t)(__extension__((unsigned __int128)ns * ns_ticks_q32) >> 32);
+    return (uint64_t)(__extension__((unsigned __int128)ns * PROCESS->ns_ticks_q32) >> 32);
 }

@@ -2,6 +2,7 @@
 #include "core.h"
 
 /* clang-format off */
+#include "system.c"
 #include "text.c"
 #include "memory.c"
 #ifdef __ANDROID__
@@ -9,7 +10,10 @@
 #endif
 #include "gates.c"
 #include "clock.c"
+#include "seccomp.c"
 #include "file.c"
+#include "index.c"
+#include "records.c"
 #include "runs.c"
 #include "folder.c"
 #include "maps.c"
@@ -18,6 +22,7 @@
 #include "tree.c"
 #include "stack.c"
 #include "counters.c"
+#include "stop.c"
 #include "resident.c"
 #ifdef MACHINE_X86_64
 #include "seat_register.c"
@@ -26,6 +31,8 @@
 #endif
 #include "threads.c"
 #include "table.c"
+#include "forks.c"
 #include "process.c"
+#include "images.c"
 #include "note.c"
 /* clang-format on */

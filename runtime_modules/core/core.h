@@ -48,23 +48,36 @@
 
 #define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
-    system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    call_if_allowed(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* For rare work. A hook runs on the program's stack, and its usual path must take little of it. */
+#define RARE __attribute__((noinline))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define OBSERVE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define REPLACE(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
+#define ADD_FLAGS(place, flags) __atomic_fetch_or(&(place), flags, __ATOMIC_RELAXED)
+#define NEXT_NUMBER(count) __atomic_add_fetch(&(count), 1, __ATOMIC_RELAXED)
 
 enum {
     PATH_CAPACITY = 4096,
     KEY_CAPACITY = 64,
-    FRAME_BUCKETS = 4096,
     PIPELINE_BUCKETS = 256,
     SETTING_CAPACITY = 92, /* of an Android property */
     SMALLEST_PAGE = 4096,
-    COUNTER_BYTES = 256 * 1024,
-    WALK_CAPACITY = 1024,
+    NARROW_BYTES = 32 * 1024, /* of inline counters: see counters.c */
+    SYSTEM_CALL_LIMIT = 512,
     NS_PER_SECOND = 1000000000,
+    /* A thread starts with these, and they grow as it needs. */
+    FIRST_SHORTCUTS = 64,
+    FIRST_WALK_CAPACITY = 128,
+    FIRST_ACTIVATIONS = 16,
+    FIRST_EDGE_BUCKETS = 32,
+    WALK_CAPACITY = 1024,
 };
+
+typedef uint64_t SignalMask; /* as the kernel has it */
 
 typedef struct {
     uintptr_t start;
@@ -79,41 +92,88 @@ typedef struct {
     bool overflowed;
 } Text;
 
+/* Space that is handed out from its start. */
+typedef struct {
+    char *next;
+    char *end;
+    size_t taken; /* in all, which decides how much it asks for next */
+    bool is_changing;
+} Arena;
+
+/* Each thread has one, so that new functions and call paths need no lock and no system call. The
+ * process has one too, which needs the lock. Passing that one says that the lock is held. */
+typedef struct {
+    Arena memory;
+    Arena file;
+    uint64_t scratch[20]; /* for what would take too much of the program's stack */
+} Allocator;
+
+/* What is known about one stretch of an object's code. Both lists only grow, at their heads. */
+typedef struct {
+    struct Frame *frames;
+    struct Rule *rules;
+} CodeBucket;
+
 /* A program or library, with or without hooks. It keeps its identity when it is loaded again. */
 typedef struct Object {
     struct Object *next;
     bool loaded;
+    bool stays; /* it is known to be mapped, so that need not be checked */
     uint32_t loads;
     Range code;
     Range runtime_code[2];
     uintptr_t bias;
     const uint8_t *eh_frame_hdr;
+    struct Image *image; /* null unless it has the runtime */
+    const char *path;
+    bool has_loader_name; /* which is not yet resolved to the file's real path */
+    CodeBucket *buckets;  /* null until it has a record */
+    size_t bucket_mask;
+    uint64_t key;
+    /* For the functions module: see demotion.c, entry_points.c and promotion.c. */
+    int32_t *shadow;
+    uint8_t *entry_points;
+    struct Frame *waiting; /* for promotion */
+    uint32_t waiting_count;
+    struct Frame *promoted;
     /* Bytes that tell this object from whatever is mapped in its place later. */
     const uint8_t *identity_at;
     uint8_t identity[sizeof(Elf64_Ehdr)];
     uint32_t identity_size;
     ObjectRecord facts;
-    uint32_t recorded_in; /* the file generation that has its record */
-    char path[];
 } Object;
 
 /* A function, or a region that a module names. */
 typedef struct Frame {
     struct Frame *next_in_bucket;
-    struct Frame *next_demoted;
     Object *object;
-    FrameRecord facts;
-    FrameRecord *record;
-    uint32_t recorded_in;
-    /* Evidence for demotion, which the functions module gathers. */
-    uint32_t probes;
-    uint32_t weight;
-    uint32_t patched_in_load;
+    FrameRecord *record; /* a named frame has none until it is used */
+    uint64_t address;
+    uint32_t size;
+    uint32_t id;
+    uint32_t flags;
+    /* For the functions module: see demotion.c and promotion.c. */
+    uint32_t site; /* the end of its entry hook, from its start */
+    struct Frame *next_promoted;
+    uint16_t weight;
+    uint8_t probes;
+    uint8_t verdicts;
+    uint8_t promotion;
+    bool is_too_small;
+    bool is_hot;
     bool called_from_outside;
     bool is_opaque; /* a region whose code has no unwind tables */
-    uint32_t names_size;
-    char names[];
+    char names[];   /* its kind and its name */
 } Frame;
+
+/* A call path. No pointer is kept in the file, which others can empty or write over. */
+typedef struct Node {
+    NodeRecord *record;
+    struct Node *up;
+    Frame *frame;
+    uint32_t index;
+    uint32_t distinct; /* different frames on the path */
+} Node;
 
 /* A timed call in progress. `anchor` is an address in its stack frame: for a function, the place
  * of its return address. Calls are matched by anchor, so skipped exits do no lasting harm. */
@@ -144,26 +204,33 @@ typedef struct {
     Node *node;
 } Shortcut;
 
-/* Remembers that the hook at `site` only has to increment `counter`. A search starts at the
- * site's index, and ends at an empty entry. */
-typedef struct {
-    uintptr_t site;
-    uint64_t *counter;
-} Tally;
-
 /* Maps a node and a frame to a child node, or two nodes to a Sample. */
-typedef struct {
+typedef struct Edge {
+    struct Edge *next;
     const void *from;
     const void *to;
     void *value;
 } Edge;
 
-/* The unused part of a thread's latest block of entries in the file. */
+/* The unused entries of a thread's latest block in the file. */
 typedef struct {
-    char *next;
-    char *end;
-    uint32_t taken;
+    char *entries;
+    uint32_t first; /* the number of the block's first entry */
+    uint32_t used;
+    uint32_t capacity;
 } Pool;
+
+/* What a thread has in the file, and its tables for that. The child of a fork starts with none. */
+typedef struct {
+    ThreadRecord *record;
+    uint32_t id;
+    Pool nodes;
+    Pool samples;
+    Edge **edges;
+    size_t edge_buckets;
+    size_t edge_count;
+    Edge *first_edges[FIRST_EDGE_BUCKETS];
+} Tree;
 
 typedef struct Thread {
     /* The stack pointer of whoever is changing this state; signal handlers then keep out. */
@@ -173,20 +240,23 @@ typedef struct Thread {
     uint64_t charged_at;
     uint64_t long_interval;
     int64_t countdown;
-    _Alignas(64) Shortcut shortcuts[SHORTCUT_COUNT];
-    Tally tallies[TALLY_COUNT];
+    Shortcut *shortcuts;
+    uintptr_t shortcut_mask; /* of a shortcut's offset in bytes */
+    uint64_t **count_blocks; /* see counters.c */
+    uintptr_t count_block_limit;
+    char *counters;
+    size_t counter_bytes;
 
     struct Thread *next;
     uintptr_t pointer;
+    uint32_t tid;
     struct Block **chain; /* these two are for seat_table.c */
     bool has_left;
-    ThreadRecord *record;
+    Allocator allocator;
+    char *memory_for_child; /* on this page, which a forked child has to copy anyway */
+    Tree tree;
     Activation *bottom; /* stands for the root of the tree */
-    Pool nodes;
-    Pool samples;
-    Edge *edges;
-    size_t edge_capacity;
-    size_t edge_count;
+    uint32_t shortcut_misses;
     uint64_t cpu_ns;
     uint64_t cpu_read_at;
     uint64_t calm_intervals; /* long ones since it last waited */
@@ -195,9 +265,15 @@ typedef struct Thread {
     uintptr_t stack_floor;
     uint32_t random;
     stack_t signal_stack;
+    /* What the program has asked for, and the kernel is not told: see functions/handlers.c. */
+    stack_t program_signal_stack;
+    bool blocks_bus_errors;
     bool has_timer;
     int timer;
-    Frame *walk[WALK_CAPACITY];
+    Frame **walk;
+    size_t walk_capacity;
+    uint64_t walk_scratch[16];
+    Activation first_activations[FIRST_ACTIVATIONS];
 } Thread;
 
 /* Says whose block this is. A new thread inherits its parent's block, and finds another owner;
@@ -205,111 +281,134 @@ typedef struct Thread {
 typedef struct {
     uintptr_t owner;
     Thread *thread;
-    struct Block *next;      /* in a chain of seats */
-    struct Process *process; /* in the home block only */
+    struct Block *next; /* in a chain of seats */
+    bool is_unforked;
 } Badge;
 
-/* The part of a thread's memory that hooks address directly. Counter pages are file pages. */
+/* The first page of a thread's memory. Then come its Thread, its signal stack and its counters. */
 typedef struct Block {
+    Badge badge;
     union {
-        struct {
-            Badge badge;
-            struct Block *seats[SEAT_COUNT]; /* in the home block only */
-        };
-        char first_page[LARGEST_PAGE];
+        struct Block *seats[SEAT_COUNT]; /* in the home block only */
+        Frame *first_walk[FIRST_WALK_CAPACITY];
     };
-    char counters[COUNTER_BYTES];
 } Block;
+
+/* A part of the file that this process has mapped. Windows may overlap. */
+typedef struct Window {
+    struct Window *next;
+    char *address;
+    uint64_t offset;
+    size_t size;
+} Window;
 
 typedef struct {
     FileHeader *header;
-    RecordHeader *free;
+    FileHeader first_header; /* for when the file is emptied, or could not be made */
+    Window *windows;
+    uint64_t mapped_for_forks; /* one window has the file up to here */
     uint64_t inode;
-    uint32_t generation; /* a forked child starts the next */
-    bool broken;
-    struct {
-        FileHeader header;
-        RecordHeader free;
-    } spare; /* stands in for a file that could not be made */
-    char path[PATH_CAPACITY];
+    long fd; /* open only while the lock is held */
+    bool is_reserved;
+    struct stat status; /* kept off the program's stack */
 } File;
 
 typedef struct Property {
     struct Property *next;
-    size_t size;
-    char text[]; /* key, 0, value, 0 */
+    uint64_t key;
 } Property;
 
 typedef struct Process {
+    uint64_t version; /* see process.c */
     InstrumentCore table;
     Block *home;
+    bool home_is_mapped;
     Mode mode;
     int pid;
-    bool *unforked; /* on a page that fork wipes */
-    int complained;
+    const bool *unforked; /* on a page that fork wipes, once there is a thread */
+    bool always_true;     /* until then it points here */
+    uint32_t generation;  /* a forked child starts the next */
+    ForkRecord *fork;     /* null in the first process */
+    bool pid_is_foreign;  /* see FORK_PID_IS_FOREIGN */
+    bool children_are_foreign;
     bool can_populate;
-    bool has_stopped; /* from then on it makes no system call */
+    bool is_emulated;
+    bool is_debugged;
+    bool wipes_on_fork;
+    bool has_stopped;
     int lock;
     char ***environment;
-    char *arena_next;
-    char *arena_end;
+    Allocator allocator;
+    uint64_t forbidden_calls[SYSTEM_CALL_LIMIT / 64]; /* a seccomp filter would kill for them */
 
     uint64_t first_ticks;
     uint64_t first_ns;
     uint64_t calibrated_at;
     uint64_t tick_ns_q32;
+    uint64_t ns_ticks_q32;
 
     File file;
     Property *properties;
     uint32_t live_images;
+    size_t function_count; /* in the images that have hooks */
 
     Object *objects;
-    uint32_t object_count;
     uint64_t no_search_before;
-    uint32_t frame_count;
     Frame *root_frame;
     Frame *overflow_frame;
-    Frame *demoted;
-    uint32_t counter_count;
+    uint32_t counter_segments; /* a bit for each that is in use */
+    size_t counter_bytes;      /* that every thread has room for */
+    size_t wide_bytes_given;
     uint32_t node_count;
 
     Activation no_call;
     Thread *threads;
     Thread *reuse_cursor;
     uint32_t thread_count;
+    size_t signal_stack_bytes;
     uintptr_t first_stack_top;
-    bool has_strangers; /* threads exist whose start was not seen */
+    bool has_strangers; /* threads may exist whose start was not seen */
     unsigned key;       /* whose destructor tells of a thread's end */
     int (*set_key)(unsigned key, const void *value);
+    uintptr_t shared_pointers[8]; /* see seat_share() in seat_table.c */
 
     /* Set by the functions module. */
+    uint32_t functions_called; /* these two are for demotion.c */
+    uint64_t cost_paid_at;
     struct Functions *functions;
-    void (*thread_started)(Thread *);
+    void (*thread_started)(Thread *, bool is_inherited);
+    void (*counters_narrowed)(void);
+    void (*before_fork)(void);
     Node *(*find_caller)(Thread *, uintptr_t frame_pointer, uintptr_t anchor);
 
     /* Set by the halide module. */
     Node *(*marked_node)(const Activation *, bool is_sample);
     struct Pipeline *pipelines[PIPELINE_BUCKETS];
 
+    Object seen; /* the one that is being registered */
     char program[KEY_CAPACITY];
     char run[KEY_CAPACITY];
-    char folder[PATH_CAPACITY];
+    char path[PATH_CAPACITY];      /* of the file */
+    char fork_path[PATH_CAPACITY]; /* see table_profile_path() */
+    char root[PATH_CAPACITY];      /* what the program gave to chroot */
     char maps_buffer[2 * PATH_CAPACITY];
-    Frame *frame_buckets[FRAME_BUCKETS];
 } Process;
 
 /* All the static data that an image's runtime has. */
-typedef struct {
-    Block *home;                /* null until recording starts: hooks then return at once */
-    Block *unpatched_home;      /* the same, once demoted functions here must keep their hooks */
-    uintptr_t shadow_distance;  /* see site_count_unpatched() in functions/x86_64.c */
+typedef struct Image {
+    Block *home;                /* null unless it records: hooks then return at once */
+    uintptr_t shadow;           /* see functions/demotion.c */
     uint32_t dormant_countdown; /* these two are for functions/dormant.c */
     bool retiring;
-    bool has_sve; /* these two are for aarch64's hooks */
+    bool has_sve; /* these three are for aarch64's hooks */
     bool has_sme;
+    size_t signal_stack_bytes;
     Process *process;
     Object *object;
+    char **first_environment; /* for a start so early that libc does not have it yet */
     bool started;
+    bool has_ended;
+    bool is_program;
     bool is_permanent; /* never unloaded */
     bool has_resident_copy;
     uintptr_t resident_distance;
@@ -322,40 +421,45 @@ IMAGE_WIDE Image __instrument_image;
 #define PAGE_BYTES                                                                                 \
     ((int)LARGEST_PAGE == SMALLEST_PAGE ? (uintptr_t)SMALLEST_PAGE : IMAGE.page_bytes)
 
-_Static_assert(offsetof(Image, home) == IMAGE_HOME, "layout.h");
-_Static_assert(offsetof(Image, unpatched_home) == IMAGE_UNPATCHED_HOME, "layout.h");
-_Static_assert(offsetof(Image, shadow_distance) == IMAGE_SHADOW_DISTANCE, "layout.h");
-_Static_assert(offsetof(Image, dormant_countdown) == IMAGE_DORMANT_COUNTDOWN, "layout.h");
-_Static_assert(offsetof(Image, has_sve) == IMAGE_HAS_SVE, "layout.h");
-_Static_assert(offsetof(Image, has_sme) == IMAGE_HAS_SME, "layout.h");
-_Static_assert(offsetof(Badge, owner) == BADGE_OWNER, "layout.h");
-_Static_assert(offsetof(Badge, thread) == BADGE_THREAD, "layout.h");
-_Static_assert(offsetof(Badge, next) == BADGE_NEXT, "layout.h");
-_Static_assert(offsetof(Block, seats) == BLOCK_SEATS, "layout.h");
-_Static_assert(offsetof(Thread, busy) == THREAD_BUSY, "layout.h");
-_Static_assert(offsetof(Thread, top) == THREAD_TOP, "layout.h");
-_Static_assert(offsetof(Thread, last_slot) == THREAD_LAST_SLOT, "layout.h");
-_Static_assert(offsetof(Thread, charged_at) == THREAD_CHARGED_AT, "layout.h");
-_Static_assert(offsetof(Thread, long_interval) == THREAD_LONG_INTERVAL, "layout.h");
-_Static_assert(offsetof(Thread, countdown) == THREAD_COUNTDOWN, "layout.h");
-_Static_assert(offsetof(Thread, shortcuts) == THREAD_SHORTCUTS, "layout.h");
-_Static_assert(offsetof(Thread, tallies) == THREAD_TALLIES, "layout.h");
-_Static_assert(offsetof(Activation, anchor) == ACTIVATION_ANCHOR, "layout.h");
-_Static_assert(offsetof(Activation, node) == ACTIVATION_NODE, "layout.h");
+/* The process's allocator, for code that holds the lock. */
+#define UNDER_LOCK (&PROCESS->allocator)
+
+#define ASSERT_OFFSET(type, field, offset) _Static_assert(offsetof(type, field) == offset, #offset)
+ASSERT_OFFSET(Image, home, IMAGE_HOME);
+ASSERT_OFFSET(Image, shadow, IMAGE_SHADOW);
+ASSERT_OFFSET(Image, dormant_countdown, IMAGE_DORMANT_COUNTDOWN);
+ASSERT_OFFSET(Image, has_sve, IMAGE_HAS_SVE);
+ASSERT_OFFSET(Image, has_sme, IMAGE_HAS_SME);
+ASSERT_OFFSET(Image, signal_stack_bytes, IMAGE_SIGNAL_STACK_BYTES);
+ASSERT_OFFSET(Badge, owner, BADGE_OWNER);
+ASSERT_OFFSET(Badge, thread, BADGE_THREAD);
+ASSERT_OFFSET(Badge, next, BADGE_NEXT);
+ASSERT_OFFSET(Block, seats, BLOCK_SEATS);
+ASSERT_OFFSET(Thread, busy, THREAD_BUSY);
+ASSERT_OFFSET(Thread, top, THREAD_TOP);
+ASSERT_OFFSET(Thread, last_slot, THREAD_LAST_SLOT);
+ASSERT_OFFSET(Thread, charged_at, THREAD_CHARGED_AT);
+ASSERT_OFFSET(Thread, long_interval, THREAD_LONG_INTERVAL);
+ASSERT_OFFSET(Thread, countdown, THREAD_COUNTDOWN);
+ASSERT_OFFSET(Thread, shortcuts, THREAD_SHORTCUTS);
+ASSERT_OFFSET(Thread, shortcut_mask, THREAD_SHORTCUT_MASK);
+ASSERT_OFFSET(Thread, count_blocks, THREAD_COUNT_BLOCKS);
+ASSERT_OFFSET(Thread, count_block_limit, THREAD_COUNT_BLOCK_LIMIT);
+ASSERT_OFFSET(Thread, counters, THREAD_COUNTERS);
+ASSERT_OFFSET(Activation, anchor, ACTIVATION_ANCHOR);
+ASSERT_OFFSET(Activation, node, ACTIVATION_NODE);
+ASSERT_OFFSET(Node, record, NODE_RECORD);
+ASSERT_OFFSET(NodeRecord, calls, NODE_RECORD_CALLS);
+ASSERT_OFFSET(NodeRecord, ticks, NODE_RECORD_TICKS);
+ASSERT_OFFSET(Shortcut, site, SHORTCUT_SITE);
+ASSERT_OFFSET(Shortcut, caller, SHORTCUT_CALLER);
+ASSERT_OFFSET(Shortcut, parent, SHORTCUT_PARENT);
+ASSERT_OFFSET(Shortcut, node, SHORTCUT_NODE);
 _Static_assert(sizeof(Activation) == ACTIVATION_SIZE, "layout.h");
-_Static_assert(offsetof(Node, calls) == NODE_CALLS, "layout.h");
-_Static_assert(offsetof(Node, ticks) == NODE_TICKS, "layout.h");
-_Static_assert(offsetof(Shortcut, site) == SHORTCUT_SITE, "layout.h");
-_Static_assert(offsetof(Shortcut, caller) == SHORTCUT_CALLER, "layout.h");
-_Static_assert(offsetof(Shortcut, parent) == SHORTCUT_PARENT, "layout.h");
-_Static_assert(offsetof(Shortcut, node) == SHORTCUT_NODE, "layout.h");
 _Static_assert(sizeof(Shortcut) == SHORTCUT_SIZE, "layout.h");
-_Static_assert(offsetof(Tally, site) == TALLY_SITE, "layout.h");
-_Static_assert(offsetof(Tally, counter) == TALLY_COUNTER, "layout.h");
-_Static_assert(sizeof(Tally) == TALLY_SIZE, "layout.h");
 
 /* core.c includes the files in order of dependence. These are the calls that go against it. */
-static void doubt(Doubt reason);
+static void stop_recording(StopCause cause, long error);
 static void threads_forget_sites(void);
 static void process_notice_fork(void);
 

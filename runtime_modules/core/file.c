@@ -1,253 +1,268 @@
-/* The mapped profile file. Everything here but doubt() needs the lock.
+/* The mapped profile file, which a process shares with all that it forks.
  *
- * No descriptor stays open: the program may close them all. If the file cannot grow, records go
- * to private memory instead, so that nothing else has to care. */
+ * No descriptor stays open: the program may close them all. The file is reopened by its path while
+ * that works. A mapping of it can also be duplicated at any length, which needs neither a
+ * descriptor nor a right, but cannot make the file longer: see file_reserve(). */
 #include <sys/resource.h>
 
 #include "core.h"
 
-#ifndef SYS_renameat
-#define SYS_renameat SYS_renameat2 /* whose flags SYSCALL leaves zero */
-#endif
+enum {
+    FIRST_EXTENT = 16 * 1024,
+    /* Reaches past the end of a young file, because each mapping makes a fork slower. */
+    FIRST_WINDOW = 512 * 1024,
+    LARGEST_EXTENT = 1024 * 1024,
+    RESERVED_BYTES = 256 * 1024 * 1024,
+    FILE_PERMISSIONS = 0600,
+};
 
-enum { FIRST_EXTENT = 16 * 1024, LARGEST_EXTENT = 1024 * 1024, FILE_PERMISSIONS = 0666 };
+#define LARGEST_FILE ((uint64_t)UINT32_MAX * RECORD_ALIGNMENT)
 
 static void doubt(Doubt reason) {
-    if (PROCESS->file.header) {
-        __atomic_fetch_or(&PROCESS->file.header->doubts, reason, __ATOMIC_RELAXED);
-    }
+    ADD_FLAGS(PROCESS->file.header->doubts, reason);
 }
 
-static void complain_of_output(const char *path, long error) {
-    complain("cannot write a profile to ", path, describe_error(error),
-             ON_ANDROID ? "set debug.instrument.output to a writable folder with room"
-                        : "set INSTRUMENT_OUTPUT to a writable folder with room");
-}
-
-static void file_give_up(long error) {
-    PROCESS->file.broken = true;
-    doubt(DOUBT_RECORDS_LOST);
-    complain_of_output(PROCESS->folder, error);
-}
-
-/* Real blocks, before any is touched: on a full disk a store to a hole raises SIGBUS. */
-static long reserve_blocks(long fd, uint64_t offset, size_t size) {
+/* Going past it would raise SIGXFSZ. */
+static uint64_t file_size_limit(void) {
     struct rlimit limit;
-    if (SYSCALL(getrlimit, RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur) {
-        return -EFBIG; /* trying would raise SIGXFSZ */
-    }
-    long result = SYSCALL(fallocate, fd, 0, offset, size);
-    if (result != -EOPNOTSUPP && result != -ENOSYS) {
-        return result;
-    }
-    void *zeros = map_private(size);
-    if (!zeros) {
-        return -ENOMEM;
-    }
-    result = SYSCALL(pwrite64, fd, zeros, size, offset);
-    SYSCALL(munmap, zeros, size);
-    return result == (long)size ? 0 : result < 0 ? result : -ENOSPC;
+    return SYSCALL(getrlimit, RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
 }
 
-/* Maps a new part of the file, at `address` if that is given. Closes `fd`, which may be an error.
- */
-static void *map_extent(long fd, void *address, uint64_t offset, size_t size) {
+/* A descriptor that lasts until the lock is released, or an error. */
+static long file_open(void) {
     File *file = &PROCESS->file;
-    struct stat status;
-    long error = fd < 0 ? fd : SYSCALL(fstat, fd, &status);
-    if (!error) {
-        file->inode = offset ? file->inode : status.st_ino;
-        error = file->inode == status.st_ino ? reserve_blocks(fd, offset, size) : -ENOENT;
+    if (file->fd >= 0) {
+        return file->fd;
     }
-    void *memory = NULL;
-    if (!error) {
-        memory = map(address, size, MAP_SHARED | (address ? MAP_FIXED : 0), fd, offset);
-    }
-    if (fd >= 0) {
+    long fd = SYSCALL(openat, AT_FDCWD, PROCESS->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd >= 0 && (SYSCALL(fstat, fd, &file->status) || file->status.st_ino != file->inode)) {
         SYSCALL(close, fd);
+        return -ENOENT;
     }
+    return file->fd = fd;
+}
+
+/* Makes the file at least this long, without taking disk space. Needs the lock. */
+static long file_lengthen(uint64_t size) {
+    File *file = &PROCESS->file;
+    long error = SYSCALL(newfstatat, AT_FDCWD, PROCESS->path, &file->status, AT_SYMLINK_NOFOLLOW);
+    if (error || file->status.st_ino != file->inode) {
+        return error ? error : -ENOENT;
+    }
+    return (uint64_t)file->status.st_size < size ? SYSCALL(truncate, PROCESS->path, size) : 0;
+}
+
+/* For a program that is about to lose the path or the right to the file. It gets a long hole at its
+ * end, which later mappings fill. Needs the lock. */
+__attribute__((unused)) static void file_reserve(void) {
+    File *file = &PROCESS->file;
+    uint64_t size = round_up(file->header->file_size + 1, RESERVED_BYTES);
+    if (!file->is_reserved && !PROCESS->is_emulated) {
+        file->is_reserved = size <= file_size_limit() && file_lengthen(size) == 0;
+    }
+}
+
+/* Maps a part of the file without opening it. Null if that part does not exist or has no room. */
+static void *map_through_header(void *address, uint64_t offset, size_t size) {
+    if (PROCESS->is_emulated || !PROCESS->file.windows) {
+        return NULL; /* QEMU aborts at an old length of zero */
+    }
+    long whole = SYSCALL(mremap, PROCESS->file.header, 0, offset + size, MREMAP_MAYMOVE);
+    if (is_error(whole)) {
+        return NULL;
+    }
+    SYSCALL(munmap, whole, offset);
+    long part = whole + (long)offset;
+    /* This fails where a store would raise SIGBUS. */
+    size_t in_use = smaller(size, round_up(PROCESS->file.header->file_size - offset, PAGE_BYTES));
+    bool is_usable = !PROCESS->can_populate || !SYSCALL(madvise, part, in_use, MADV_POPULATE_WRITE);
+    if (is_usable && !address) {
+        return (void *)part;
+    }
+    const int to_address = MREMAP_MAYMOVE | MREMAP_FIXED;
+    if (is_usable && !is_error(SYSCALL(mremap, part, size, size, to_address, address))) {
+        return address;
+    }
+    SYSCALL(munmap, part, size);
+    return NULL;
+}
+
+/* Maps whole pages of the file, at `address` if that is given. Needs the lock. */
+static void *file_map(void *address, uint64_t offset, size_t size) {
+    long fd = file_open();
+    int flags = MAP_SHARED | (address ? MAP_FIXED : 0);
+    long result = fd < 0 ? fd : map_or_error(address, size, flags, fd, offset);
+    void *memory = is_error(result) ? map_through_header(address, offset, size) : (void *)result;
     if (!memory) {
-        file_give_up(error ? error : -ENOMEM);
+        stop_recording(result == -ENOMEM ? STOP_OUT_OF_MEMORY : STOP_FILE_CANNOT_GROW, result);
     }
     return memory;
 }
 
-static void set_header(RecordHeader *header, RecordType type, size_t size) {
-    RecordHeader value = {.type = type, .size = (uint32_t)size};
-    PUBLISH(header->word, value.word);
+/* Gives real blocks to a range that nobody has written: on a full disk, a store to a hole raises
+ * SIGBUS. Blocks up to `wish` may come with it. Returns where they end, or an error. */
+static long allocate_blocks(long fd, uint64_t start, Range own, uint64_t wish) {
+    long result = SYSCALL(fallocate, fd, 0, start, wish - start);
+    if (result != -EOPNOTSUPP && result != -ENOSYS && result != -EPERM) {
+        return result ? result : (long)wish;
+    }
+    size_t size = own.end - own.start;
+    void *zeros = map_if_possible(size);
+    if (!zeros) {
+        return -ENOMEM;
+    }
+    result = SYSCALL(pwrite64, fd, zeros, size, own.start);
+    SYSCALL(munmap, zeros, size);
+    if (result != (long)size) {
+        return result < 0 ? result : -ENOSPC;
+    }
+    return (long)own.end;
 }
 
-/* Adds `size` bytes of free space to the end of the file. */
-static RecordHeader *file_extend(void *address, size_t size) {
-    File *file = &PROCESS->file;
-    uint64_t offset = file->header->file_size;
-    RecordHeader *extent = NULL;
-    if (!file->broken) {
-        long fd = SYSCALL(openat, AT_FDCWD, file->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-        extent = map_extent(fd, address, offset, size);
+/* Returns the new size, or an error. Other processes may be growing the file too. */
+static long file_grow(uint64_t size, Range needed) {
+    uint64_t limit = smaller(file_size_limit(), LARGEST_FILE);
+    uint64_t step = smaller(larger(size / 2, FIRST_EXTENT), LARGEST_EXTENT);
+    uint64_t wish = smaller(round_up(larger(needed.end, size + step), PAGE_BYTES), limit);
+    if (needed.end > limit) {
+        return -EFBIG;
     }
-    if (!extent && !(extent = address ? address : map_private(size))) {
-        return NULL;
+    long fd = file_open();
+    if (fd >= 0) {
+        return allocate_blocks(fd, size, needed, wish);
     }
-    set_header(extent, RECORD_FREE, size);
-    if (!file->broken) {
-        PUBLISH(file->header->file_size, offset + size);
-    }
-    return extent;
+    bool is_long_enough = PROCESS->file.is_reserved && wish <= RESERVED_BYTES;
+    return is_long_enough || file_lengthen(wish) == 0 ? (long)wish : fd;
 }
 
-/* Returns zeroed room for a payload, or null. Readers skip it until record_commit(). */
-static void *record_begin(size_t payload_size) {
-    File *file = &PROCESS->file;
-    size_t size = sizeof(RecordHeader) + round_up(payload_size, RECORD_ALIGNMENT);
-    size_t needed = size + sizeof(RecordHeader);
-    if (file->free->size < needed) {
-        size_t usual = file->header->file_size / 2;
-        usual = usual < FIRST_EXTENT     ? FIRST_EXTENT
-                : usual > LARGEST_EXTENT ? LARGEST_EXTENT
-                                         : usual;
-        RecordHeader *extent =
-            file_extend(NULL, round_up(needed > usual ? needed : usual, PAGE_BYTES));
-        if (!extent) {
-            return NULL;
+static bool file_was_emptied(void) {
+    const FileHeader *header = PROCESS->file.header;
+    return !same_bytes(header->magic, FORMAT_MAGIC, sizeof(header->magic)) ||
+           header->stop_cause == STOP_FILE_EMPTIED;
+}
+
+/* Takes zeroed bytes from the end of the file. Returns their offset, or 0. Needs the lock. */
+static uint64_t file_take(size_t size, size_t alignment) {
+    FileHeader *header = PROCESS->file.header;
+    if (file_was_emptied()) {
+        stop_recording(STOP_FILE_EMPTIED, 0);
+    }
+    if (PROCESS->has_stopped) {
+        return 0;
+    }
+    uint64_t used, offset;
+    do {
+        used = OBSERVE(header->used);
+        offset = round_up(used, alignment);
+    } while (!REPLACE(header->used, used, offset + size));
+
+    uint64_t file_size = OBSERVE(header->file_size);
+    if (offset + size > file_size) {
+        long grown = file_grow(file_size, (Range){offset, offset + size});
+        if (grown < 0) {
+            stop_recording(STOP_FILE_CANNOT_GROW, grown);
+            return 0;
         }
-        file->free = extent;
+        while (file_size < (uint64_t)grown && !REPLACE(header->file_size, file_size, grown)) {
+            file_size = OBSERVE(header->file_size);
+        }
     }
-    RecordHeader *header = file->free;
-    file->free = (RecordHeader *)((char *)header + size);
-    set_header(file->free, RECORD_FREE, header->size - size);
-    set_header(header, RECORD_FREE, size);
-    return header + 1;
+    return offset;
 }
 
-static void record_commit(void *payload, RecordType type) {
-    RecordHeader *header = (RecordHeader *)payload - 1;
-    set_header(header, type, header->size);
-}
-
-/* Writes a record from a fixed part and a tail. Returns its payload, or null. */
-static void *record_append(RecordType type, const void *head, size_t head_size, const void *tail,
-                           size_t tail_size) {
-    char *payload = record_begin(head_size + tail_size);
-    if (payload) {
-        memcpy(payload, head, head_size);
-        memcpy(payload + head_size, tail, tail_size);
-        record_commit(payload, type);
+static void *find_in_windows(uint64_t offset, size_t size) {
+    for (Window *window = OBSERVE(PROCESS->file.windows); window; window = window->next) {
+        if (offset >= window->offset && offset + size <= window->offset + window->size) {
+            return window->address + (offset - window->offset);
+        }
     }
-    return payload;
+    return NULL;
 }
 
-/* Returns zeroed room for a module's data, or null. */
-static char *module_record_begin(const char *module, size_t size) {
-    uint32_t data_size = (uint32_t)size;
-    size_t name_size = length_of(module) + 1;
-    char *payload = size <= INT32_MAX ? record_begin(sizeof(data_size) + name_size + size) : NULL;
-    if (!payload) {
-        doubt(DOUBT_RECORDS_LOST);
-        return NULL;
+/* Where in the file a mapped address is, or 0. */
+static uint64_t file_offset_of(const void *address) {
+    for (Window *window = OBSERVE(PROCESS->file.windows); window; window = window->next) {
+        uintptr_t inside = (uintptr_t)address - (uintptr_t)window->address;
+        if (inside < window->size) {
+            return window->offset + inside;
+        }
     }
-    memcpy(payload, &data_size, sizeof(data_size));
-    memcpy(payload + sizeof(data_size), module, name_size);
-    return payload + sizeof(data_size) + name_size;
+    return 0;
 }
 
-static void module_record_commit(const char *module, char *data) {
-    record_commit(data - length_of(module) - 1 - sizeof(uint32_t), RECORD_MODULE);
+/* Maps it at `address` if that is given. Needs the lock. */
+static bool window_add(void *address, uint64_t offset, size_t size) {
+    uint64_t start = round_down(offset, PAGE_BYTES);
+    size = round_up(offset + size, PAGE_BYTES) - start;
+    Window *window = allocate(UNDER_LOCK, sizeof(Window));
+    address = window ? file_map(address, start, size) : NULL;
+    if (address) {
+        *window = (Window){PROCESS->file.windows, address, start, size};
+        PUBLISH(PROCESS->file.windows, window);
+    }
+    return address;
 }
 
-static void record_property(const Property *property) {
-    record_append(RECORD_PROPERTY, property->text, property->size, NULL, 0);
+/* The address of a part of the file, or null. */
+static void *file_at(Allocator *allocator, uint64_t offset, size_t size) {
+    void *found = find_in_windows(offset, size);
+    if (!found && !PROCESS->has_stopped && offset + size <= PROCESS->file.header->file_size) {
+        SignalMask mask = lock_for(allocator);
+        found = window_add(NULL, offset, size) ? find_in_windows(offset, size) : NULL;
+        unlock_for(allocator, mask);
+    }
+    return found;
 }
 
-/* Stores a fact about the process, once. The files of forked children repeat it. */
-static void file_add_property(const char *key, const char *value) {
-    if (!value || !*value) {
+/* Writes the header of a file that has no records. Needs no lock. */
+static long file_write_header(long fd, const FileHeader *header) {
+    return sizeof(*header) <= file_size_limit() ? SYSCALL(pwrite64, fd, header, sizeof(*header), 0)
+                                                : -EFBIG;
+}
+
+/* Under sudo, what root makes in a user's folder becomes that user's. */
+static void give_to_folder_owner(char *path) {
+    const struct stat *folder = &PROCESS->file.status;
+    char *name = (char *)after_last(path, '/');
+    char first = *name;
+    if (SYSCALL(geteuid, 0) != 0) {
         return;
     }
-    size_t key_size = length_of(key) + 1;
-    size_t size = key_size + length_of(value) + 1;
-    for (Property *known = PROCESS->properties; known; known = known->next) {
-        if (same_string(known->text, key) && same_string(known->text + key_size, value)) {
-            return;
-        }
-    }
-    Property *property = allocate(sizeof(Property) + size);
-    if (property) {
-        property->size = size;
-        memcpy(property->text, key, key_size);
-        memcpy(property->text + key_size, value, size - key_size);
-        property->next = PROCESS->properties;
-        PUBLISH(PROCESS->properties, property);
-        record_property(property);
+    *name = 0;
+    long error = SYSCALL(newfstatat, AT_FDCWD, path, folder, 0);
+    *name = first;
+    if (!error && folder->st_uid != 0) {
+        SYSCALL(fchownat, AT_FDCWD, path, folder->st_uid, folder->st_gid, AT_SYMLINK_NOFOLLOW);
     }
 }
 
-static void file_write_header(FileHeader *header, size_t size, uint64_t started_ns) {
-    memcpy(header->magic, FORMAT_MAGIC, sizeof(header->magic));
-    header->version = FORMAT_VERSION;
-    header->header_size = sizeof(FileHeader);
-    header->file_size = size;
-    header->mode = PROCESS->mode;
-    header->pid = (uint32_t)PROCESS->pid;
-    header->started_ns = started_ns;
-    header->tick_ns_q32 = PROCESS->tick_ns_q32;
-    PROCESS->file.header = header;
-    PROCESS->file.free = (RecordHeader *)(header + 1);
-    set_header(PROCESS->file.free, RECORD_FREE, size - sizeof(FileHeader));
+/* The process's state and its first memory. The first window follows them: see process.c. */
+static size_t process_bytes(void) {
+    return round_up(sizeof(Process) + 4 * SMALLEST_PROCESS_CHUNK, PAGE_BYTES);
 }
 
-/* Starts this process's file in the run's folder. It gets its name once it is fit to be read. */
-static bool file_create(void) {
+/* Makes and maps the file under the name `draft`. Returns an error, or 0. Needs the lock. */
+static long file_create(char *draft) {
     File *file = &PROCESS->file;
-    file->header = NULL;
-    file->broken = false;
-    file->generation++;
-
-    uint64_t started_ns = clock_ns(CLOCK_REALTIME);
-    Text path = TEXT_IN(file->path);
-    text_add(&path, PROCESS->folder);
-    text_add_path(&path, PROCESS->run);
-    text_add_path(&path, PROCESS->program);
-    text_add_char(&path, '-');
-    text_add_number(&path, (uint64_t)PROCESS->pid);
-    text_add_char(&path, '-');
-    text_add_number(&path, started_ns % NS_PER_SECOND);
-    char *draft = PROCESS->maps_buffer;
-    memcpy(draft, path.data, path.length + 1);
-    text_add(&path, FORMAT_SUFFIX);
-
-    int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-    long fd =
-        path.overflowed ? -ENAMETOOLONG : SYSCALL(openat, AT_FDCWD, draft, flags, FILE_PERMISSIONS);
     size_t size = round_up(FIRST_EXTENT, PAGE_BYTES);
-    FileHeader *header = map_extent(fd, NULL, 0, size);
-    if (header) {
-        file_write_header(header, size, started_ns);
-    } else {
-        file_write_header(&file->spare.header, sizeof(file->spare), started_ns);
+    if (size > file_size_limit()) {
+        return -EFBIG;
     }
-    for (Property *property = PROCESS->properties; property; property = property->next) {
-        record_property(property);
+    const int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
+    file->fd = SYSCALL(openat, AT_FDCWD, draft, flags, FILE_PERMISSIONS);
+    if (file->fd < 0) {
+        return file->fd;
     }
-    long error = file->broken ? 0 : SYSCALL(renameat, AT_FDCWD, draft, AT_FDCWD, file->path);
-    if (error) {
-        file_give_up(error);
+    give_to_folder_owner(draft);
+    long result = SYSCALL(fstat, file->fd, &file->status);
+    file->inode = file->status.st_ino;
+    result = result ? result : allocate_blocks(file->fd, 0, (Range){0, size}, size);
+    if (result < 0 || !window_add((char *)PROCESS + process_bytes(), 0, FIRST_WINDOW)) {
+        return result < 0 ? result : -ENOMEM;
     }
-    if (file->broken && fd >= 0) {
-        SYSCALL(unlinkat, AT_FDCWD, draft, 0);
-    }
-    return !file->broken;
-}
-
-/* Deletes this process's file, and its run's folder if that leaves it empty. Takes the lock. */
-__attribute__((unused)) static void file_discard(void) {
-    File *file = &PROCESS->file;
-    SignalMask mask = lock();
-    if (!file->broken && *PROCESS->unforked) {
-        file->broken = true;
-        SYSCALL(unlinkat, AT_FDCWD, file->path, 0);
-        file->path[after_last(file->path, '/') - file->path] = 0;
-        SYSCALL(unlinkat, AT_FDCWD, file->path, AT_REMOVEDIR);
-    }
-    unlock(mask);
+    file->header = (FileHeader *)file->windows->address;
+    *file->header = file->first_header;
+    file->header->file_size = size;
+    file->mapped_for_forks = FIRST_WINDOW;
+    return 0;
 }

@@ -1,7 +1,7 @@
 /* Where profiles go. Nothing is baked in: the place follows from where the binary is now. */
 #include "core.h"
 
-enum { FOLDER_PERMISSIONS = 0777 };
+enum { FOLDER_PERMISSIONS = 0700 };
 
 static void add_absolute_path(Text *folder, const char *path) {
     if (*path != '/' && SYSCALL(getcwd, folder->data, folder->capacity) > 0) {
@@ -35,8 +35,7 @@ static bool add_build_tree_folder(Text *folder, const char *binary) {
 #ifdef __ANDROID__
 /* Newer releases name an app's cache in TMPDIR, wherever the app is stored. */
 static bool add_state_folder(Text *folder) {
-    const char *temporary =
-        find_setting(PROCESS->environment ? *PROCESS->environment : NULL, "TMPDIR");
+    const char *temporary = find_setting(environment_in(PROCESS->environment), "TMPDIR");
     if (temporary && *temporary == '/') {
         text_add(folder, temporary);
     } else {
@@ -66,6 +65,14 @@ static bool add_state_folder(Text *folder) {
 }
 #endif
 
+static long make_folder(char *path) {
+    long error = SYSCALL(mkdirat, AT_FDCWD, path, FOLDER_PERMISSIONS);
+    if (!error) {
+        give_to_folder_owner(path);
+    }
+    return error;
+}
+
 /* Opens a folder, making it and its parents if need be. */
 static long open_folder(char *path) {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
@@ -78,7 +85,7 @@ static long open_folder(char *path) {
         char next = path[end];
         if (next == '/' || !next) {
             path[end] = 0;
-            long result = SYSCALL(mkdirat, AT_FDCWD, path, FOLDER_PERMISSIONS);
+            long result = make_folder(path);
             cause = cause == -ENOENT && result < 0 && result != -EEXIST ? result : cause;
             path[end] = next;
         }
@@ -87,28 +94,73 @@ static long open_folder(char *path) {
     return fd < 0 ? cause : fd;
 }
 
-/* Sets the process's folder and run, and makes both. */
-static bool prepare_folder(const char *binary, const Identity *self) {
-    Text folder = TEXT_IN(PROCESS->folder);
+/* Chooses the process's run and makes its folder, whose path it leaves in `path`. */
+static bool prepare_folder(Text *path, const char *binary, const Identity *self) {
     const char *named = SETTING("INSTRUMENT_OUTPUT");
     if (named) {
-        add_absolute_path(&folder, named);
-    } else if (!add_build_tree_folder(&folder, binary) && !add_state_folder(&folder)) {
+        add_absolute_path(path, named);
+    } else if (!add_build_tree_folder(path, binary) && !add_state_folder(path)) {
         return false;
     }
-    long fd = folder.overflowed ? -ENAMETOOLONG : open_folder(folder.data);
+    size_t length = path->length;
+    long fd = path->overflowed ? -ENAMETOOLONG : open_folder(path->data);
     long result = fd;
     if (fd >= 0) {
         choose_run(fd, self);
-        result = SYSCALL(mkdirat, fd, PROCESS->run, FOLDER_PERMISSIONS);
+        text_add_path(path, PROCESS->run);
+        result = make_folder(path->data);
         if (result == 0 && !named) {
             drop_old_runs(fd, self);
         }
         SYSCALL(close, fd);
     }
     if (result < 0 && result != -EEXIST) {
-        complain_of_output(folder.data, result);
+        text_cut(path, length);
+        complain_of_output(path->data, result);
         return false;
     }
     return true;
+}
+
+/* Starts the file in the run's folder. It gets its name once it is fit to be read. */
+static bool profile_create(const char *binary, const Identity *self) {
+    Text path = TEXT_IN(PROCESS->path);
+    if (!prepare_folder(&path, binary, self)) {
+        return false;
+    }
+    size_t folder_length = path.length;
+    text_add_path(&path, PROCESS->program);
+    text_add_char(&path, '-');
+    text_add_number(&path, (uint64_t)PROCESS->pid);
+    text_add_char(&path, '-');
+    text_add_number(&path, PROCESS->file.first_header.started_ns % NS_PER_SECOND);
+    char *draft = memcpy(PROCESS->maps_buffer, path.data, path.length + 1);
+    text_add(&path, FORMAT_SUFFIX);
+
+    long error = path.overflowed ? -ENAMETOOLONG : file_create(draft);
+    if (!error) {
+        file_add_property("process", self->key); /* tells a running process from a killed one */
+        file_add_property("program", PROCESS->program);
+        file_add_property("run", PROCESS->run);
+        error = SYSCALL(renameat, AT_FDCWD, draft, AT_FDCWD, path.data);
+    }
+    if (error) {
+        SYSCALL(unlinkat, AT_FDCWD, draft, 0);
+        text_cut(&path, folder_length);
+        complain_of_output(path.data, error);
+    }
+    return !error;
+}
+
+/* Deletes this process's file, and its run's folder if that leaves it empty. Takes the lock. */
+__attribute__((unused)) static void profile_discard(void) {
+    SignalMask mask = lock();
+    if (*PROCESS->unforked && !PROCESS->fork) {
+        char *name = (char *)after_last(PROCESS->path, '/');
+        SYSCALL(unlinkat, AT_FDCWD, PROCESS->path, 0);
+        name[-1] = 0;
+        SYSCALL(unlinkat, AT_FDCWD, PROCESS->path, AT_REMOVEDIR);
+        name[-1] = '/';
+    }
+    unlock(mask);
 }

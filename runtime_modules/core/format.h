@@ -9,7 +9,7 @@
 #define FORMAT_MAGIC "INSTPROF"
 #define FORMAT_SUFFIX ".iprof"
 
-enum { FORMAT_VERSION = 1, RECORD_ALIGNMENT = 8, BUILD_ID_CAPACITY = 32 };
+enum { FORMAT_VERSION = 2, RECORD_ALIGNMENT = 8, BUILD_ID_CAPACITY = 32, HINT_CAPACITY = 31 };
 
 typedef enum { MODE_OFF, MODE_ADAPTIVE, MODE_EXACT } Mode;
 
@@ -22,21 +22,54 @@ typedef enum {
     DOUBT_NO_SAMPLER = 1 << 2,
     DOUBT_NO_PATCHING = 1 << 3,
     DOUBT_NO_HOOKS = 1 << 4,
-    DOUBT_SANDBOXED = 1 << 5,
+    DOUBT_OLD_KERNEL = 1 << 6,
+    DOUBT_DEBUGGED = 1 << 7,
 } Doubt;
 
+/* Why a process stopped recording before its end. */
+typedef enum {
+    STOP_FILE_CANNOT_GROW = 1,
+    STOP_FILE_EMPTIED,
+    STOP_OUT_OF_MEMORY,
+    STOP_SECCOMP,
+    STOP_GS_TAKEN,
+    STOP_CLOCK_TAKEN,
+} StopCause;
+
+/* A place in the file, in units of RECORD_ALIGNMENT. 0 is none. */
+typedef uint32_t FileLink;
+
+/* The first process shares its file with all that it forks, so the last group changes atomically.
+ */
 typedef struct {
     char magic[8];
     uint32_t version;
     uint32_t header_size;
     uint64_t file_size;
-    uint32_t state;
+    uint32_t state; /* of the first process */
     uint32_t doubts;
     uint32_t mode;
     uint32_t pid;
     uint64_t started_ns;    /* since 1970 */
     uint64_t tick_ns_q32;   /* nanoseconds in a tick, times 2^32 */
     uint64_t sample_period; /* nanoseconds */
+
+    uint64_t used;       /* where the records end */
+    uint32_t stop_cause; /* of the first process that stopped */
+    uint32_t stop_error; /* an errno, or 0 */
+    uint64_t stopped_after_ns;
+
+    /* The rest means nothing to a reader. */
+    uint32_t object_count;
+    uint32_t frame_count;
+    uint32_t thread_count;
+    uint32_t counter_count;
+    uint32_t fork_count;
+    uint32_t fork_cursor;
+    FileLink index;
+    uint32_t wide_counter_count;
+    uint64_t hint_count; /* see functions/fork_costs.c */
+    uint64_t hints[HINT_CAPACITY];
 } FileHeader;
 
 typedef enum {
@@ -49,6 +82,10 @@ typedef enum {
     RECORD_SAMPLES,
     RECORD_COUNTERS,
     RECORD_MODULE,
+    RECORD_COUNTS,
+    RECORD_FORK,
+    RECORD_FORK_MODULE,
+    RECORD_INDEX,
 } RecordType;
 
 /* One aligned word, so that one store turns free space into a record. */
@@ -74,9 +111,11 @@ typedef struct {
     uint32_t object; /* 0: a named frame */
     uint64_t address;
     uint32_t flags;
-    uint32_t counter; /* meaningful with FRAME_DEMOTED */
-    uint64_t
-        shared_calls; /* calls that no thread could take, as in a handler that broke into a hook */
+    uint32_t counter; /* the number of its inline counter, or 0 */
+    /* Calls that no thread could take, as in a handler that broke into a hook. */
+    uint64_t shared_calls;
+    uint32_t wide_counter; /* a second one: see counters.c */
+    uint32_t unused;
     /* then, for a named frame, its kind and its name */
 } FrameRecord;
 
@@ -85,28 +124,44 @@ typedef struct {
     uint32_t tid;
     uint64_t members; /* threads that have used this record in turn */
     char name[16];
+    uint32_t fork;       /* 0: it belongs to the first process */
+    uint32_t node_count; /* the numbers that its blocks of nodes have taken */
 } ThreadRecord;
 
-/* Opens RECORD_NODES, RECORD_SAMPLES and RECORD_COUNTERS. */
+typedef enum {
+    FORK_HAS_MODULES = 1 << 0,    /* their records cannot be continued by another process */
+    FORK_PID_IS_FOREIGN = 1 << 1, /* it comes from another PID namespace than the first process's */
+} ForkFlag;
+
+/* A forked process, or several that ran in turn. */
+typedef struct {
+    uint32_t id;
+    uint32_t pid;
+    uint32_t state;
+    uint32_t killed;     /* earlier processes that did not reach their end */
+    uint64_t started_ns; /* since the machine booted */
+
+    /* The rest means nothing to a reader. */
+    uint32_t flags;
+    uint32_t node_count;
+    FileLink index;
+    uint32_t owner; /* its pid, or 0 once that process is sure to write no more */
+} ForkRecord;
+
+/* Opens RECORD_NODES, RECORD_SAMPLES, RECORD_COUNTERS and RECORD_COUNTS. */
 typedef struct {
     uint32_t thread;
     uint32_t first; /* the number of the first entry */
 } BlockRecord;
 
 /* A call path. */
-typedef struct Node {
+typedef struct {
     uint32_t parent;
     uint32_t frame_id; /* stored last; 0: unused */
     uint64_t calls;
     uint64_t ticks;   /* while this was the innermost timed frame */
     uint64_t waiting; /* the part of those spent off the processor */
-
-    /* The rest means nothing outside the process. */
-    struct Node *up;
-    struct Frame *frame;
-    uint32_t index;
-    uint32_t distinct; /* different frames on the path */
-} Node;
+} NodeRecord;
 
 /* Samples that found the thread in `leaf` while `timed` was its innermost timed frame. */
 typedef struct {
@@ -114,3 +169,11 @@ typedef struct {
     uint32_t leaf;
     uint64_t count; /* 0: unused */
 } Sample;
+
+/* See index.c. */
+typedef struct {
+    uint64_t key;
+    FileLink next[4];
+    FileLink value;
+    uint32_t number; /* of the entry at `value`, if that is a node */
+} IndexRecord;

@@ -2,87 +2,106 @@
 #include "core.h"
 
 /* Needs the lock. */
-static Frame *frame_create(size_t names_size) {
-    Frame *frame = allocate(sizeof(Frame) + names_size);
-    if (frame) {
-        frame->facts.id = ++PROCESS->frame_count;
-        frame->names_size = (uint32_t)names_size;
-    }
-    return frame;
-}
-
-/* Needs the lock. */
 static Frame *frame_create_named(const char *kind, const char *name) {
     size_t kind_size = length_of(kind) + 1;
     size_t name_size = length_of(name) + 1;
-    Frame *frame = frame_create(kind_size + name_size);
+    Frame *frame = allocate(UNDER_LOCK, sizeof(Frame) + kind_size + name_size);
     if (frame) {
         memcpy(frame->names, kind, kind_size);
         memcpy(frame->names + kind_size, name, name_size);
+        frame->size = (uint32_t)(kind_size + name_size);
     }
     return frame;
 }
 
-static Frame *frame_search(Frame **bucket, const Object *object, uint64_t address) {
-    Frame *frame = OBSERVE(*bucket);
-    while (frame && (frame->object != object || frame->facts.address != address)) {
+/* Gives the frame a record: the one that another process made for it, or a new one. */
+static bool frame_record(Allocator *allocator, Frame *frame) {
+    size_t names_size = frame->object ? 0 : frame->size;
+    uint64_t key = frame->object ? key_with(frame->object->key, frame->address)
+                                 : key_with_bytes(RECORD_FRAME, frame->names, names_size);
+    FrameRecord *record = index_find(allocator, file_index(), key, sizeof(*record));
+    if (!record && (record = record_begin(allocator, sizeof(*record) + names_size))) {
+        record->id = NEXT_NUMBER(PROCESS->file.header->frame_count);
+        record->object = frame->object ? frame->object->facts.id : 0;
+        record->address = frame->address;
+        record->flags = frame->flags;
+        if (names_size) {
+            memcpy(record + 1, frame->names, names_size);
+        }
+        record_commit(record, RECORD_FRAME);
+        index_add(allocator, file_index(), key, record);
+    }
+    if (record) {
+        frame->id = record->id;
+        frame->flags |= record->flags & FRAME_COUNTED;
+        PUBLISH(frame->record, record);
+    }
+    return record;
+}
+
+static Frame *frame_search(Frame *frame, uint64_t address) {
+    while (frame && frame->address != address) {
         frame = frame->next_in_bucket;
     }
     return frame;
 }
 
-/* The function that starts at `start`, or null if memory ran out. */
-__attribute__((unused)) static Frame *frame_at(Object *object, uintptr_t start) {
-    uint64_t address = start - object->bias;
-    Frame **bucket = &PROCESS->frame_buckets[hash_of(address + (uintptr_t)object, FRAME_BUCKETS)];
-    Frame *frame = frame_search(bucket, object, address);
-    if (frame) {
-        return frame;
+/* The function whose code is `extent`, or null if recording has stopped. */
+__attribute__((unused)) static Frame *frame_at(Allocator *allocator, Object *object, Range extent) {
+    if (!object_prepare(allocator, object)) {
+        return NULL;
     }
-    SignalMask mask = lock();
-    if (!(frame = frame_search(bucket, object, address)) && (frame = frame_create(0))) {
-        frame->object = object;
-        frame->facts.object = object->facts.id;
-        frame->facts.address = address;
-        frame->next_in_bucket = *bucket;
-        PUBLISH(*bucket, frame);
-    }
-    unlock(mask);
-    return frame;
-}
-
-/* Brings the frame's record in this process's file up to date. Needs the lock. */
-static void frame_record(Frame *frame) {
-    if (frame->recorded_in == PROCESS->file.generation) {
-        frame->record->counter = frame->facts.counter;
-        PUBLISH(frame->record->flags, frame->facts.flags);
-        return;
-    }
-    if (frame->object) {
-        object_record(frame->object);
-    }
-    frame->record = record_append(RECORD_FRAME, &frame->facts, sizeof(frame->facts), frame->names,
-                                  frame->names_size);
-    if (frame->record) {
-        PUBLISH(frame->recorded_in, PROCESS->file.generation);
+    uint64_t address = extent.start - object->bias;
+    CodeBucket *bucket = bucket_of(object, extent.start);
+    Frame *frame = NULL;
+    for (;;) {
+        Frame *first = OBSERVE(bucket->frames);
+        Frame *known = frame_search(first, address);
+        if (known) {
+            return known;
+        }
+        if (!frame) {
+            if (!(frame = allocate(allocator, sizeof(Frame)))) {
+                return NULL;
+            }
+            frame->object = object;
+            frame->address = address;
+            frame->size = (uint32_t)(extent.end - extent.start);
+            if (!frame_record(allocator, frame)) {
+                return NULL;
+            }
+        }
+        frame->next_in_bucket = first;
+        if (REPLACE(bucket->frames, first, frame)) {
+            return frame;
+        }
     }
 }
 
-/* Records the frame with `flags` set, unless that is done. False if memory ran out. */
-static bool frame_require(Frame *frame, uint32_t flags) {
-    if (OBSERVE(frame->recorded_in) != PROCESS->file.generation ||
-        (frame->facts.flags & flags) != flags) {
+/* Makes sure that the frame has a record. Only a named one can lack it. */
+static bool frame_require(Frame *frame) {
+    if (!OBSERVE(frame->record)) {
         SignalMask mask = lock();
-        frame->facts.flags |= flags;
-        frame_record(frame);
+        if (!frame->record) {
+            frame_record(UNDER_LOCK, frame);
+        }
         unlock(mask);
     }
-    return frame->recorded_in == PROCESS->file.generation;
+    return frame->record;
+}
+
+/* For a frame that has a record. */
+static void frame_add_flag(Frame *frame, FrameFlag flag) {
+    if (!(OBSERVE(frame->flags) & flag)) {
+        ADD_FLAGS(frame->record->flags, flag);
+        ADD_FLAGS(frame->flags, flag);
+    }
 }
 
 /* Counts a call that cannot go into a thread's tree. */
 static void frame_count_shared(Frame *frame) {
-    if (frame_require(frame, FRAME_COUNTED)) {
+    if (!PROCESS->has_stopped && frame_require(frame)) {
+        frame_add_flag(frame, FRAME_COUNTED);
         __atomic_fetch_add(&frame->record->shared_calls, 1, __ATOMIC_RELAXED);
     }
 }

@@ -1,4 +1,6 @@
 /* The environment, and the runtime's one line on standard error. */
+#include <sys/resource.h>
+
 #include "core.h"
 
 enum { COMPLAINT_CAPACITY = 512 };
@@ -24,10 +26,14 @@ static const char *read_setting(char **environment, const char *name, char room[
     return value;
 }
 
+/* `variable` is libc's, or null in a link without it. */
+static char **environment_in(char ***variable) {
+    return variable && *variable ? *variable : IMAGE.first_environment;
+}
+
 /* The value lasts to the end of the block that asks for it. */
 #define SETTING(name)                                                                              \
-    read_setting(PROCESS->environment ? *PROCESS->environment : NULL, name,                        \
-                 (char[SETTING_CAPACITY]){0})
+    read_setting(environment_in(PROCESS->environment), name, (char[SETTING_CAPACITY]){0})
 
 static const char *skip_spaces(const char *cursor) {
     while (*cursor == ' ' || *cursor == '\t' || *cursor == '\r') {
@@ -78,11 +84,38 @@ static const char *describe_error(long result) {
     }
 }
 
-/* Prints "instrument: FACT SUBJECT (CAUSE); FIX", at most once in a process and its forks. */
-static void complain(const char *fact, const char *subject, const char *cause, const char *fix) {
-    if (PROCESS && __atomic_exchange_n(&PROCESS->complained, true, __ATOMIC_RELAXED)) {
+/* By the time a library is loaded, descriptor 2 may be one of the program's data files. And under
+ * a limit on the size of files, our line would take room that the program may need. */
+static bool may_write_to(int fd) {
+    struct stat status;
+    struct rlimit limit = {0, 0};
+    if (SYSCALL(fstat, fd, &status)) {
+        return false;
+    }
+    if (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)) {
+        return true;
+    }
+    SYSCALL(getrlimit, RLIMIT_FSIZE, &limit);
+    return IMAGE.is_program && (!S_ISREG(status.st_mode) || limit.rlim_cur == RLIM_INFINITY);
+}
+
+/* A pipe that nobody reads raises SIGPIPE, which is taken back here. */
+static void write_without_signal(int fd, const char *text, size_t size) {
+    if (is_forbidden(SYS_rt_sigprocmask) || is_forbidden(SYS_rt_sigtimedwait)) {
         return;
     }
+    SignalMask before = block_signals();
+    if (SYSCALL(write, fd, text, size) == -EPIPE) {
+        SignalMask raised = signal_bit(SIGPIPE);
+        struct timespec no_wait = {0, 0};
+        SYSCALL(rt_sigtimedwait, &raised, 0, &no_wait, sizeof(SignalMask));
+    }
+    restore_signals(before);
+}
+
+/* Prints "instrument: FACT SUBJECT (CAUSE); FIX". It is only for a process that cannot start to
+ * record. Once there is a profile, trouble goes into that. */
+static void complain(const char *fact, const char *subject, const char *cause, const char *fix) {
     char buffer[COMPLAINT_CAPACITY];
     Text line = TEXT_IN(buffer);
     text_add(&line, "instrument: ");
@@ -97,5 +130,13 @@ static void complain(const char *fact, const char *subject, const char *cause, c
 #endif
     buffer[line.length] = '\n'; /* in place of the terminator, so it always fits */
     const int standard_error = 2;
-    SYSCALL(write, standard_error, buffer, line.length + 1);
+    if (may_write_to(standard_error)) {
+        write_without_signal(standard_error, buffer, line.length + 1);
+    }
+}
+
+static void complain_of_output(const char *path, long error) {
+    complain("cannot write a profile to ", path, describe_error(error),
+             ON_ANDROID ? "set debug.instrument.output to a writable folder with room"
+                        : "set INSTRUMENT_OUTPUT to a writable folder with room");
 }

@@ -49,6 +49,8 @@ typedef struct {
 
     /* Changes in the child of a fork, whose kept records are still its parent's. */
     uint32_t (*generation)(void);
+
+    /* A path that is this process's alone, beside the profile, to name other files after. */
     const char *(*profile_path)(void);
 
     /* Where enter() would open a frame: for work that another processor does later. */

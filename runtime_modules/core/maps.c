@@ -4,6 +4,7 @@
 
 typedef struct {
     Range range;
+    bool writable;
     bool executable;
     uint64_t offset;
     uint64_t inode;
@@ -73,6 +74,7 @@ static bool maps_next(Maps *maps, Mapping *mapping) {
     cursor++;
     mapping->range.end = parse_number(&cursor, 16);
     cursor = skip_fields(cursor, 1);
+    mapping->writable = cursor[1] == 'w';
     mapping->executable = cursor[2] == 'x';
     cursor = skip_fields(cursor, 1);
     mapping->offset = parse_number(&cursor, 16);

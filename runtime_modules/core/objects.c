@@ -3,6 +3,7 @@
 
 /* A stack walk that goes astray must not search the maps again at every step. */
 enum { SEARCH_PAUSE_NS = 50 * 1000 * 1000 };
+enum { BUCKET_CODE_BYTES = 256, SPARSE_BUCKET_CODE_BYTES = 4096, MOST_BUCKETS = 32 * 1024 };
 
 /* Where the image whose headers are at `base` has its segment of a type, or null. */
 static const void *segment_of(uintptr_t base, uint32_t type) {
@@ -25,26 +26,58 @@ static uintptr_t dynamic_entry(const Elf64_Dyn *entry, int64_t tag) {
     return entry && entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
-static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
+/* The value of the first note of a type and an owner in a segment, or null. */
+static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t type,
+                             const char *owner, uint32_t *size) {
     uintptr_t alignment = notes->p_align == 8 ? 8 : 4;
-    uintptr_t cursor = object->bias + notes->p_vaddr;
+    uintptr_t cursor = bias + notes->p_vaddr;
     uintptr_t end = cursor + notes->p_memsz;
     while (cursor + sizeof(Elf64_Nhdr) <= end) {
         const Elf64_Nhdr *note = (const Elf64_Nhdr *)cursor;
         uintptr_t value = round_up((uintptr_t)(note + 1) + note->n_namesz, alignment);
         cursor = round_up(value + note->n_descsz, alignment);
-        if (cursor <= end && note->n_type == NT_GNU_BUILD_ID &&
-            same_string((const char *)(note + 1), "GNU")) {
-            uint32_t size = note->n_descsz < BUILD_ID_CAPACITY ? note->n_descsz : BUILD_ID_CAPACITY;
-            memcpy(object->facts.build_id, (const void *)value, size);
-            object->facts.build_id_size = object->identity_size = size;
-            object->identity_at = (const uint8_t *)value;
+        if (cursor <= end && note->n_type == type && same_string((const char *)(note + 1), owner)) {
+            *size = note->n_descsz;
+            return (const void *)value;
         }
+    }
+    return NULL;
+}
+
+static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
+    uint32_t size;
+    const uint8_t *id = find_note(object->bias, notes, NT_GNU_BUILD_ID, "GNU", &size);
+    if (id) {
+        size = (uint32_t)smaller(size, BUILD_ID_CAPACITY);
+        memcpy(object->facts.build_id, id, size);
+        object->facts.build_id_size = object->identity_size = size;
+        object->identity_at = id;
     }
 }
 
 static bool has_elf_header(uintptr_t address) {
     return is_readable(address) && same_bytes((const void *)address, ELFMAG, SELFMAG);
+}
+
+/* Needs the object's bias. Its memory is checked before it is read, unless it `stays`. */
+static void object_read_segments(Object *object, const Elf64_Phdr *first, size_t count) {
+    object->code = (Range){0, 0};
+    for (const Elf64_Phdr *segment = first; segment < first + count; segment++) {
+        uintptr_t start = object->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_offset == 0 && !object->identity_at) {
+            object->identity_at = (const uint8_t *)start;
+            object->identity_size = sizeof(Elf64_Ehdr);
+        }
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+            object->code.start = object->code.start ? object->code.start : start;
+            object->code.end = start + segment->p_memsz;
+        } else if (segment->p_type == PT_NOTE && (object->stays || is_readable(start))) {
+            object_read_build_id(object, segment);
+        } else if (segment->p_type == PT_GNU_EH_FRAME) {
+            object->eh_frame_hdr = (const uint8_t *)start;
+        }
+    }
+    memcpy(object->identity, object->identity_at, object->identity_size);
 }
 
 /* Fills in what the ELF headers at `base` say, if they are there and describe `address`. */
@@ -58,38 +91,22 @@ static bool object_read_headers(Object *object, uintptr_t base, uintptr_t addres
     if (!is_readable((uintptr_t)first) || !is_readable((uintptr_t)end - 1)) {
         return false;
     }
-    Range code = {0, 0};
+    memset(object, 0, sizeof(*object));
     for (const Elf64_Phdr *segment = first; segment < end; segment++) {
         if (segment->p_type == PT_LOAD && segment->p_offset == 0) {
             object->bias = base - segment->p_vaddr;
         }
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
-            code.start = code.start ? code.start : object->bias + segment->p_vaddr;
-            code.end = object->bias + segment->p_vaddr + segment->p_memsz;
-        }
     }
-    if (!within(code, address)) {
-        return false;
-    }
-    object->code = code;
-    object->identity_at = (const uint8_t *)header;
-    object->identity_size = sizeof(*header);
-    for (const Elf64_Phdr *segment = first; segment < end; segment++) {
-        if (segment->p_type == PT_NOTE && is_readable(object->bias + segment->p_vaddr)) {
-            object_read_build_id(object, segment);
-        } else if (segment->p_type == PT_GNU_EH_FRAME) {
-            object->eh_frame_hdr = (const uint8_t *)(object->bias + segment->p_vaddr);
-        }
-    }
-    memcpy(object->identity, object->identity_at, object->identity_size);
-    return true;
+    object_read_segments(object, first, header->e_phnum);
+    return within(object->code, address);
 }
 
 /* Libraries without the runtime come and go unannounced. */
 static bool object_still_there(const Object *object) {
     uintptr_t start = (uintptr_t)object->identity_at;
-    return !start || (is_readable(start) && is_readable(start + object->identity_size - 1) &&
-                      same_bytes(object->identity_at, object->identity, object->identity_size));
+    return !start || OBSERVE(object->stays) ||
+           (is_readable(start) && is_readable(start + object->identity_size - 1) &&
+            same_bytes(object->identity_at, object->identity, object->identity_size));
 }
 
 static void objects_retire(Range range) {
@@ -115,15 +132,48 @@ static Object *object_find_or_create(const Object *seen, const char *path) {
             return object;
         }
     }
-    Object *object = allocate(sizeof(Object) + length_of(path) + 1);
+    Object *object = allocate(UNDER_LOCK, sizeof(Object));
+    path = object ? copy_string(path) : NULL;
+    if (!path) {
+        return NULL;
+    }
+    *object = *seen;
+    object->path = path;
+    object->next = PROCESS->objects;
+    PUBLISH(PROCESS->objects, object);
+    return object;
+}
+
+/* Makes what PROCESS->seen describes a loaded object. Needs the lock. */
+static Object *object_register(const char *path) {
+    const Object *seen = &PROCESS->seen;
+    objects_retire(seen->code);
+    Object *object = object_find_or_create(seen, path);
     if (object) {
-        *object = *seen;
-        memcpy(object->path, path, length_of(path));
-        object->facts.id = ++PROCESS->object_count;
-        object->next = PROCESS->objects;
-        PUBLISH(PROCESS->objects, object);
+        object->code = seen->code;
+        object->bias = seen->bias;
+        object->eh_frame_hdr = seen->eh_frame_hdr;
+        object->identity_at = seen->identity_at;
+        object->stays = seen->stays;
+        object->image = NULL;
+        object->runtime_code[0] = object->runtime_code[1] = (Range){0, 0};
+        object->loads++;
+        PUBLISH(object->loaded, true);
     }
     return object;
+}
+
+/* For an object that the dynamic loader describes, which costs no system call. Needs the lock. */
+static Object *object_register_loaded(uintptr_t bias, const Elf64_Phdr *segments, size_t count,
+                                      const char *name) {
+    Object *seen = memset(&PROCESS->seen, 0, sizeof(Object));
+    seen->bias = bias;
+    seen->stays = seen->has_loader_name = true;
+    object_read_segments(seen, segments, count);
+    Text path = TEXT_IN(PROCESS->maps_buffer);
+    text_add(&path, *name == '/' ? PROCESS->root : "");
+    text_add(&path, name);
+    return seen->code.end ? object_register(path.data) : NULL;
 }
 
 /* Android maps libraries straight from an app's archive. */
@@ -143,27 +193,20 @@ static void name_archive_member(const Mapping *mapping, uintptr_t base, uintptr_
     }
 }
 
-static Object *object_register(const Mapping *mapping, const uintptr_t bases[2],
-                               uintptr_t address) {
-    Object seen = {.code = mapping->range};
-    uintptr_t base = object_read_headers(&seen, bases[0], address)   ? bases[0]
-                     : object_read_headers(&seen, bases[1], address) ? bases[1]
-                                                                     : 0;
-    if (base && is_in_archive(mapping)) {
-        name_archive_member(mapping, base, seen.bias);
+static Object *object_register_mapping(const Mapping *mapping, const uintptr_t bases[2],
+                                       uintptr_t address) {
+    Object *seen = &PROCESS->seen;
+    for (int i = 0; i < 2; i++) {
+        if (object_read_headers(seen, bases[i], address)) {
+            if (is_in_archive(mapping)) {
+                name_archive_member(mapping, bases[i], seen->bias);
+            }
+            return object_register(mapping->path);
+        }
     }
-    objects_retire(seen.code);
-    Object *object = object_find_or_create(&seen, mapping->path);
-    if (object) {
-        object->code = seen.code;
-        object->bias = seen.bias;
-        object->eh_frame_hdr = seen.eh_frame_hdr;
-        object->identity_at = seen.identity_at;
-        object->runtime_code[0] = object->runtime_code[1] = (Range){0, 0};
-        object->loads++;
-        PUBLISH(object->loaded, true);
-    }
-    return object;
+    memset(seen, 0, sizeof(*seen)); /* generated code */
+    seen->code = mapping->range;
+    return object_register(mapping->path);
 }
 
 /* Not the anonymous gaps that some loaders leave between segments. The vDSO has no file either. */
@@ -173,7 +216,7 @@ static bool may_hold_headers(const Mapping *mapping) {
 }
 
 /* Registers whatever is mapped at `address` now. Needs the lock. */
-static Object *object_load(uintptr_t address) {
+RARE static Object *object_load(uintptr_t address) {
     Maps maps;
     if (!maps_open(&maps, PROCESS->maps_buffer, sizeof(PROCESS->maps_buffer))) {
         return NULL;
@@ -189,7 +232,7 @@ static Object *object_load(uintptr_t address) {
             inode = mapping.inode;
         }
         if (within(mapping.range, address) && mapping.executable) {
-            object = object_register(&mapping, bases, address);
+            object = object_register_mapping(&mapping, bases, address);
             break;
         }
     }
@@ -197,34 +240,98 @@ static Object *object_load(uintptr_t address) {
     return object;
 }
 
-static Object *object_known_at(uintptr_t address) {
-    for (Object *object = OBSERVE(PROCESS->objects); object; object = object->next) {
-        if (OBSERVE(object->loaded) && within(object->code, address)) {
-            return object_still_there(object) ? object : NULL;
-        }
+/* It may have been unloaded since. */
+static Object *object_last_seen_at(uintptr_t address) {
+    Object *object = IMAGE.object;
+    if (object && within(object->code, address) && OBSERVE(object->loaded)) {
+        return object;
     }
-    return NULL;
+    object = OBSERVE(PROCESS->objects);
+    while (object && !(OBSERVE(object->loaded) && within(object->code, address))) {
+        object = object->next;
+    }
+    return object;
+}
+
+static Object *object_known_at(uintptr_t address) {
+    Object *object = object_last_seen_at(address);
+    return object && object_still_there(object) ? object : NULL;
 }
 
 /* The object with code at `address`, or null. */
-__attribute__((unused)) static Object *object_at(uintptr_t address) {
+__attribute__((unused)) static Object *object_at(Allocator *allocator, uintptr_t address) {
     Object *object = object_known_at(address);
     if (object || ticks_now() < PROCESS->no_search_before) {
         return object;
     }
-    SignalMask mask = lock();
+    SignalMask mask = lock_for(allocator);
     if (!(object = object_known_at(address)) && !(object = object_load(address))) {
         PROCESS->no_search_before = ticks_now() + ticks_from_ns(SEARCH_PAUSE_NS);
     }
-    unlock(mask);
+    unlock_for(allocator, mask);
     return object;
 }
 
-/* Makes sure that this process's file describes the object. Needs the lock. */
-static void object_record(Object *object) {
-    if (object->recorded_in != PROCESS->file.generation) {
-        object->recorded_in = PROCESS->file.generation;
-        record_append(RECORD_OBJECT, &object->facts, sizeof(object->facts), object->path,
-                      length_of(object->path) + 1);
+/* The loader's name may be empty, relative or a link. It stays if the maps cannot be read, as after
+ * chroot. Needs the lock. */
+RARE static void object_resolve_path(Object *object) {
+    Maps maps;
+    if (!object->has_loader_name ||
+        !maps_open(&maps, PROCESS->maps_buffer, sizeof(PROCESS->maps_buffer))) {
+        return;
     }
+    for (Mapping mapping; object->has_loader_name && maps_next(&maps, &mapping);) {
+        if (within(mapping.range, object->code.start)) {
+            const char *path = copy_string(mapping.path);
+            object->path = path ? path : object->path;
+            object->has_loader_name = false;
+        }
+    }
+    maps_close(&maps);
+}
+
+/* Gives the object a record: the one that another process made for it, or a new one. */
+static bool object_record(Object *object) {
+    size_t path_size = length_of(object->path) + 1;
+    object->key = key_with_bytes(RECORD_OBJECT, object->path, path_size);
+    object->key = key_with_bytes(object->key, object->identity, object->identity_size);
+    ObjectRecord *record = index_find(UNDER_LOCK, file_index(), object->key, sizeof(*record));
+    object->facts.id = record ? record->id : NEXT_NUMBER(PROCESS->file.header->object_count);
+    if (!record) {
+        record = record_append(RECORD_OBJECT, &object->facts, sizeof(object->facts), object->path,
+                               path_size);
+        index_add(UNDER_LOCK, file_index(), object->key, record);
+    }
+    return record;
+}
+
+RARE static void object_prepare_once(Allocator *allocator, Object *object) {
+    SignalMask mask = lock_for(allocator);
+    /* Code without hooks is known only where samples and walks have met it. */
+    size_t stretch = object->image ? BUCKET_CODE_BYTES : SPARSE_BUCKET_CODE_BYTES;
+    size_t count = 1;
+    while (count < MOST_BUCKETS && count * stretch < object->code.end - object->code.start) {
+        count *= 2;
+    }
+    if (!object->buckets) {
+        object_resolve_path(object);
+        object->bucket_mask = count - 1;
+        if (object_record(object)) {
+            PUBLISH(object->buckets, allocate(UNDER_LOCK, count * sizeof(CodeBucket)));
+        }
+    }
+    unlock_for(allocator, mask);
+}
+
+/* Makes the object's record and its table, on first use. False if recording has stopped. */
+static bool object_prepare(Allocator *allocator, Object *object) {
+    if (!OBSERVE(object->buckets)) {
+        object_prepare_once(allocator, object);
+    }
+    return object->buckets;
+}
+
+/* Neighbours in the code are neighbours in the table, wherever the object is loaded. */
+static CodeBucket *bucket_of(const Object *object, uintptr_t address) {
+    return &object->buckets[(address - object->bias) / BUCKET_CODE_BYTES & object->bucket_mask];
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGEST_PAGE = 64 * 1024, HOME_MAP_FLAGS = 0 };
+enum { LARGEST_PAGE = 64 * 1024 };
 
 /* Returns the kernel's own result, and leaves errno as it was. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -16,7 +16,7 @@ static inline long system_call(long number, long a, long b, long c, long d, long
     return result;
 }
 
-static inline uint64_t ticks_now(void) {
+static inline uint64_t read_ticks(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;

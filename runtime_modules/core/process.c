@@ -1,10 +1,17 @@
-/* The life of a profiled process: images loading, forks, and the end. */
+/* Starts recording in a process. Only an image's constructor runs this: see resident.c. */
 #include "core.h"
 
-/* Images find one another by this name in the maps. Change it with any change to core.h. */
-#define HOME_NAME "instrument-home-3"
+/* Releases whose core.h differs must not share a process's state. Raise this with any change. */
+#define STATE_VERSION 4
+#define QUOTED(text) #text
+#define TEXT_OF(macro) QUOTED(macro)
+#define STATE_MARK (GOLDEN_RATIO + STATE_VERSION)
 
-/* Null where the link has no libc. Only an image's constructor may use them: see resident.c. */
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
+
+/* Null where the link has no libc. */
 extern char **environ __attribute__((weak));
 extern unsigned long getauxval(unsigned long type) __attribute__((weak));
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
@@ -13,8 +20,6 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 extern int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
     __attribute__((weak));
 #endif
-
-enum { MEMORY_FILE_CLOSES_ON_EXEC = 1 };
 
 static unsigned long auxiliary_value(unsigned long type) {
     if (getauxval) {
@@ -35,14 +40,8 @@ static unsigned long auxiliary_value(unsigned long type) {
     return entry->a_un.a_val;
 }
 
-/* An Android app may inherit AT_SECURE, from the change of SELinux domain that started zygote. */
-static bool is_privileged(void) {
-    return (!ON_ANDROID && auxiliary_value(AT_SECURE)) ||
-           SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) || SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
-}
-
 static const char *requested_mode(char room[SETTING_CAPACITY]) {
-    const char *mode = read_setting(&environ ? environ : NULL, "INSTRUMENT_MODE", room);
+    const char *mode = read_setting(environment_in(&environ), "INSTRUMENT_MODE", room);
     return mode ? mode : INSTRUMENT_DEFAULT_MODE;
 }
 
@@ -52,106 +51,6 @@ static Mode choose_mode(void) {
     const char *mode = requested_mode(room);
     bool is_named = is_word(mode, "exact") || is_word(mode, "adaptive");
     return is_word(is_named ? mode : INSTRUMENT_DEFAULT_MODE, "exact") ? MODE_EXACT : MODE_ADAPTIVE;
-}
-
-/* Carries the calls in progress over to a forked child's tree, without counting them again. */
-static void continue_calls(Thread *thread, const Thread *parent) {
-    for (const Activation *call = parent->bottom + 1; call <= parent->top; call++) {
-        Node *node = tree_copy_path(thread, call->node);
-        Activation *continued = node ? stack_push(thread, node, anchor_of(call)) : NULL;
-        if (!continued) {
-            return;
-        }
-        continued->call_site = call->call_site;
-        continued->host = call->host;
-        if (!node->frame->object) {
-            continued->context = NULL;
-        }
-    }
-}
-
-/* Moves a forked child to a file of its own. The parent's stays mapped, but is not written. */
-static void process_continue_in_child(void) {
-    if (PROCESS->has_stopped) {
-        return;
-    }
-    int pid = (int)SYSCALL(getpid, 0);
-    if (pid == PROCESS->pid && *PROCESS->unforked) {
-        return;
-    }
-    PROCESS->lock = UNLOCKED; /* its holder is not in this process */
-    SignalMask mask = lock();
-    *PROCESS->unforked = true;
-    const Thread *parent = seats_clear();
-    PROCESS->pid = pid;
-    PROCESS->first_stack_top = 0;
-    PROCESS->threads = PROCESS->reuse_cursor = NULL;
-    PROCESS->thread_count = PROCESS->node_count = 0;
-    FileHeader inherited = *PROCESS->file.header;
-    file_create();
-    PROCESS->file.header->doubts |=
-        inherited.doubts & ~(uint32_t)(DOUBT_RECORDS_LOST | DOUBT_PATHS_FOLDED);
-    PROCESS->file.header->sample_period = inherited.sample_period;
-    Identity self;
-    identify_self(&self);
-    record_process_key(&self);
-    for (Frame *frame = PROCESS->demoted; frame; frame = frame->next_demoted) {
-        frame_record(frame);
-    }
-    counters_map(PROCESS->home, 0, 0);
-    unlock(mask);
-
-    Thread *thread = thread_adopt(parent ? parent->stack.end : 0);
-    if (thread && parent && thread_claim(thread, (uintptr_t)&thread)) {
-        continue_calls(thread, parent);
-        thread_release(thread);
-    }
-}
-
-/* Catches forks that ran no handlers, such as _Fork and the bare system call. */
-static void process_notice_fork(void) {
-    if (!*PROCESS->unforked) {
-        process_continue_in_child();
-    }
-}
-
-/* Says how the process ends. A mark is withdrawn if it turns out to go on. */
-static void process_mark(ProcessState state) {
-    if (PROCESS->has_stopped) {
-        return;
-    }
-    process_notice_fork();
-    if (SYSCALL(getpid, 0) != PROCESS->pid) {
-        return; /* the child of a vfork */
-    }
-    Thread *thread = thread_if_adopted();
-    if (thread && thread_claim(thread, (uintptr_t)&thread)) {
-        stack_charge(thread, thread->top->node, ticks_now());
-        thread_release(thread);
-    }
-    PUBLISH(PROCESS->file.header->state, state);
-}
-
-static Block *home_find(Maps *maps) {
-    Block *home = NULL;
-    uintptr_t highest = HOME_MAP_FLAGS != 0 ? UINT32_MAX : UINTPTR_MAX;
-    for (Mapping mapping; !home && maps_next(maps, &mapping) && mapping.range.start <= highest;) {
-        home = starts_with(mapping.path, "/memfd:" HOME_NAME " ") ? (Block *)mapping.range.start
-                                                                  : NULL;
-    }
-    maps_close(maps);
-    return home;
-}
-
-/* The first page is a private mapping of an empty memory file, only for the sake of its name. */
-static Block *home_create(void) {
-    Block *home = map(NULL, sizeof(Block) + sizeof(Thread),
-                      MAP_PRIVATE | MAP_ANONYMOUS | HOME_MAP_FLAGS, -1, 0);
-    long fd = SYSCALL(memfd_create, HOME_NAME, MEMORY_FILE_CLOSES_ON_EXEC);
-    bool named = home && fd >= 0 && reserve_blocks(fd, 0, PAGE_BYTES) == 0 &&
-                 map(home, PAGE_BYTES, MAP_PRIVATE | MAP_FIXED, fd, 0);
-    SYSCALL(close, fd);
-    return named ? home : NULL;
 }
 
 static void name_program(void) {
@@ -165,26 +64,87 @@ static void name_program(void) {
     text_add_name(&program, after_last(path, '/'));
 }
 
-static bool has_other_threads(void) {
-    const unsigned links_with_one_thread = 3;
-    struct stat status;
-    return SYSCALL(newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) ||
-           status.st_nlink != links_with_one_thread;
+static bool has_changed_identity(void) {
+    return SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) || SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
+}
+
+/* A number in the text of /proc/PID/status. */
+static uint64_t status_field(const char *status, const char *label) {
+    while (*status && !starts_with(status, label)) {
+        status++;
+    }
+    status = *status ? status + length_of(label) : status;
+    return parse_number(&status, 10);
+}
+
+/* Other tracers, such as strace, set no breakpoints. */
+static bool is_debugger(uint64_t pid) {
+    char path[KEY_CAPACITY], name[KEY_CAPACITY];
+    Text text = TEXT_IN(path);
+    text_add(&text, "/proc/");
+    text_add_number(&text, pid);
+    text_add(&text, "/comm");
+    return read_small_file(path, name, sizeof(name)) &&
+           (starts_with(name, "gdb") || ends_with(name, "gdb\n") || starts_with(name, "lldb"));
+}
+
+/* Uses only calls that the dynamic loader has made already, until it knows what else is allowed. */
+static bool process_inspect(void) {
+    char *status = PROCESS->maps_buffer;
+    if (!read_small_file("/proc/thread-self/status", status, sizeof(PROCESS->maps_buffer))) {
+        return false;
+    }
+    /* An emulator or a sanitizer may have a thread of its own even before the program starts. */
+    bool is_first_code = IMAGE.is_program && (IMAGE.first_environment || !auxiliary_value(AT_BASE));
+    PROCESS->has_strangers = !is_first_code && status_field(status, "\nThreads:\t") != 1;
+    uint64_t tracer = status_field(status, "\nTracerPid:\t");
+    PROCESS->is_debugged = tracer && is_debugger(tracer);
+    /* Every Android app has a filter, which allows all that the runtime needs. */
+    if (status_field(status, "\nSeccomp:\t") && !ON_ANDROID) {
+        seccomp_try_inherited_filter();
+    }
+    return true;
+}
+
+/* For when all earlier images are gone. The state lies just before the first window of the file. */
+static Process *process_find_in_maps(void) {
+    char buffer[2 * PATH_CAPACITY];
+    Maps maps;
+    Process *found = NULL;
+    Range before = {0, 0};
+    if (!maps_open(&maps, buffer, sizeof(buffer))) {
+        return NULL;
+    }
+    for (Mapping mapping; !found && maps_next(&maps, &mapping);) {
+        Process *process = (Process *)(mapping.range.start - process_bytes());
+        bool may_be_ours = ends_with(mapping.path, FORMAT_SUFFIX) ||
+                           ends_with(mapping.path, FORMAT_SUFFIX " (deleted)");
+        if (may_be_ours && within(before, (uintptr_t)process) && process->version == STATE_MARK) {
+            found = process;
+        }
+        before = mapping.writable && !mapping.inode ? mapping.range : (Range){0, 0};
+    }
+    maps_close(&maps);
+    return found;
 }
 
 /* Needs the lock. */
-static bool process_open_profile(void) {
+static bool process_open_profile(const char *binary) {
+    FileHeader *header = &PROCESS->file.first_header;
+    memcpy(header->magic, FORMAT_MAGIC, sizeof(header->magic));
+    header->version = FORMAT_VERSION;
+    header->used = header->file_size = header->header_size = sizeof(FileHeader);
+    header->mode = choose_mode();
+    header->pid = (uint32_t)PROCESS->pid;
+    header->started_ns = clock_ns(CLOCK_REALTIME);
+
     Identity self;
     identify_self(&self);
     name_program();
-    if (!(IMAGE.object = object_load(runtime_code().start)) ||
-        !prepare_folder(IMAGE.object->path, &self) || !file_create()) {
+    if (!profile_create(binary, &self)) {
         return false;
     }
     clock_calibrate();
-    record_process_key(&self);
-    file_add_property("program", PROCESS->program);
-    file_add_property("run", PROCESS->run);
     file_add_property("mode", SETTING("INSTRUMENT_MODE"));
     file_add_property("label", SETTING("INSTRUMENT_LABEL"));
     file_add_property("test", SETTING("INSTRUMENT_TEST"));
@@ -192,123 +152,65 @@ static bool process_open_profile(void) {
     file_add_property("run.block", SETTING("INSTRUMENT_BLOCK"));
     PROCESS->root_frame = frame_create_named("marker", "[thread]");
     PROCESS->overflow_frame = frame_create_named("marker", "[further paths]");
-    return PROCESS->tick_ns_q32 && PROCESS->root_frame && PROCESS->overflow_frame;
+    if (lacks_needed_call() || !PROCESS->tick_ns_q32) {
+        stop_recording(STOP_SECCOMP, 0);
+    }
+    return !PROCESS->has_stopped;
 }
 
 static void watch_forks(void) {
     if (__register_atfork) {
-        __register_atfork(NULL, NULL, RESIDENT(process_continue_in_child), NULL);
+        __register_atfork(RESIDENT(process_prepare_fork), NULL, RESIDENT(process_after_fork), NULL);
 #ifndef __GLIBC__
     } else if (pthread_atfork) {
-        pthread_atfork(NULL, NULL, RESIDENT(process_continue_in_child));
+        pthread_atfork(RESIDENT(process_prepare_fork), NULL, RESIDENT(process_after_fork));
 #endif
     }
 }
 
-/* Leaves the mode off if it fails, so that later images neither try nor complain again. */
-static void process_start(Block *home) {
-    Process *process = map_private(sizeof(Process));
-    bool *unforked = map_private(PAGE_BYTES);
-    if (!process || !unforked) {
-        return;
+/* Makes the state, with its mode off. False if the process must not or cannot be recorded. */
+static bool process_create(void) {
+    if (!(PROCESS = map_if_possible(process_bytes() + FIRST_WINDOW))) {
+        return false;
     }
-    PROCESS = home->badge.process = process;
-    SYSCALL(madvise, unforked, PAGE_BYTES, MADV_WIPEONFORK);
-    *unforked = true;
-    process->unforked = unforked;
-    process->home = home;
-    process->can_populate = can_populate();
-    process->pid = (int)SYSCALL(getpid, 0);
-    process->environment = &environ;
-    process->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
-    process->has_strangers = has_other_threads();
-    if (!seats_start()) {
-        complain("cannot record this program", "", "it uses the GS register",
-                 "set INSTRUMENT_MODE=off");
-        return;
+    PROCESS->version = STATE_MARK;
+    PROCESS->always_true = true;
+    PROCESS->unforked = &PROCESS->always_true;
+    arena_fill(&UNDER_LOCK->memory, PROCESS + 1, process_bytes() - sizeof(Process));
+    PROCESS->file.header = &PROCESS->file.first_header;
+    PROCESS->file.fd = -1;
+    PROCESS->environment = &environ;
+    size_t needed = auxiliary_value(AT_MINSIGSTKSZ) + SIGNAL_HANDLER_BYTES;
+    PROCESS->signal_stack_bytes = round_up(larger(needed, SIGNAL_STACK_BYTES), PAGE_BYTES);
+    bool has_proc = process_inspect();
+    if (has_changed_identity()) {
+        return false;
     }
+    const char *obstacle = has_proc ? seats_start() : "/proc is not mounted";
+    if (obstacle) {
+        complain("cannot record this program", "", obstacle, "set INSTRUMENT_MODE=off");
+        return false;
+    }
+    memory_start();
+    PROCESS->pid = (int)SYSCALL(getpid, 0);
+    PROCESS->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
     clock_start();
-    process->mode = choose_mode();
+    return true;
+}
+
+/* The mode stays off if this fails, so that later images neither try nor complain again. */
+static void process_start(Object *own) {
     SignalMask mask = lock();
-    process->mode = process_open_profile() ? process->mode : MODE_OFF;
+    object_resolve_path(own);
+    bool is_open = process_open_profile(own->path);
     unlock(mask);
-    if (process->mode != MODE_OFF && resident_prepare()) {
-        table_fill(&process->table);
+    if (!is_open) {
+        return;
+    }
+    PROCESS->mode = PROCESS->file.first_header.mode;
+    if (resident_prepare()) {
+        table_fill(&PROCESS->table);
         watch_forks();
         seats_watch_thread_ends();
     }
 }
-
-/* Finds the state that an earlier image made, or makes it. False if nothing is recorded. */
-static bool process_join(void) {
-    char buffer[2 * PATH_CAPACITY];
-    Maps maps;
-    if (!maps_open(&maps, buffer, sizeof(buffer))) {
-        complain("cannot record this program", "", "/proc/self/maps is not readable",
-                 "mount /proc");
-        return false;
-    }
-    Block *home = home_find(&maps);
-    if (home) {
-        PROCESS = home->badge.process;
-    } else if ((home = home_create())) {
-        process_start(home);
-    } else {
-        complain("cannot record this program", "", "the system refused it a memory file",
-                 "allow memfd_create and raise the file size limit, or set INSTRUMENT_MODE=off");
-    }
-    return PROCESS && PROCESS->mode != MODE_OFF && !PROCESS->has_stopped;
-}
-
-/* Runs before the image's own constructors. The dynamic loader runs one of these at a time. */
-static void image_start(void) {
-    if (IMAGE.started) {
-        return;
-    }
-    IMAGE.started = true;
-    IMAGE.page_bytes = auxiliary_value(AT_PAGESZ) ? auxiliary_value(AT_PAGESZ) : SMALLEST_PAGE;
-#ifdef MACHINE_AARCH64
-    const int sve_bit = 22, sme_bit = 23;
-    IMAGE.has_sve = auxiliary_value(AT_HWCAP) >> sve_bit & 1;
-    IMAGE.has_sme = auxiliary_value(AT_HWCAP2) >> sme_bit & 1;
-#endif
-    IMAGE.is_permanent =
-        auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff ||
-        is_linked_to_stay();
-    char room[SETTING_CAPACITY];
-    if (is_off(requested_mode(room)) || is_privileged() || !process_join()) {
-        rest_modules();
-        return;
-    }
-    process_notice_fork();
-    SignalMask mask = lock();
-    if (IMAGE.object || (IMAGE.object = object_load(runtime_code().start))) {
-        IMAGE.object->runtime_code[0] = runtime_code();
-        object_record(IMAGE.object);
-        file_add_property("build.allow", INSTRUMENT_BUILD_ALLOW);
-        file_add_property("build.block", INSTRUMENT_BUILD_BLOCK);
-        PROCESS->live_images++;
-        PROCESS->file.header->state = STATE_RUNNING;
-    }
-    unlock(mask);
-    if (IMAGE.object && start_modules()) {
-        thread_current();
-        PUBLISH(IMAGE.home, PROCESS->home);
-    }
-}
-
-/* Runs after the image's own destructors. Its hooks stay on: at exit, other threads and other
- * images' destructors may still call into it. */
-static void image_stop(void) {
-    if (IMAGE.home && IMAGE.started) {
-        IMAGE.started = false;
-        if (__atomic_sub_fetch(&PROCESS->live_images, 1, __ATOMIC_RELAXED) == 0) {
-            process_mark(STATE_EXITED);
-        }
-    }
-}
-
-__attribute__((used,
-               section(".init_array.00001"))) static void (*image_start_entry)(void) = image_start;
-__attribute__((used,
-               section(".fini_array.00001"))) static void (*image_stop_entry)(void) = image_stop;

@@ -38,7 +38,7 @@ static bool resident_copy_make(void) {
     uintptr_t start = round_down(code.start, PAGE_BYTES);
     uintptr_t code_end = round_up(code.end, PAGE_BYTES);
     uintptr_t image_start = round_down(image.start, PAGE_BYTES);
-    char *copy = image_start >= code_end ? map_private(image.end - start) : NULL;
+    char *copy = image_start >= code_end ? map_if_possible(image.end - start) : NULL;
     if (!copy) {
         return false;
     }

@@ -18,7 +18,7 @@ typedef struct {
     char boot[BOOT_ID_DIGITS + 1];
     char key[KEY_CAPACITY]; /* BOOT-START-PID, which no other process ever has */
     uint64_t parent;
-    bool is_ctest;
+    bool is_launcher;
 } Identity;
 
 typedef struct {
@@ -36,6 +36,22 @@ typedef struct {
     _Alignas(FolderEntry) char buffer[LISTING_CAPACITY];
 } Listing;
 
+/* Programs that start many processes as one job, as /proc has their names: cut to 15 bytes. */
+static const char LAUNCHERS[][20] = {
+    "(ctest) ",   "(mpirun) ", "(mpirun.openmpi) ",  "(mpirun.mpich) ",  "(mpiexec) ",
+    "(orterun) ", "(orted) ",  "(mpiexec.openmpi) ", "(mpiexec.hydra) ", "(mpiexec.mpich) ",
+    "(prterun) ", "(prted) ",  "(hydra_pmi_proxy) ", "(xargs) ",         "(parallel) ",
+};
+
+static bool is_launcher(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
+        if (starts_with(name, LAUNCHERS[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Makes `identity` another process's. False if there is none; its key then has no start time. */
 static bool identify(uint64_t pid, Identity *identity) {
     char line[STAT_CAPACITY];
@@ -46,7 +62,7 @@ static bool identify(uint64_t pid, Identity *identity) {
     bool exists = read_small_file(path.data, line, sizeof(line));
 
     /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
-    identity->is_ctest = starts_with(skip_fields(line, 1), "(ctest) ");
+    identity->is_launcher = is_launcher(skip_fields(line, 1));
     const char *cursor = skip_fields(after_last(line, ')'), 2);
     const char *start = skip_fields(cursor, FIELDS_FROM_PARENT_TO_START);
     identity->parent = parse_number(&cursor, 10);
@@ -65,28 +81,28 @@ static void identify_self(Identity *self) {
     identify((uint64_t)PROCESS->pid, self);
 }
 
-/* Lets a reader tell a running process from a killed one. Needs the lock. */
-static void record_process_key(const Identity *self) {
-    record_append(RECORD_PROPERTY, "process", sizeof("process"), self->key,
-                  length_of(self->key) + 1);
+static void name_run(const char *name) {
+    Text run = TEXT_IN(PROCESS->run);
+    text_add_name(&run, name);
 }
 
-/* The leader is the outermost ancestor that is ctest or already has a run; else this process. */
+/* The leader is the outermost ancestor that is a launcher or already has a run; else this process.
+ * The parent of an MPI rank is a launcher, whatever its name. */
 static void choose_run(long folder, const Identity *self) {
-    Text run = TEXT_IN(PROCESS->run);
     if (SETTING("INSTRUMENT_RUN")) {
-        text_add_name(&run, SETTING("INSTRUMENT_RUN"));
+        name_run(SETTING("INSTRUMENT_RUN"));
         return;
     }
+    bool is_rank = SETTING("PMIX_RANK") || SETTING("PMI_RANK");
     Identity ancestor = *self;
-    text_add(&run, ancestor.key);
+    name_run(self->key);
     for (int i = 0; i < ANCESTOR_LIMIT && ancestor.parent; i++) {
         if (!identify(ancestor.parent, &ancestor)) {
             break;
         }
-        if (ancestor.is_ctest || SYSCALL(faccessat, folder, ancestor.key, F_OK) == 0) {
-            text_cut(&run, 0);
-            text_add(&run, ancestor.key);
+        if (ancestor.is_launcher || (is_rank && i == 0) ||
+            SYSCALL(faccessat, folder, ancestor.key, W_OK) == 0) {
+            name_run(ancestor.key);
         }
     }
 }

@@ -1,14 +1,48 @@
-/* How a thread finds its state on x86-64: through the GS base. See x86_64.h. */
+/* How a thread finds its state on x86-64: its GS base is the distance from the home block to its
+ * own. The home block's address is below 2 GiB, where an instruction can hold it.
+ *
+ * A thread that is older than the runtime has a base of zero, so it lands in the home block itself.
+ * Without such threads nothing has to be there, and the program keeps all its low addresses. */
 #include "core.h"
 
-_Static_assert(sizeof(Block) == X86_64_BLOCK_SIZE, "layout.h");
+/* Far from zero, so that with a base that the program has set, a counter is likely to fault. */
+enum { UNMAPPED_HOME = 0x7f000000 };
+enum { TSC_FAULTS = 2 };
 
-/* A hook may read a thread's innermost call before it knows whose block it has. So the home block
- * is followed by a state too, in which no call is timed. */
-static bool seats_start(void) {
-    PROCESS->no_call.anchor = UINTPTR_MAX;
-    ((Thread *)(PROCESS->home + 1))->top = &PROCESS->no_call;
-    return !own_block_distance();
+_Static_assert(SMALLEST_PAGE == X86_64_THREAD_IN_BLOCK, "layout.h");
+
+static uintptr_t own_block_distance(void) {
+    uintptr_t distance = 0;
+    SYSCALL(arch_prctl, GET_GS, &distance);
+    return distance;
+}
+
+static bool set_own_block_distance(uintptr_t distance) {
+    return SYSCALL(arch_prctl, SET_GS, distance) == 0;
+}
+
+/* Returns why the process cannot be recorded, or null. */
+static const char *seats_start(void) {
+    int clock_state = 0;
+    SYSCALL(prctl, GET_TSC, &clock_state);
+    if (clock_state == TSC_FAULTS) {
+        return "it has turned the time stamp counter off";
+    }
+    if (own_block_distance()) {
+        return "it uses the GS register";
+    }
+    PROCESS->home = (Block *)UNMAPPED_HOME;
+    if (PROCESS->has_strangers) {
+        size_t size = 2 * PAGE_BYTES + PROCESS->signal_stack_bytes + narrow_bytes();
+        if (!(PROCESS->home = map(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0))) {
+            return "it has no free address below 2 GiB";
+        }
+        PROCESS->home_is_mapped = true;
+        /* The exit hook reads a thread's innermost call before it knows whose block it has. */
+        PROCESS->no_call.anchor = UINTPTR_MAX;
+        ((Thread *)((char *)PROCESS->home + PAGE_BYTES))->top = &PROCESS->no_call;
+    }
+    return NULL;
 }
 
 static void seats_watch_thread_ends(void) {
@@ -16,20 +50,39 @@ static void seats_watch_thread_ends(void) {
 
 static Thread *thread_if_adopted(void) {
     const Badge *badge = &PROCESS->home->badge;
-    return own_block_word(&badge->owner) == thread_pointer()
+    bool has_block = !PROCESS->has_stopped && PROCESS->threads;
+    return has_block && own_block_word(&badge->owner) == thread_pointer()
                ? (Thread *)own_block_word(&badge->thread)
                : NULL;
 }
 
-static bool seat_take(Thread *thread) {
-    Block *block = block_of(thread);
-    block->badge = (Badge){.owner = thread->pointer, .thread = thread};
-    return set_own_block_distance((uintptr_t)block - (uintptr_t)PROCESS->home);
+/* Whether the program has set this thread's GS base by a way that was not seen. */
+static bool seat_is_foreign(void) {
+    uintptr_t distance = own_block_distance();
+    const Thread *thread = OBSERVE(PROCESS->threads);
+    while (thread && (uintptr_t)block_of(thread) - (uintptr_t)PROCESS->home != distance) {
+        thread = thread->next;
+    }
+    return distance && !thread;
 }
 
-/* For a new thread, whose inherited block may be that of an ended one with the same pointer. */
+static bool seat_take(Thread *thread, bool is_inherited) {
+    Block *block = block_of(thread);
+    block->badge.thread = thread;
+    block->badge.owner = thread->pointer;
+    return is_inherited || set_own_block_distance((uintptr_t)block - (uintptr_t)PROCESS->home);
+}
+
+/* A new thread needs only to take a seat of its own, whatever its thread pointer. */
 __attribute__((unused)) static void seat_leave(void) {
-    set_own_block_distance(0);
+}
+
+__attribute__((unused)) static bool seat_share(void) {
+    return false;
+}
+
+static bool seat_is_shared(void) {
+    return false;
 }
 
 static Thread *seat_regain(uint32_t tid) {
@@ -43,10 +96,11 @@ static bool seat_is_vacant(const Thread *ended) {
 }
 
 /* In the child of a fork. Returns the state that the forking thread had, if it had its own. */
-static const Thread *seats_clear(void) {
+static Thread *seats_clear(void) {
+    if (PROCESS->thread_count == 1 && !PROCESS->has_strangers) {
+        return PROCESS->threads;
+    }
     uintptr_t distance = own_block_distance();
-    Block *block = (Block *)((uintptr_t)PROCESS->home + distance);
-    const Thread *parent = distance ? (const Thread *)(block + 1) : NULL;
-    block->badge.owner = 0;
-    return parent && parent->pointer == thread_pointer() ? parent : NULL;
+    Thread *parent = (Thread *)((uintptr_t)PROCESS->home + distance + PAGE_BYTES);
+    return distance && parent->pointer == thread_pointer() ? parent : NULL;
 }

@@ -12,8 +12,9 @@ extern int pthread_setspecific(pthread_key_t, const void *) __attribute__((weak)
 /* For later keys glibc calls malloc, which a hook may have interrupted. */
 enum { GLIBC_STATIC_KEYS = 32 };
 
-static bool seats_start(void) {
-    return true;
+static const char *seats_start(void) {
+    PROCESS->home = map_if_possible(sizeof(Block));
+    return PROCESS->home ? NULL : "there is no memory for it";
 }
 
 /* The hooks compute the same. */
@@ -24,7 +25,7 @@ static Block **seat_chain(uintptr_t pointer) {
 /* May miss while another thread moves a block to a new chain: seat_regain() does not. */
 static Thread *thread_if_adopted(void) {
     uintptr_t pointer = thread_pointer();
-    Block *block = OBSERVE(*seat_chain(pointer));
+    Block *block = PROCESS->has_stopped ? NULL : OBSERVE(*seat_chain(pointer));
     while (block && block->badge.owner != pointer) {
         block = OBSERVE(block->badge.next);
     }
@@ -34,13 +35,14 @@ static Thread *thread_if_adopted(void) {
 static void seat_occupy(Thread *thread) {
     thread->has_left = false;
     PUBLISH(block_of(thread)->badge.owner, thread->pointer);
-    set_own_counters(block_of(thread)->counters);
+    set_own_counters(thread->counters);
     if (PROCESS->set_key) {
         CALL_LIBRARY(PROCESS->set_key, PROCESS->key, thread);
     }
 }
 
-static bool seat_take(Thread *thread) {
+static bool seat_take(Thread *thread, bool is_inherited) {
+    (void)is_inherited;
     Block *block = block_of(thread);
     SignalMask mask = lock();
     Block **link = thread->chain;
@@ -77,14 +79,41 @@ static Thread *seat_regain(uint32_t tid) {
     Block *block = *seat_chain(thread_pointer());
     for (; block; block = block->badge.next) {
         Thread *thread = block->badge.thread;
-        if (thread->pointer == thread_pointer() &&
-            (!thread->has_left || thread->record->tid == tid)) {
+        if (thread->pointer == thread_pointer() && (!thread->has_left || thread->tid == tid)) {
             seat_occupy(thread);
             break;
         }
     }
     unlock(mask);
     return block ? block->badge.thread : NULL;
+}
+
+/* For a thread that is about to clone one with its own thread pointer. Hooks cannot tell the two
+ * apart, so from now on both count atomically in the frames' records, and time nothing. */
+__attribute__((unused)) static bool seat_share(void) {
+    uintptr_t pointer = thread_pointer();
+    seat_leave();
+    for (size_t i = 0; i < COUNT_OF(PROCESS->shared_pointers); i++) {
+        if (REPLACE(PROCESS->shared_pointers[i], 0, pointer) ||
+            PROCESS->shared_pointers[i] == pointer) {
+            return true;
+        }
+    }
+    doubt(DOUBT_RECORDS_LOST);
+    return true;
+}
+
+static bool seat_is_foreign(void) {
+    return false;
+}
+
+static bool seat_is_shared(void) {
+    for (size_t i = 0; i < COUNT_OF(PROCESS->shared_pointers); i++) {
+        if (PROCESS->shared_pointers[i] == thread_pointer()) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool seat_is_vacant(const Thread *ended) {
@@ -94,7 +123,9 @@ static bool seat_is_vacant(const Thread *ended) {
 static void on_thread_end(void *thread) {
     (void)thread;
     process_notice_fork();
-    seat_leave();
+    if (!PROCESS->has_stopped) {
+        seat_leave();
+    }
 }
 
 /* Only for an image whose code is resident. */
@@ -115,14 +146,18 @@ static void seats_watch_thread_ends(void) {
 }
 
 /* In the child of a fork. Returns the state that the forking thread had, if it had one. */
-static const Thread *seats_clear(void) {
-    const Thread *parent = PROCESS->threads;
+static Thread *seats_clear(void) {
+    Thread *parent = PROCESS->threads;
     while (parent && (parent->pointer != thread_pointer() || parent->has_left)) {
         parent = parent->next;
     }
     set_own_counters(NULL);
     for (size_t i = 0; i < SEAT_COUNT; i++) {
         PROCESS->home->seats[i] = NULL;
+    }
+    memset(PROCESS->shared_pointers, 0, sizeof(PROCESS->shared_pointers));
+    if (parent) {
+        parent->chain = NULL;
     }
     return parent;
 }

@@ -21,26 +21,23 @@ static uintptr_t anchor_of(const Activation *activation) {
     return activation->anchor & ~(uintptr_t)ANCHOR_PROBED;
 }
 
-static bool stack_grow(Thread *thread) {
-    size_t old_size =
-        thread->bottom ? (size_t)(thread->last_slot + 1 - thread->bottom) * sizeof(Activation) : 0;
-    size_t size = old_size ? 2 * old_size : PAGE_BYTES;
-    Activation *larger = map_private(size);
-    if (!larger) {
-        return false;
-    }
+RARE static bool stack_grow(Thread *thread) {
+    const size_t growth = 4;
     Activation *old = thread->bottom;
-    memcpy(larger, old, old_size);
+    size_t capacity = (size_t)(thread->last_slot + 1 - old);
     SignalMask mask = lock();
-    thread->top = old ? larger + (thread->top - old) : larger;
-    thread->bottom = larger;
-    thread->last_slot = larger + size / sizeof(Activation) - 1;
+    Activation *longer = allocate(UNDER_LOCK, growth * capacity * sizeof(Activation));
+    if (longer) {
+        /* The old one stays: a hook that a signal handler switched away from may yet use it. */
+        thread->bottom = memcpy(longer, old, capacity * sizeof(Activation));
+        thread->top = longer + (thread->top - old);
+        thread->last_slot = longer + growth * capacity - 1;
+    }
     unlock(mask);
-    /* The old one stays: a hook that a signal handler switched away from may yet use it. */
-    return true;
+    return longer;
 }
 
-/* Null if memory ran out: the call is then counted but not timed. */
+/* Null if recording has stopped. */
 static Activation *stack_push(Thread *thread, Node *node, uintptr_t anchor) {
     if (thread->top == thread->last_slot && !stack_grow(thread)) {
         return NULL;
@@ -64,8 +61,7 @@ static uint64_t read_waiting(Thread *thread, uint64_t now) {
 }
 
 /* Starts the clocks for a thread that begins to use this state. */
-static void stack_reset(Thread *thread) {
-    thread->top = thread->bottom;
+static void stack_start_clocks(Thread *thread) {
     thread->long_interval = ticks_from_ns(LONG_INTERVAL_NS);
     thread->charged_at = ticks_now();
     read_waiting(thread, thread->charged_at);
@@ -74,7 +70,7 @@ static void stack_reset(Thread *thread) {
 static void stack_charge(Thread *thread, Node *node, uint64_t now) {
     uint64_t interval = now > thread->charged_at ? now - thread->charged_at : 0;
     thread->charged_at = now;
-    node->ticks += interval;
+    node->record->ticks += interval;
     if (interval >= thread->long_interval &&
         (thread->calm_intervals < CALM_INTERVALS ||
          now - thread->cpu_read_at >= CALM_SLOWDOWN * thread->long_interval)) {
@@ -82,23 +78,29 @@ static void stack_charge(Thread *thread, Node *node, uint64_t now) {
         clock_refine(now);
         uint64_t waiting = read_waiting(thread, now);
         if (waiting > ticks_from_ns(WAITING_NOISE_NS) + interval / WAITING_NOISE_SHARE) {
-            node->waiting += waiting < interval ? waiting : interval;
+            node->record->waiting += waiting < interval ? waiting : interval;
             thread->calm_intervals =
                 waiting < thread->long_interval / 2 ? thread->calm_intervals : 0;
         }
     }
 }
 
-static bool on_signal_stack(void) {
+/* As the kernel decides it. */
+static bool is_on_stack(const stack_t *stack, uintptr_t stack_pointer) {
+    return stack_pointer - (uintptr_t)stack->ss_sp - 1 < stack->ss_size;
+}
+
+RARE static bool on_signal_stack(const Thread *thread, uintptr_t stack_pointer) {
     stack_t current = {.ss_flags = 0};
     SYSCALL(sigaltstack, 0, &current);
-    return current.ss_flags & SS_ONSTACK;
+    return (current.ss_flags & SS_ONSTACK) ||
+           is_on_stack(&thread->program_signal_stack, stack_pointer);
 }
 
 /* Marks the thread busy. False in a signal handler that broke into the runtime. A mark left by
  * a handler that never returned (it called longjmp) lies below the caller, and is taken over. */
 static bool thread_claim(Thread *thread, uintptr_t stack_pointer) {
-    if (thread->busy && (stack_pointer < thread->busy || on_signal_stack())) {
+    if (thread->busy && (stack_pointer < thread->busy || on_signal_stack(thread, stack_pointer))) {
         return false;
     }
     thread->busy = stack_pointer;

@@ -19,7 +19,7 @@ static Frame *table_define_frame(const char *kind, const char *name) {
     SignalMask mask = lock();
     Frame *frame = frame_create_named(kind, name);
     if (frame) {
-        frame->facts.flags = FRAME_COUNTED;
+        frame->flags = FRAME_COUNTED;
     }
     unlock(mask);
     return frame;
@@ -28,7 +28,7 @@ static Frame *table_define_frame(const char *kind, const char *name) {
 static void region_enter(Thread *thread, Frame *frame, uintptr_t anchor, Node *parent) {
     Node *node = parent ? tree_child(thread, parent, frame) : NULL;
     if (node) {
-        node->calls++;
+        node->record->calls++;
         stack_push(thread, node, anchor);
     }
 }
@@ -57,7 +57,7 @@ static void table_enter(Frame *frame, const void *anchor) {
 
 static InstrumentPlace table_locate(const void *anchor) {
     Thread *thread = thread_current();
-    InstrumentPlace place = {thread ? thread->record->id : 0, 0};
+    InstrumentPlace place = {thread ? thread->tree.id : 0, 0};
     if (thread && thread_claim(thread, (uintptr_t)&thread)) {
         const Node *node = node_around(thread, round_down((uintptr_t)anchor, sizeof(uintptr_t)));
         place.node = node ? node->index : 0;
@@ -132,11 +132,22 @@ static void *table_keep_record(const char *module, size_t size) {
 
 static uint32_t table_generation(void) {
     process_notice_fork();
-    return PROCESS->file.generation;
+    return PROCESS->generation;
 }
 
+/* Modules name files of their own after it. So a forked child gives NAME.PID.iprof. */
 static const char *table_profile_path(void) {
-    return PROCESS->file.path;
+    process_notice_fork();
+    if (!PROCESS->fork) {
+        return PROCESS->path;
+    }
+    Text path = TEXT_IN(PROCESS->fork_path);
+    text_add(&path, PROCESS->path);
+    text_cut(&path, path.length - length_of(FORMAT_SUFFIX));
+    text_add_char(&path, '.');
+    text_add_number(&path, (uint64_t)PROCESS->pid);
+    text_add(&path, FORMAT_SUFFIX);
+    return path.data;
 }
 
 static void table_fill(InstrumentCore *table) {

@@ -1,103 +1,144 @@
-/* A thread's call tree. Only the thread itself changes it, while it is marked busy. */
+/* A thread's call tree. Only the thread itself changes it, while it is marked busy.
+ *
+ * A signal handler may jump out of any of this, so each change takes effect in its last store. */
 #include "core.h"
 
 enum {
     NODE_LIMIT = 500 * 1000,
-    FIRST_EDGE_CAPACITY = 128,
-    SMALLEST_BLOCK_ENTRIES = 16,
+    SMALLEST_BLOCK_ENTRIES = 4,
     LARGEST_BLOCK_ENTRIES = 512,
+    EDGE_GROWTH = 4,
 };
 
-/* The edge, or the empty slot where it belongs. */
-static Edge *edge_slot(const Thread *thread, const void *from, const void *to) {
-    size_t index = hash_of((uintptr_t)from * 3 + (uintptr_t)to, thread->edge_capacity);
-    for (;; index = (index + 1) & (thread->edge_capacity - 1)) {
-        Edge *edge = &thread->edges[index];
-        if (!edge->value || (edge->from == from && edge->to == to)) {
-            return edge;
-        }
-    }
+static Edge **edge_bucket(const Tree *tree, const void *from, const void *to) {
+    /* What was made in a row stays in a row, which spares large programs many cache misses. */
+    const size_t cache_line = 64;
+    size_t index = hash_of((uintptr_t)from, tree->edge_buckets) + (uintptr_t)to / cache_line;
+    return &tree->edges[index & (tree->edge_buckets - 1)];
 }
 
-static bool edges_resize(Thread *thread, size_t capacity) {
-    Edge *larger = map_private(capacity * sizeof(Edge));
-    if (!larger) {
-        return false;
+/* What edge_add() stored for the pair, or null. */
+static void *edge_find(const Thread *thread, const void *from, const void *to) {
+    const Edge *edge = *edge_bucket(&thread->tree, from, to);
+    while (edge && (edge->from != from || edge->to != to)) {
+        edge = edge->next;
     }
+    return edge ? edge->value : NULL;
+}
+
+RARE static void edges_grow(Tree *tree) {
     SignalMask mask = lock();
-    Edge *old = thread->edges;
-    size_t old_capacity = thread->edge_capacity;
-    thread->edges = larger;
-    thread->edge_capacity = capacity;
-    for (size_t i = 0; i < old_capacity; i++) {
-        if (old[i].value) {
-            *edge_slot(thread, old[i].from, old[i].to) = old[i];
+    Edge **old = tree->edges;
+    size_t old_buckets = tree->edge_buckets;
+    Edge **buckets = allocate(UNDER_LOCK, EDGE_GROWTH * old_buckets * sizeof(Edge *));
+    if (buckets) {
+        tree->edges = buckets;
+        tree->edge_buckets = EDGE_GROWTH * old_buckets;
+    }
+    for (size_t i = 0; buckets && i < old_buckets; i++) {
+        while (old[i]) {
+            Edge *edge = old[i];
+            Edge **bucket = edge_bucket(tree, edge->from, edge->to);
+            old[i] = edge->next;
+            edge->next = *bucket;
+            *bucket = edge;
         }
     }
     unlock(mask);
-    if (old) {
-        SYSCALL(munmap, old, old_capacity * sizeof(Edge));
-    }
-    return true;
-}
-
-static bool edges_make_room(Thread *thread) {
-    return thread->edge_count < thread->edge_capacity / 2 ||
-           edges_resize(thread, thread->edge_capacity * 2);
 }
 
 static void edge_add(Thread *thread, const void *from, const void *to, void *value) {
-    Edge *edge = edge_slot(thread, from, to);
-    thread->edge_count++;
-    edge->from = from;
-    edge->to = to;
-    PUBLISH(edge->value, value);
+    Tree *tree = &thread->tree;
+    if (++tree->edge_count > tree->edge_buckets) {
+        edges_grow(tree);
+    }
+    Edge *edge = allocate(&thread->allocator, sizeof(Edge));
+    if (edge) {
+        Edge **bucket = edge_bucket(tree, from, to);
+        *edge = (Edge){*bucket, from, to, value};
+        PUBLISH(*bucket, edge);
+    }
 }
 
-/* The next entry of the thread's blocks of `type`, or null. Blocks grow with the tree. */
-static void *pool_take(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
-    if (pool->next == pool->end) {
-        size_t entries =
-            pool->taken < SMALLEST_BLOCK_ENTRIES ? SMALLEST_BLOCK_ENTRIES : pool->taken;
-        entries = entries > LARGEST_BLOCK_ENTRIES ? LARGEST_BLOCK_ENTRIES : entries;
-        SignalMask mask = lock();
-        BlockRecord *block = record_begin(sizeof(BlockRecord) + entries * entry_size);
-        if (block) {
-            *block = (BlockRecord){thread->record->id, pool->taken};
-            record_commit(block, type);
-            pool->next = (char *)(block + 1);
-            pool->end = pool->next + entries * entry_size;
-            PROCESS->node_count += type == RECORD_NODES ? (uint32_t)entries : 0;
-        }
-        unlock(mask);
-        if (!block) {
-            return NULL;
-        }
+/* A zeroed block of entries in the file, or null. */
+static void *block_create(Thread *thread, RecordType type, uint32_t first, size_t bytes) {
+    BlockRecord *block = record_begin(&thread->allocator, sizeof(BlockRecord) + bytes);
+    if (!block) {
+        return NULL;
     }
-    pool->taken++;
-    pool->next += entry_size;
-    return pool->next - entry_size;
+    *block = (BlockRecord){thread->tree.id, first};
+    record_commit(block, type);
+    return block + 1;
+}
+
+/* Of this process, and of those whose records it continues. */
+static uint32_t *node_count(void) {
+    return PROCESS->fork ? &PROCESS->fork->node_count : &PROCESS->node_count;
+}
+
+/* Blocks grow with the tree. */
+RARE static bool pool_refill(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
+    uint32_t entries = (uint32_t)smaller(larger(2 * pool->capacity, SMALLEST_BLOCK_ENTRIES),
+                                         LARGEST_BLOCK_ENTRIES);
+    uint32_t first = 0;
+    if (type == RECORD_NODES) {
+        first = __atomic_fetch_add(&thread->tree.record->node_count, entries, __ATOMIC_RELAXED);
+        __atomic_fetch_add(node_count(), entries, __ATOMIC_RELAXED);
+    }
+    char *block = block_create(thread, type, first, entries * entry_size);
+    if (block) {
+        PUBLISH(pool->capacity, 0);
+        PUBLISH(pool->used, 0);
+        pool->entries = block;
+        pool->first = first;
+        PUBLISH(pool->capacity, entries);
+    }
+    return block;
+}
+
+/* The next entry of the thread's blocks of `type`, or null. */
+static void *pool_take(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
+    if (pool->used >= pool->capacity && !pool_refill(thread, pool, type, entry_size)) {
+        return NULL;
+    }
+    PUBLISH(pool->used, pool->used + 1);
+    return pool->entries + (pool->used - 1) * entry_size;
+}
+
+static uint64_t node_key(const Thread *thread, const Node *parent, const Frame *frame) {
+    uint64_t above = parent ? parent->index + 1 : 0;
+    return key_of(RECORD_NODES, thread->tree.id, above << 32 | frame->id);
 }
 
 static Node *node_create(Thread *thread, Node *parent, Frame *frame, uint32_t distinct) {
-    Node *node = frame_require(frame, 0)
-                     ? pool_take(thread, &thread->nodes, RECORD_NODES, sizeof(Node))
-                     : NULL;
-    if (node) {
-        node->up = parent;
-        node->frame = frame;
-        node->index = thread->nodes.taken - 1;
-        node->distinct = distinct;
-        node->parent = parent ? parent->index : 0;
-        PUBLISH(node->frame_id, frame->facts.id);
+    Allocator *allocator = &thread->allocator;
+    Pool *pool = &thread->tree.nodes;
+    Node *node = frame_require(frame) ? allocate(allocator, sizeof(Node)) : NULL;
+    if (!node) {
+        return NULL;
     }
-    return node;
+    *node = (Node){.up = parent, .frame = frame, .distinct = distinct};
+    uint64_t key = PROCESS->fork ? node_key(thread, parent, frame) : 0;
+    const IndexRecord *earlier = index_search(allocator, fork_index(), key, NULL);
+    if (earlier) {
+        node->index = earlier->number;
+        node->record = file_at(allocator, offset_of(earlier), sizeof(NodeRecord));
+    } else if ((node->record = pool_take(thread, pool, RECORD_NODES, sizeof(NodeRecord)))) {
+        node->index = pool->first + pool->used - 1;
+        node->record->parent = parent ? parent->index : 0;
+        PUBLISH(node->record->frame_id, frame->id);
+        if (PROCESS->fork) {
+            index_add_offset(allocator, fork_index(), key, file_offset_of(node->record),
+                             node->index);
+        }
+    }
+    return node->record ? node : NULL;
 }
 
 static Node *tree_start(Thread *thread) {
-    return edges_resize(thread, FIRST_EDGE_CAPACITY)
-               ? node_create(thread, NULL, PROCESS->root_frame, 0)
-               : NULL;
+    thread->tree.edges = thread->tree.first_edges;
+    thread->tree.edge_buckets = FIRST_EDGE_BUCKETS;
+    return node_create(thread, NULL, PROCESS->root_frame, 0);
 }
 
 static Node *nearest_with_frame(Node *node, const Frame *frame) {
@@ -107,26 +148,10 @@ static Node *nearest_with_frame(Node *node, const Frame *frame) {
     return node;
 }
 
-/* The path that a call of `frame` under `parent` belongs to, or null if memory ran out.
- *
- * A recursive call folds into an ancestor, but only one whose path has the same set of frames:
- * so every function's total still includes all that ran beneath it. At the limit, new paths
- * collapse to one level under a marker, which keeps the counts exact. */
-static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
-    Node *child = edge_slot(thread, parent, frame)->value;
-    if (child) {
-        return child;
-    }
-    Frame *overflow = PROCESS->overflow_frame;
-    if (PROCESS->node_count > NODE_LIMIT && frame != overflow && parent->frame != overflow) {
-        doubt(DOUBT_PATHS_FOLDED);
-        Node *marker = tree_child(thread, thread->bottom->node, overflow);
-        return marker ? tree_child(thread, marker, frame) : NULL;
-    }
-    if (!edges_make_room(thread)) {
-        return NULL;
-    }
-    child = nearest_with_frame(parent, frame);
+/* A recursive call folds into an ancestor, but only one whose path has the same set of frames:
+ * so every function's total still includes all that ran beneath it. */
+static Node *tree_add_child(Thread *thread, Node *parent, Frame *frame) {
+    Node *child = nearest_with_frame(parent, frame);
     if (!child || child->distinct != parent->distinct) {
         child = node_create(thread, parent, frame, parent->distinct + !child);
     }
@@ -136,10 +161,39 @@ static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
     return child;
 }
 
-/* The thread's own node for a path in another thread's tree, or null if memory ran out. */
+/* The path that a call of `frame` under `parent` belongs to, or null if recording has stopped.
+ * At the limit, new paths collapse to one level under a marker, which keeps the counts exact. */
+static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
+    Node *child = edge_find(thread, parent, frame);
+    Frame *overflow = PROCESS->overflow_frame;
+    if (!child && *node_count() > NODE_LIMIT && parent->frame != overflow) {
+        doubt(DOUBT_PATHS_FOLDED);
+        Node *root = thread->bottom->node;
+        parent = edge_find(thread, root, overflow);
+        if (!parent && !(parent = tree_add_child(thread, root, overflow))) {
+            return NULL;
+        }
+        child = frame == overflow ? parent : edge_find(thread, parent, frame);
+    }
+    return child ? child : tree_add_child(thread, parent, frame);
+}
+
+/* Makes sure that the thread's list of frames has a place at `depth`. */
+static bool walk_has_room(Thread *thread, size_t depth) {
+    if (depth == thread->walk_capacity && depth < WALK_CAPACITY) {
+        Frame **longer = allocate(&thread->allocator, WALK_CAPACITY * sizeof(Frame *));
+        if (longer) {
+            PUBLISH(thread->walk, memcpy(longer, thread->walk, depth * sizeof(Frame *)));
+            PUBLISH(thread->walk_capacity, WALK_CAPACITY);
+        }
+    }
+    return depth < thread->walk_capacity;
+}
+
+/* The thread's own node for a path in another tree, or null if recording has stopped. */
 static Node *tree_copy_path(Thread *thread, const Node *other) {
     size_t depth = 0;
-    for (; other->up && depth < WALK_CAPACITY; other = other->up) {
+    for (; other->up && walk_has_room(thread, depth); other = other->up) {
         thread->walk[depth++] = other->frame;
     }
     Node *node = thread->bottom->node;
@@ -149,17 +203,26 @@ static Node *tree_copy_path(Thread *thread, const Node *other) {
     return node;
 }
 
-__attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed,
-                                                    const Node *leaf) {
-    Sample *sample = edge_slot(thread, timed, leaf)->value;
-    if (!sample) {
-        if (!edges_make_room(thread) ||
-            !(sample = pool_take(thread, &thread->samples, RECORD_SAMPLES, sizeof(Sample)))) {
-            return;
-        }
+static Sample *sample_create(Thread *thread, const Node *timed, const Node *leaf) {
+    uint64_t nodes = (uint64_t)timed->index << 32 | leaf->index;
+    uint64_t key = key_of(RECORD_SAMPLES, thread->tree.id, nodes);
+    Sample *sample = index_find(&thread->allocator, fork_index(), key, sizeof(Sample));
+    if (!sample &&
+        (sample = pool_take(thread, &thread->tree.samples, RECORD_SAMPLES, sizeof(Sample)))) {
         sample->timed = timed->index;
         sample->leaf = leaf->index;
+        index_add(&thread->allocator, fork_index(), key, sample);
+    }
+    return sample;
+}
+
+__attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed,
+                                                    const Node *leaf) {
+    Sample *sample = edge_find(thread, timed, leaf);
+    if (!sample && (sample = sample_create(thread, timed, leaf))) {
         edge_add(thread, timed, leaf, sample);
     }
-    PUBLISH(sample->count, sample->count + 1);
+    if (sample) {
+        PUBLISH(sample->count, sample->count + 1);
+    }
 }

@@ -16,7 +16,7 @@ static inline long system_call(long number, long a, long b, long c, long d, long
     return result;
 }
 
-static inline uint64_t ticks_now(void) {
+static inline uint64_t read_ticks(void) {
     return __builtin_ia32_rdtsc();
 }
 
@@ -28,24 +28,11 @@ static inline uintptr_t thread_pointer(void) {
 }
 
 /* A thread reaches its own block through the GS base, which holds the distance from the home
- * block to it. So a thread whose base is still zero lands in the home block and cannot fault.
- * The home block lies below 2 GiB, where an instruction can hold its address. */
-enum { HOME_MAP_FLAGS = MAP_32BIT };
-
+ * block to it. See seat_register.c. The registers are fixed for functions/faults.c. */
 static inline uintptr_t own_block_word(const void *home_address) {
     uintptr_t word;
-    __asm__ volatile("mov %%gs:(%1), %0" : "=r"(word) : "r"(home_address) : "memory");
+    __asm__ volatile("mov %%gs:(%1), %0" : "=a"(word) : "S"(home_address) : "memory");
     return word;
-}
-
-static inline uintptr_t own_block_distance(void) {
-    uintptr_t distance = 0;
-    system_call(SYS_arch_prctl, GET_GS, (long)&distance, 0, 0, 0, 0);
-    return distance;
-}
-
-static inline bool set_own_block_distance(uintptr_t distance) {
-    return system_call(SYS_arch_prctl, SET_GS, (long)distance, 0, 0, 0, 0) == 0;
 }
 
 /* One instruction, so a signal handler cannot come between the load and the store. */

@@ -54,6 +54,16 @@
 2:  ldr x16, [x16, BADGE_THREAD]
 .endm
 
+/* Leaves the shadow's word for the site in w1. Uses x0. */
+.macro read_shadow none
+    adrp x0, __instrument_image + IMAGE_SHADOW
+    ldr x0, [x0, :lo12:__instrument_image + IMAGE_SHADOW]
+    cbz x0, \none
+    add x0, x0, x30, lsr SHADOW_SHIFT
+    lsl x0, x0, 2
+    ldr w1, [x0]
+.endm
+
 /* Charges the time since the last event to a node, unless that is long. Uses x0 and x1. */
 .macro charge node, scratch, too_long
     mrs x0, cntvct_el0
@@ -62,9 +72,10 @@
     cmp x1, \scratch
     b.hs \too_long
     str x0, [x16, THREAD_CHARGED_AT]
-    ldr x0, [\node, NODE_TICKS]
+    ldr \scratch, [\node, NODE_RECORD]
+    ldr x0, [\scratch, NODE_RECORD_TICKS]
     add x0, x0, x1
-    str x0, [\node, NODE_TICKS]
+    str x0, [\scratch, NODE_RECORD_TICKS]
 .endm
 
 /* Ends the innermost timed call, if its anchor is `anchor` bytes above the stack pointer. It is
@@ -120,17 +131,22 @@
 routine .globl, __instrument_entry
     .cfi_return_column x17
     push x0, x1
-    find_thread .Lentry_inactive, .Lentry_in_c
-    ubfx x0, x30, TALLY_SHIFT, TALLY_BITS
-    add x16, x16, THREAD_TALLIES & ~0xfff
-    add x16, x16, x0, lsl 4
-.Lentry_search:
-    ldp x0, x1, [x16, (THREAD_TALLIES & 0xfff) + TALLY_SITE]
-    cmp x0, x30
-    b.ne .Lentry_next_tally
-    ldr x0, [x1]
+    read_shadow .Lentry_timed
+    cmp w1, 0
+    b.le .Lentry_no_counter
+#ifdef __ANDROID__
+    push x1, xzr
+    find_thread 3f, 3f
+    ldr x16, [x16, THREAD_COUNTERS]
+3:  pop x1, x0
+#else
+    mrs x16, tpidr_el0
+    ldr x16, [x16, OWN_COUNTERS]
+#endif
+    cbz x16, .Lentry_in_c
+    ldr x0, [x16, x1]
     add x0, x0, 1
-    str x0, [x1]
+    str x0, [x16, x1]
 .Lentry_done:
     .cfi_remember_state
     pop x0, x1
@@ -139,12 +155,32 @@ routine .globl, __instrument_entry
     ret x16
     .cfi_restore_state
 
-.Lentry_next_tally:
-    add x16, x16, TALLY_SIZE
-    cbnz x0, .Lentry_search
+.Lentry_no_counter:
+    b.eq .Lentry_timed
+    find_thread .Lentry_done, .Lentry_in_c
+    read_shadow .Lentry_done
+    tbz w1, 31, .Lentry_in_c /* another thread has just changed it */
+    mvn w1, w1 /* the frame's number */
+    ldr x0, [x16, THREAD_COUNT_BLOCK_LIMIT]
+    cmp x0, x1, lsr COUNT_BLOCK_BITS
+    b.ls .Lentry_in_c
+    ldr x16, [x16, THREAD_COUNT_BLOCKS]
+    lsr x0, x1, COUNT_BLOCK_BITS
+    ldr x16, [x16, x0, lsl 3]
+    cbz x16, .Lentry_in_c
+    and x1, x1, COUNT_BLOCK_ENTRIES - 1
+    ldr x0, [x16, x1, lsl 3]
+    add x0, x0, 1
+    str x0, [x16, x1, lsl 3]
+    and x0, x0, PROMOTION_PERIOD - 1
+    cmp x0, WARM_CALLS
+    b.ne .Lentry_done
+    call_c .Lpromote, x30, x17
+    b .Lentry_done
 
     /* A timed call that was seen before. Any other goes to C before it has changed the state. */
-    find_thread .Lentry_done, .Lentry_in_c
+.Lentry_timed:
+    find_thread .Lentry_inactive, .Lentry_in_c
     ldr x0, [x16, THREAD_BUSY]
     cbnz x0, .Lentry_in_c
     mov x1, sp
@@ -162,12 +198,13 @@ routine .globl, __instrument_entry
     mov w5, HASH_MULTIPLIER & 0xffff
     movk w5, HASH_MULTIPLIER >> 16, lsl 16
     mul w4, w4, w5
-    lsr w4, w4, 32 - SHORTCUT_BITS
-    add x4, x16, x4, lsl 5
-    ldp x1, x5, [x4, THREAD_SHORTCUTS + SHORTCUT_SITE]
+    ldp x1, x5, [x16, THREAD_SHORTCUTS]
+    and w4, w5, w4, lsr SHORTCUT_SHIFT
+    add x4, x1, x4
+    ldp x1, x5, [x4, SHORTCUT_SITE]
     cmp x1, x30
     ccmp x5, x0, 0, eq
-    ldp x1, x4, [x4, THREAD_SHORTCUTS + SHORTCUT_PARENT]
+    ldp x1, x4, [x4, SHORTCUT_PARENT]
     ccmp x1, x3, 0, eq
     b.ne .Lentry_release
     ldr x0, [x16, THREAD_LAST_SLOT]
@@ -178,9 +215,10 @@ routine .globl, __instrument_entry
     str x0, [x16, THREAD_COUNTDOWN]
     b.mi .Lentry_release
     charge x3, x5, .Lentry_release
-    ldr x0, [x4, NODE_CALLS]
+    ldr x5, [x4, NODE_RECORD]
+    ldr x0, [x5, NODE_RECORD_CALLS]
     add x0, x0, 1
-    str x0, [x4, NODE_CALLS]
+    str x0, [x5, NODE_RECORD_CALLS]
     add x0, sp, 5 * 8
     stp x0, x4, [x2, ACTIVATION_SIZE]!
     str x2, [x16, THREAD_TOP]
@@ -245,6 +283,9 @@ __instrument_return:
 .Lenter:
     LANDING_PAD
     b __instrument_enter
+.Lpromote:
+    LANDING_PAD
+    b __instrument_promote
 .Lretire:
     LANDING_PAD
     b __instrument_retire
@@ -289,19 +330,23 @@ __instrument_return:
 #define STREAMING_STATE s3_3_c4_c2_2 /* svcr, which older assemblers lack, as they do the next two */
 #define START_STREAMING .inst 0xd503437f
 #define STOP_STREAMING .inst 0xd503427f
+#define LONGEST_KEPT_VECTOR 64
 
 /* Those that may be live at a call: z0 to z23, after all 16 predicates. */
 .macro move_scalable_registers move
     .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        \move p\number, [sp, \number, mul vl]
+        \move p\number, [x11, \number, mul vl]
     .endr
     .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23
-        \move z\number, [sp, \number + 2, mul vl]
+        \move z\number, [x11, \number + 2, mul vl]
     .endr
 .endm
 
 /* A system call clears SVE's predicates and the upper parts of its vectors. It also ends SME's
- * streaming mode, which clears all of them. */
+ * streaming mode, which clears all of them.
+ *
+ * They would take much of a fibre's stack. So they go to the far end of the thread's signal stack,
+ * which lies before its counters, unless they are very long or the word there says it is taken. */
 .Lcall_keeping_scalable_registers:
     .cfi_startproc
     .arch armv8.2-a+sve
@@ -321,15 +366,37 @@ __instrument_return:
     push x9, xzr
     mov x29, sp
     .cfi_def_cfa_register x29
-    addvl sp, sp, -26
+#ifndef __ANDROID__
+    adrp x10, __instrument_image
+    add x10, x10, :lo12:__instrument_image
+    ldr x12, [x10, IMAGE_HOME]
+    cbz x12, 5f
+    rdvl x12, 1
+    cmp x12, LONGEST_KEPT_VECTOR
+    b.hi 5f
+    mrs x11, tpidr_el0
+    ldr x11, [x11, OWN_COUNTERS]
+    cbz x11, 5f
+    ldr x12, [x10, IMAGE_SIGNAL_STACK_BYTES]
+    sub x11, x11, x12
+    ldr x12, [x11]
+    cbnz x12, 5f
+    str x29, [x11], 16
+    b 6f
+#endif
+5:  addvl sp, sp, -26
+    sub sp, sp, 16
+    add x11, sp, 16
+6:  str x11, [x29, 8]
     move_scalable_registers str
     cbz w9, 3f
     STOP_STREAMING
 3:  blr x16
-    ldr x9, [x29]
+    ldp x9, x11, [x29]
     cbz w9, 4f
     START_STREAMING
 4:  move_scalable_registers ldr
+    str xzr, [x11, -16]
     mov sp, x29
     .cfi_def_cfa_register sp
     pop x9, xzr
@@ -386,11 +453,3 @@ routine .weak, __instrument_thread_entry
     mov x0, x1
     br x16
 end_routine __instrument_thread_entry
-
-/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
-    nop
-    .weak __instrument_signal_return
-    .hidden __instrument_signal_return
-__instrument_signal_return:
-    mov x8, SYS_rt_sigreturn
-    svc 0

@@ -24,6 +24,7 @@
 #include "functions.h"
 
 #define NOP 0xd503201fu
+#define LANDING_PAD 0xd503245fu /* bti c */
 #define RET 0xd65f03c0u
 #define JUMP 0x14000000u
 #define CALL 0x94000000u
@@ -41,10 +42,10 @@
 enum {
     WORD = 4,
     SLED_WORDS = 8,
+    INSTRUCTION_ALIGNMENT = WORD,
     SITE_SIZE = 6 * WORD, /* up to the end of its call */
     LONGEST_CALL = WORD,
     BRANCH_REACH = 128 * 1024 * 1024,
-    COUNTER_REACH = 32 * 1024,
     /* Words, from the end of an entry site's call. */
     ENTRY_GATE = -3,
     ENTRY_PREFIX = -6,
@@ -54,10 +55,13 @@ enum {
     TAIL_PAST = 5,
 };
 
+static const uint32_t BREAKPOINT[] = {0xd4200000};
+
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
 enum { DWARF_FP = 29, DWARF_RETURN = 30, DWARF_SP = 31 };
 enum { CONTEXT_FP = 416, CONTEXT_LINK = 424, CONTEXT_SP = 432, CONTEXT_PC = 440 };
 enum { CONTEXT_IN_SIGNAL_FRAME = 128, SMALLEST_SIGNAL_STACK = 16384 };
+enum { FIRST_SAFE_MINOR_RELEASE = 16 }; /* of Linux 5: see sampler.c */
 enum { HAS_LINK_REGISTER = true };
 enum { RELOCATION_OF_CALL = R_AARCH64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_AARCH64_GLOB_DAT };
 
@@ -132,12 +136,11 @@ static uint32_t *jump_target(const uint32_t *code) {
 
 /* A dormant runtime does not know. */
 static bool is_only_thread(void) {
-    if (!IMAGE.home) {
+    if (!IMAGE.home || PROCESS->shared_pointers[0]) {
         return false;
     }
     return FUNCTIONS->is_single_threaded ? *FUNCTIONS->is_single_threaded
-                                         : PROCESS->thread_count == 1 && !PROCESS->has_strangers &&
-                                               !FUNCTIONS->threads_unwatched;
+                                         : PROCESS->thread_count == 1 && !PROCESS->has_strangers;
 }
 
 /* Makes `code` do what the jump or return at `last` does. */
@@ -163,16 +166,21 @@ static bool has_prefix(const uint32_t *end) {
     return end[ENTRY_PREFIX] == branch(JUMP, end + ENTRY_PREFIX, (uintptr_t)(end + ENTRY_GATE + 1));
 }
 
-/* The gate is itself a check: a thread that has no counters yet goes on to the hook. Counters out
- * of an instruction's reach are left to the hook too. */
-static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool checks_owner) {
+/* Sites are further apart than the words of the shadow. */
+static bool site_has_neighbour(uintptr_t site_end, Range code) {
+    (void)site_end;
+    (void)code;
+    return false;
+}
+
+static int32_t counter_operand(size_t offset) {
+    return (int32_t)offset;
+}
+
+/* The gate is itself a check: a thread that has no counters yet goes on to the hook. */
+static void site_count(uintptr_t site_end, size_t offset) {
     const int offset_shift = 10;
     uint32_t *end = (uint32_t *)site_end;
-    uintptr_t offset = (uintptr_t)home_counter - (uintptr_t)PROCESS->home->counters;
-    (void)checks_owner;
-    if (offset >= COUNTER_REACH) {
-        return;
-    }
     uint32_t operand = (uint32_t)(offset / sizeof(uint64_t)) << offset_shift;
     replace(end, LOAD_COUNTER | operand);
     replace(end + 2, STORE_COUNTER | operand);
@@ -188,12 +196,11 @@ static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool ch
     }
 }
 
-/* The hook looks for a tally first anyway. */
-static void site_count_unpatched(uintptr_t site_end, const uint64_t *home_counter,
-                                 bool checks_owner) {
+/* No function has a guard here. */
+static int32_t *guard_of(uintptr_t site_end, Range code) {
     (void)site_end;
-    (void)home_counter;
-    (void)checks_owner;
+    (void)code;
+    return NULL;
 }
 
 /* The instruction that a tail site stands before, or null if none starts at `code`. */

@@ -1,13 +1,24 @@
-/* Decides which functions are too small to time, and turns their hooks into counters.
+/* Decides which functions are too small to time. Their hooks then only count.
  *
- * One timed call in about 64 is probed, at random so that no rhythm in the program can hide from
- * it. A probe weighs the call: one unit is the size at which timing costs a few percent. A
- * function is demoted when 32 probes, which is about 2,000 calls, average under one unit. */
+ * A probe weighs one timed call: a unit is the size at which timing costs a few percent. About one
+ * call in 64 is probed, at random so that no rhythm in the program can hide from it. A function is
+ * demoted when 32 probes, which is about 2,000 calls, average under one unit.
+ *
+ * A large program cannot afford 2,000 timed calls of each function. While its hooks cost more than
+ * their budget, a function's first calls are all probed, and two are enough for a verdict.
+ *
+ * Demotion changes no code. Each image has a shadow of its code, in which the entry hook finds a
+ * word for its site:
+ *
+ *     zero        the function is timed
+ *     negative    the complement of its frame's number: see core/counters.c
+ *     positive    its inline counter, where the code could not take that: see promotion.c */
 #include "functions.h"
 
 enum {
     PROBE_SPACING = 64,
     PROBES_PER_VERDICT = 32,
+    PROBES_IN_HASTE = 2, /* twice as many after each verdict to keep it */
     UNIT_SELF_NS = 1500,
     /* A thin wrapper is worth timing when what it calls is this long. */
     UNIT_TOTAL_NS = 20 * 1000,
@@ -18,7 +29,12 @@ enum {
     UNIT_WEIGHT = 16,
     /* So that one preempted call cannot keep a tiny function timed. */
     HEAVIEST_WEIGHT = 16 * UNIT_WEIGHT,
-    VERDICT_DEMOTE = INT32_MAX,
+
+    LARGE_PROGRAM_FUNCTIONS = 500,
+    /* The hooks may take one part in this many of the time, after a first allowance. */
+    BUDGET_SHARE = 100,
+    ALLOWANCE_NS = 500 * 1000,
+    TIMED_CALL_NS = 20,
 };
 
 static void schedule_probe(Thread *thread) {
@@ -28,81 +44,119 @@ static void schedule_probe(Thread *thread) {
 }
 
 static void demotion_start_thread(Thread *thread) {
-    thread->random += thread->record->id;
+    thread->random += thread->tree.id;
     schedule_probe(thread);
 }
 
-static void probe_start(Thread *thread, Activation *call, uint64_t entry_cost) {
-    uint64_t allowance = WALK_COST_FACTOR * entry_cost;
-    call->probe_started = thread->charged_at + allowance;
-    call->probe_self = call->node->ticks + allowance;
-    call->anchor |= ANCHOR_PROBED;
+static void note_function_called(Frame *frame) {
+    if (!(frame->flags & FRAME_COUNTED)) {
+        frame_add_flag(frame, FRAME_COUNTED);
+        NEXT_NUMBER(PROCESS->functions_called);
+    }
+}
+
+/* A cost is paid off by BUDGET_SHARE times as much running. Threads share this without a lock, and
+ * it changes seldom once the debt is at its cap. */
+static void note_cost(uint64_t cost, uint64_t now) {
+    uint64_t cap = now + ticks_from_ns((uint64_t)4 * BUDGET_SHARE * ALLOWANCE_NS);
+    uint64_t paid_at = larger(OBSERVE(PROCESS->cost_paid_at), now) + BUDGET_SHARE * cost;
+    if (paid_at < cap) {
+        PUBLISH(PROCESS->cost_paid_at, paid_at);
+    }
+}
+
+static bool must_judge_quickly(uint64_t now) {
+    return OBSERVE(PROCESS->functions_called) > LARGE_PROGRAM_FUNCTIONS &&
+           OBSERVE(PROCESS->cost_paid_at) > now + ticks_from_ns(BUDGET_SHARE * ALLOWANCE_NS);
+}
+
+/* For a call that has just begun, and whose entry took `cost` ticks in C. */
+static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool has_walked,
+                           bool is_in_haste) {
+    if (cost >= thread->long_interval) {
+        cost = 0; /* it was interrupted */
+    }
+    thread->countdown -= has_walked ? WALKED_CALL_WORTH : 1;
+    bool is_due = thread->countdown < 0;
+    uint64_t untold = is_due ? ticks_from_ns(PROBE_SPACING * TIMED_CALL_NS) : 0;
+    note_cost(cost + untold, thread->charged_at);
+    if (is_due) {
+        schedule_probe(thread);
+    }
+    if (is_due || is_in_haste) {
+        uint64_t allowance = has_walked ? WALK_COST_FACTOR * cost : 0;
+        call->probe_started = thread->charged_at + allowance;
+        call->probe_self = call->node->record->ticks + allowance;
+        call->anchor |= ANCHOR_PROBED;
+    }
 }
 
 static uint64_t weigh(uint64_t now, uint64_t then, uint64_t unit_ns) {
     return now > then ? (now - then) * UNIT_WEIGHT / (ticks_from_ns(unit_ns) + 1) : 0;
 }
 
+static uint32_t probes_needed(const Frame *frame, uint64_t now) {
+    return must_judge_quickly(now) ? smaller(PROBES_IN_HASTE << frame->verdicts, PROBES_PER_VERDICT)
+                                   : PROBES_PER_VERDICT;
+}
+
 /* Threads share the evidence without a lock: a lost probe only delays the verdict. */
 static void probe_finish(const Activation *call, uint64_t now) {
+    const uint8_t most_verdicts = 8;
     Frame *frame = call->node->frame;
-    uint32_t probes = OBSERVE(frame->probes);
-    if (probes == VERDICT_DEMOTE) {
+    if (OBSERVE(frame->is_too_small)) {
         return;
     }
-    uint64_t by_self = weigh(call->node->ticks, call->probe_self, UNIT_SELF_NS);
+    uint64_t by_self = weigh(call->node->record->ticks, call->probe_self, UNIT_SELF_NS);
     uint64_t by_total = weigh(now, call->probe_started, UNIT_TOTAL_NS);
-    uint64_t weight = by_self > by_total ? by_self : by_total;
-    weight = OBSERVE(frame->weight) + (weight < HEAVIEST_WEIGHT ? weight : HEAVIEST_WEIGHT);
-    if (++probes == PROBES_PER_VERDICT) {
-        probes = weight < PROBES_PER_VERDICT * UNIT_WEIGHT ? VERDICT_DEMOTE : 0;
-        weight = 0;
+    uint64_t weight = OBSERVE(frame->weight) + smaller(larger(by_self, by_total), HEAVIEST_WEIGHT);
+    uint32_t probes = OBSERVE(frame->probes) + 1;
+    if (probes >= probes_needed(frame, now)) {
+        if (weight < probes * UNIT_WEIGHT) {
+            PUBLISH(frame->is_too_small, true);
+        } else {
+            PUBLISH(frame->verdicts, smaller(frame->verdicts + 1, most_verdicts));
+            weight = probes = 0;
+        }
     }
-    PUBLISH(frame->weight, (uint32_t)weight);
-    PUBLISH(frame->probes, probes);
+    PUBLISH(frame->weight, (uint16_t)weight);
+    PUBLISH(frame->probes, (uint8_t)probes);
 }
 
-/* An inline counter trusts that the thread has a block of its own. A thread whose start was not
- * seen has none until its first hook, which is in a function called from code without hooks. */
-static bool needs_owner_check(const Frame *frame) {
-    return FUNCTIONS->threads_unwatched || (PROCESS->has_strangers && frame->called_from_outside);
-}
-
-/* Needs the lock. */
-static void rewrite_hooks(const Rule *rule, uintptr_t site_end) {
-    const uint64_t *counter = counter_in(PROCESS->home, rule->frame->facts.counter);
-    Range text = rule->function;
-    if (!within(text, site_end)) {
-        text = (Range){site_end - SITE_SIZE, site_end};
+/* The shadow belongs to the object, so it is still right if that is loaded again. */
+RARE static bool shadow_start(void) {
+    Object *object = IMAGE.object;
+    SignalMask mask = lock();
+    if (!object->shadow) {
+        size_t words = ((object->code.end - object->code.start) >> SHADOW_SHIFT) + 2;
+        object->shadow = map_private(words * sizeof(int32_t));
     }
-    if (!text_open(text)) {
-        site_count_unpatched(site_end, counter, needs_owner_check(rule->frame));
-        doubt(MAY_PATCH ? DOUBT_NO_PATCHING : 0);
-        return;
+    if (object->shadow) {
+        uintptr_t first_word = (uintptr_t)object->shadow / sizeof(int32_t);
+        PUBLISH(IMAGE.shadow, first_word - (object->code.start >> SHADOW_SHIFT));
     }
-    if (site_is_replaceable(site_end)) {
-        site_count(site_end, counter, needs_owner_check(rule->frame));
-    }
-    exits_disconnect(text);
-    text_close(text);
+    unlock(mask);
+    return IMAGE.shadow;
 }
 
 /* Carries out a verdict, on entry to the function. True if the function is demoted. */
-static bool demote_if_due(const Rule *rule, uintptr_t site_end) {
-    Frame *frame = rule->frame;
-    bool demoted = OBSERVE(frame->facts.flags) & FRAME_DEMOTED;
-    if (demoted ? frame->patched_in_load == frame->object->loads
-                : OBSERVE(frame->probes) != VERDICT_DEMOTE) {
-        return demoted;
+RARE static bool demote(Frame *frame, uintptr_t site_end) {
+    if (!OBSERVE(IMAGE.shadow) && !shadow_start()) {
+        return false;
     }
-    SignalMask mask = lock();
-    demoted = (frame->facts.flags & FRAME_DEMOTED) || counter_assign(frame);
-    if (!demoted) {
-        PUBLISH(frame->probes, 0); /* out of counters: it stays timed */
-    } else if (frame->patched_in_load != frame->object->loads) {
-        frame->patched_in_load = frame->object->loads;
-        rewrite_hooks(rule, site_end);
+    int32_t *word = shadow_word(IMAGE.object, site_end);
+    if (*word) {
+        return true;
     }
-    unlock(mask);
-    return demoted;
+    if (site_has_neighbour(site_end, IMAGE.object->code)) {
+        PUBLISH(frame->is_too_small, false);
+        return false;
+    }
+    frame->site = (uint32_t)(site_end - extent_of(frame).start);
+    frame_add_flag(frame, FRAME_DEMOTED);
+    REPLACE(*word, 0, ~(int32_t)frame->id);
+    if (frame->probes >= PROBES_PER_VERDICT) {
+        promote(frame, true); /* its calls have shown that it is hot */
+    }
+    return true;
 }

@@ -5,16 +5,12 @@
 
 enum { DORMANT_SPACING = 200 };
 
-static void functions_rest(void) {
-    IMAGE.dormant_countdown = MAY_PATCH ? DORMANT_SPACING : 0;
-}
-
 /* An exit hook that was jumped to does not know its site, so a function loses all at once. */
 static Range function_around(uintptr_t site_end) {
-    Object own = {.eh_frame_hdr = own_segment(PT_GNU_EH_FRAME)};
     Range function = {site_end - SITE_SIZE, site_end};
     Step unused;
-    eh_frame_describe(&own, site_end, &function, &unused);
+    Interpreter interpreter;
+    eh_frame_describe(own_segment(PT_GNU_EH_FRAME), site_end, &interpreter, &function, &unused);
     return function;
 }
 
@@ -44,4 +40,62 @@ IMAGE_WIDE void __instrument_retire(const uintptr_t *hook_stack) {
     bool goes_on = retire(hook_stack[0]);
     PUBLISH(IMAGE.retiring, false);
     PUBLISH(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
+}
+
+/* The end of the entry hook near a function's start, or 0. */
+static uintptr_t find_site(uintptr_t function, uintptr_t code_end) {
+    const uintptr_t furthest_start = 16;
+    uintptr_t last = smaller(function + furthest_start + SITE_SIZE, code_end);
+    for (uintptr_t end = function + SITE_SIZE; end <= last; end += INSTRUCTION_ALIGNMENT) {
+        if (site_is_replaceable(end)) {
+            return end;
+        }
+    }
+    return 0;
+}
+
+/* The first and last functions that have unwind entries bound the code. */
+static void retire_all(void) {
+    const uint8_t *tables = own_segment(PT_GNU_EH_FRAME);
+    size_t count;
+    const Unaligned32 *pairs = search_table(tables, &count);
+    if (!count) {
+        return;
+    }
+    Range code = {(uintptr_t)(tables + pairs[0]),
+                  function_around((uintptr_t)(tables + pairs[2 * count - 2])).end};
+    bool is_open = false;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t site_end = find_site((uintptr_t)(tables + pairs[2 * i]), code.end);
+        if (site_end) {
+            if (!is_open && !(is_open = text_open(code))) {
+                return;
+            }
+            site_retire(site_end, function_around(site_end));
+        }
+    }
+    if (is_open) {
+        text_close(code);
+    }
+}
+
+static int imports_prctl(Loaded *loaded, size_t size, void *unused) {
+    (void)size;
+    (void)unused;
+    return imports(loaded, "prctl");
+}
+
+/* It takes prctl() to install a seccomp filter, which could kill the program for a later mprotect.
+ * A program that can call it loses all its hooks at once. */
+static void functions_rest(void) {
+    if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
+        return;
+    }
+    bool may_confine_itself =
+        static_function(WATCH_prctl) || (dl_iterate_phdr && dl_iterate_phdr(imports_prctl, NULL));
+    if (may_confine_itself) {
+        retire_all();
+    } else {
+        IMAGE.dormant_countdown = DORMANT_SPACING;
+    }
 }

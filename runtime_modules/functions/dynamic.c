@@ -1,9 +1,5 @@
 /* Reads and edits the dynamic linking tables of a loaded object. */
-#include <link.h>
-
 #include "functions.h"
-
-typedef struct dl_phdr_info Loaded;
 
 /* The value of a dynamic entry, or 0. */
 static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
@@ -127,4 +123,33 @@ static Elf64_Sym *next_definition(const Loaded *loaded, const char *name,
         }
     }
     return NULL;
+}
+
+/* Undefined symbols come before those that the hash table covers. */
+static bool imports(const Loaded *loaded, const char *name) {
+    const GnuHash *table = dynamic_address(loaded, DT_GNU_HASH);
+    const Elf64_Sym *symbols = dynamic_address(loaded, DT_SYMTAB);
+    const char *names = dynamic_address(loaded, DT_STRTAB);
+    for (uint32_t index = 1; table && index < table->first_symbol; index++) {
+        if (same_string(names + symbols[index].st_name, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_default_version(const Loaded *loaded, const Elf64_Sym *symbol) {
+    const uint16_t hidden = 0x8000;
+    const uint16_t *versions = dynamic_address(loaded, DT_VERSYM);
+    return !versions ||
+           !(versions[symbol - (const Elf64_Sym *)dynamic_address(loaded, DT_SYMTAB)] & hidden);
+}
+
+/* The function that a new link would bind to in this object, or null. */
+static const Elf64_Sym *find_definition(const Loaded *loaded, const char *name) {
+    const Elf64_Sym *symbol = next_definition(loaded, name, NULL);
+    while (symbol && !is_default_version(loaded, symbol)) {
+        symbol = next_definition(loaded, name, symbol);
+    }
+    return symbol;
 }

@@ -248,36 +248,38 @@ static bool interpret(Interpreter *state, const uint8_t *cursor, const uint8_t *
 }
 
 /* Finds the function around `pc` and the step to its caller. False if no entry covers it. */
-static bool eh_frame_describe(const Object *object, uintptr_t pc, Range *function, Step *step) {
-    const uint8_t *cursor = find_entry(object->eh_frame_hdr, pc);
+RARE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, Interpreter *state,
+                                   Range *function, Step *step) {
+    const uint8_t *cursor = find_entry(tables, pc);
     uint64_t length = cursor ? read_fixed(&cursor, 4) : 0;
     if (length == 0 || length == UINT32_MAX) {
         return false;
     }
     const uint8_t *body = cursor;
-    Interpreter state = {.pc = pc};
-    read_common(body - read_fixed(&cursor, 4), &state.common);
-    uintptr_t start = read_pointer(&cursor, state.common.encoding);
-    Range range = {start, start + read_pointer(&cursor, state.common.encoding & POINTER_FORMAT)};
+    memset(state, 0, sizeof(*state));
+    state->pc = pc;
+    read_common(body - read_fixed(&cursor, 4), &state->common);
+    uintptr_t start = read_pointer(&cursor, state->common.encoding);
+    Range range = {start, start + read_pointer(&cursor, state->common.encoding & POINTER_FORMAT)};
     if (!within(range, pc)) {
         return false;
     }
-    uint64_t augmentation_size = state.common.has_augmentation ? read_unsigned(&cursor) : 0;
-    state.location = start;
-    if (state.common.is_signal_frame) {
-        state.step.cfa = CFA_SIGNAL;
-    } else if (!interpret(&state, state.common.program, state.common.program_end) ||
-               !interpret(&state, cursor + augmentation_size, body + length)) {
-        state.step.cfa = CFA_UNKNOWN;
+    uint64_t augmentation_size = state->common.has_augmentation ? read_unsigned(&cursor) : 0;
+    state->location = start;
+    if (state->common.is_signal_frame) {
+        state->step.cfa = CFA_SIGNAL;
+    } else if (!interpret(state, state->common.program, state->common.program_end) ||
+               !interpret(state, cursor + augmentation_size, body + length)) {
+        state->step.cfa = CFA_UNKNOWN;
     }
     /* On aarch64, the tables of glibc's lazy binding leave out what the PLT has pushed. */
-    if (state.step.return_offset > 0) {
-        int32_t missing = state.step.return_offset + (int32_t)sizeof(uintptr_t);
-        state.step.cfa_offset += missing;
-        state.step.return_offset -= missing;
-        state.step.fp_offset -= state.step.fp == FP_NEAR_CFA ? missing : 0;
+    if (state->step.return_offset > 0) {
+        int32_t missing = state->step.return_offset + (int32_t)sizeof(uintptr_t);
+        state->step.cfa_offset += missing;
+        state->step.return_offset -= missing;
+        state->step.fp_offset -= state->step.fp == FP_NEAR_CFA ? missing : 0;
     }
     *function = range;
-    *step = state.step;
+    *step = state->step;
     return true;
 }

@@ -56,16 +56,22 @@ static uintptr_t read_pointer(const uint8_t **cursor, uint8_t encoding) {
     }
 }
 
-/* The last entry that starts at or before `pc`, by binary search in .eh_frame_hdr. */
-static const uint8_t *find_entry(const uint8_t *header, uintptr_t pc) {
+/* The table in .eh_frame_hdr: each function's start and its entry, as distances from the header. */
+static const Unaligned32 *search_table(const uint8_t *header, size_t *count) {
+    *count = 0;
     if (!header || header[0] != 1 || header[3] != SEARCH_TABLE_ENCODING) {
         return NULL;
     }
     const uint8_t *cursor = header + 4;
     read_pointer(&cursor, header[1]);
-    size_t high = read_pointer(&cursor, header[2]);
-    size_t low = 0;
-    const Unaligned32 *pairs = (const Unaligned32 *)cursor;
+    *count = read_pointer(&cursor, header[2]);
+    return (const Unaligned32 *)cursor;
+}
+
+/* The last entry that starts at or before `pc`, by binary search. */
+static const uint8_t *find_entry(const uint8_t *header, uintptr_t pc) {
+    size_t low = 0, high;
+    const Unaligned32 *pairs = search_table(header, &high);
     while (low < high) {
         size_t middle = (low + high) / 2;
         if ((uintptr_t)(header + pairs[2 * middle]) <= pc) {

@@ -9,54 +9,69 @@
 /* clang-format off */
 #ifdef MACHINE_X86_64
 #include "x86_64.c"
+#include "x86_64_moves.c"
 #else
 #include "aarch64.c"
+#include "aarch64_moves.c"
 #endif
 #include "sleds.c"
 #include "eh_frame.c"
 #include "rules.c"
 #include "walk.c"
+#include "dynamic.c"
+#include "entry_points.c"
+#include "promotion.c"
 #include "demotion.c"
 #include "hooks.c"
 #include "dormant.c"
 #include "sampler.c"
-#include "dynamic.c"
+#include "faults.c"
+#include "handlers.c"
+#include "signal_wrappers.c"
+#include "launches.c"
+#include "fork_costs.c"
 #include "sandbox.c"
+#include "effects.c"
 #include "redirects.c"
 /* clang-format on */
 
-static void functions_thread_started(Thread *thread) {
+static void functions_thread_started(Thread *thread, bool is_inherited) {
     demotion_start_thread(thread);
-    sampler_start_thread(thread);
+    if (!is_inherited) {
+        lend_signal_stack(thread);
+    }
+    sampler_start_thread(thread, is_inherited);
 }
 
 static bool functions_start_process(void) {
-    Functions *functions = map_private(sizeof(Functions));
-    if (!functions) {
-        return false;
-    }
     SignalMask mask = lock();
-    functions->unknown_callers = frame_create_named("marker", "[unknown callers]");
+    Functions *functions = allocate(UNDER_LOCK, sizeof(Functions));
+    Frame *unknown_callers = frame_create_named("marker", "[unknown callers]");
     unlock(mask);
-    if (!functions->unknown_callers) {
+    if (!functions || !unknown_callers) {
         return false;
     }
+    functions->unknown_callers = unknown_callers;
 #ifdef MACHINE_AARCH64
     extern char __libc_single_threaded __attribute__((weak));
     functions->is_single_threaded = &__libc_single_threaded;
 #endif
+    extern int *__errno_location(void) __attribute__((weak));
+    functions->errno_location = __errno_location;
     FUNCTIONS = functions;
     if (!resident_prepare()) {
-        functions->threads_unwatched = true;
+        PROCESS->has_strangers = true;
         doubt(DOUBT_NO_SAMPLER);
         return true;
     }
     sampler_install();
-    redirects_install();
+    handlers_install(redirects_install());
     PROCESS->find_caller = RESIDENT(find_region_caller);
+    PROCESS->counters_narrowed = RESIDENT(promotions_undo_locked);
+    PROCESS->before_fork = RESIDENT(spare_child_work);
     PROCESS->thread_started = RESIDENT(functions_thread_started);
     if (thread_if_adopted()) {
-        functions_thread_started(thread_if_adopted());
+        functions_thread_started(thread_if_adopted(), false);
     }
     return true;
 }
@@ -68,6 +83,10 @@ static bool functions_start(void) {
     }
     IMAGE.object->runtime_code[1] =
         (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
+    size_t function_count;
+    search_table(IMAGE.object->eh_frame_hdr, &function_count);
+    PROCESS->function_count += function_count;
+    promotions_forget(IMAGE.object);
     if (!sleds_connect(IMAGE.object->code)) {
         doubt(DOUBT_NO_HOOKS);
     }

@@ -5,7 +5,7 @@
 #include "core/core.h"
 #include "hooks_layout.h"
 
-enum { RULE_BUCKETS = 8192, WATCHED_CAPACITY = 18, LONGEST_SLED = 32 };
+enum { LONGEST_SLED = 32, SIGNAL_COUNT = 64 };
 
 typedef enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL } SledKind;
 
@@ -23,20 +23,18 @@ typedef enum { FP_UNCHANGED, FP_NEAR_CFA, FP_NEAR_FP, FP_LOST } FpRule;
 
 /* How to step from one instruction to its caller. */
 typedef struct {
-    CfaRule cfa;
-    FpRule fp;
+    CfaRule cfa : 8;
+    FpRule fp : 8;
     int32_t cfa_offset;
     int32_t fp_offset;
     int32_t return_offset; /* 0: it is still in the link register */
 } Step;
 
-/* All that is known about one code address. It never changes once it is in the table. */
+/* All that is known about one code address. It never changes once it is in its object's table. */
 typedef struct Rule {
     struct Rule *next;
-    uintptr_t pc;
-    uintptr_t bias;
+    uint64_t address; /* in the object's file */
     Frame *frame;
-    Range function;
     Step step;
 } Rule;
 
@@ -49,30 +47,41 @@ typedef struct {
     uintptr_t link;   /* the link register, which only interrupted code has; else 0 */
 } Cursor;
 
-/* As the kernel has it, which is not how libc has it. */
-typedef struct {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags;
-    void (*restorer)(void);
-    SignalMask mask;
-} SignalAction;
+#define AS_INDEX(name, ...) WATCH_##name,
+typedef enum { BASIC_FUNCTIONS(AS_INDEX) WATCH_GO_EXIT, DERIVED_FUNCTIONS(AS_INDEX) } Watch;
 
+/* What a new thread is to run, on its way from the thread that starts it. */
 typedef struct Launch {
-    struct Launch *next_free;
+    struct Launch *next;
+    bool is_taken;
+    bool blocks_bus_errors;
+    unsigned long clone_flags; /* these two are for clone() only */
+    uintptr_t stack_top;
     uintptr_t routine;
     uintptr_t argument;
 } Launch;
 
 typedef struct Functions {
     Frame *unknown_callers;
+
+    bool may_sample;
     SignalAction our_action;
     SignalAction earlier_action;
-    bool threads_unwatched;         /* the program can start threads without passing a redirect */
+
+    bool has_go;          /* whose runtime manages signal stacks by system calls of its own */
+    bool fronts_handlers; /* see handlers.c */
+    void (*front_handler)(int, siginfo_t *, void *);
+    SignalAction program_actions[SIGNAL_COUNT];
+
     const char *is_single_threaded; /* glibc's flag, or null */
-    uintptr_t watched[WATCHED_CAPACITY];
-    Launch *free_launches;
+    int *(*errno_location)(void);
+    uintptr_t originals[REDIRECT_COUNT]; /* where each stub goes on to */
+    bool is_detoured[REDIRECT_COUNT];
+    Range detours;
+    Range detoured_code; /* libc's, until fork_costs.c has dealt with it */
+    uint64_t hints_taken;
+    Launch *launches;
     uint64_t exec_tried_at;
-    Rule *rule_buckets[RULE_BUCKETS];
 } Functions;
 
 #define FUNCTIONS (PROCESS->functions)
@@ -86,10 +95,29 @@ static inline void text_close(Range range) {
     protect(range, PROT_READ | PROT_EXEC);
 }
 
+static inline Range extent_of(const Frame *function) {
+    uintptr_t start = function->object->bias + function->address;
+    return (Range){start, start + function->size};
+}
+
+/* For a wrapper that fails as libc's function would. */
+static inline int fail_with(int error) {
+    if (FUNCTIONS->errno_location) {
+        *FUNCTIONS->errno_location() = error;
+    }
+    return -1;
+}
+
 /* In each machine's assembly. */
 #pragma GCC visibility push(hidden)
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
 extern void __instrument_thread_entry(void);
-extern void __instrument_signal_return(void);
 #pragma GCC visibility pop
+
+/* From static.S, which only a static program has. */
+extern const uintptr_t __instrument_static_functions[] __attribute__((weak, visibility("hidden")));
+
+static inline uintptr_t static_function(Watch basic) {
+    return __instrument_static_functions ? __instrument_static_functions[basic] : 0;
+}

@@ -1,7 +1,9 @@
 /* The hooks' general case. The fast paths in assembly do the same for calls seen before. */
 #include "functions.h"
 
-_Static_assert(SHORTCUT_COUNT == 1 << SHORTCUT_BITS, "hooks_layout.h");
+enum { SHORTCUT_GROWTH = 8, MOST_SHORTCUTS = 4096 };
+
+_Static_assert(MOST_SHORTCUTS * sizeof(Shortcut) <= 1 << (32 - SHORTCUT_SHIFT), "hooks_layout.h");
 
 static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
@@ -10,11 +12,31 @@ static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
 
 static Shortcut *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
-    return &thread->shortcuts[(uint32_t)key * HASH_MULTIPLIER >> (32 - SHORTCUT_BITS)];
+    uintptr_t offset = (uint32_t)key * HASH_MULTIPLIER >> SHORTCUT_SHIFT & thread->shortcut_mask;
+    return (Shortcut *)((char *)thread->shortcuts + offset);
+}
+
+/* The larger table starts empty. The lock keeps threads_forget_sites() out meanwhile. */
+RARE static void shortcuts_grow(Thread *thread) {
+    size_t count = SHORTCUT_GROWTH * shortcut_count(thread);
+    SignalMask mask = lock();
+    Shortcut *table = allocate(UNDER_LOCK, count * sizeof(Shortcut));
+    if (table) {
+        thread->shortcuts = table;
+        thread->shortcut_mask = (count - 1) * sizeof(Shortcut);
+    }
+    thread->shortcut_misses = 0;
+    unlock(mask);
 }
 
 static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
     Shortcut *shortcut = shortcut_for(thread, hook_stack);
+    bool evicts = shortcut->site && shortcut->node != node;
+    if (evicts && shortcut_count(thread) < MOST_SHORTCUTS &&
+        ++thread->shortcut_misses > shortcut_count(thread)) {
+        shortcuts_grow(thread);
+        shortcut = shortcut_for(thread, hook_stack);
+    }
     PUBLISH(shortcut->site, 0);
     shortcut->caller = caller_key(thread, hook_stack);
     shortcut->parent = thread->top->node;
@@ -22,37 +44,10 @@ static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node 
     PUBLISH(shortcut->site, hook_stack[0]);
 }
 
-/* The last entry of the table stays empty. */
-static Tally *tally_for(Thread *thread, uintptr_t site_end) {
-    Tally *first = &thread->tallies[(site_end >> TALLY_SHIFT) % (1 << TALLY_BITS)];
-    for (Tally *tally = first; tally < first + TALLY_REACH; tally++) {
-        if (!tally->site || tally->site == site_end) {
-            return tally;
-        }
-    }
-    return first;
-}
-
-static void remember_tally(Thread *thread, uintptr_t site_end, uint64_t *counter) {
-    Tally *tally = tally_for(thread, site_end);
-    PUBLISH(tally->site, 0);
-    PUBLISH(tally->counter, counter);
-    PUBLISH(tally->site, site_end);
-    if (thread->countdown < 0) {
-        /* A probe brought the call here, so a shortcut was still timing it. */
-        schedule_probe(thread);
-        for (size_t i = 0; i < SHORTCUT_COUNT; i++) {
-            if (thread->shortcuts[i].site == site_end) {
-                thread->shortcuts[i].site = 0;
-            }
-        }
-    }
-}
-
 /* Charges the time so far, then ends every timed call above `survivor`. */
 static void end_calls_above(Thread *thread, Activation *survivor, uint64_t now) {
     Node *running = thread->top->node;
-    if (running->frame->facts.flags & FRAME_DEMOTED) {
+    if (running->frame->flags & FRAME_DEMOTED) {
         running = survivor->node; /* its exit hook is gone, and it ended almost at once */
     }
     stack_charge(thread, running, now);
@@ -76,22 +71,43 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
         frame_count_shared(frame);
         return;
     }
-    node->calls++;
-    if (walk.depth == 0 && !pushed) {
+    node->record->calls++;
+    bool is_in_haste = must_judge_quickly(now);
+    if (walk.depth == 0 && !pushed && (frame->verdicts || !is_in_haste)) {
         remember_shortcut(thread, hook_stack, node);
-    } else if (walk.depth && !(thread->walk[0]->facts.flags & FRAME_COUNTED) &&
+    } else if (walk.depth && !(thread->walk[0]->flags & FRAME_COUNTED) &&
                !frame->called_from_outside) {
         frame->called_from_outside = true;
     }
     Activation *call = stack_push(thread, node, (uintptr_t)anchor);
     thread->charged_at = ticks_now(); /* the work above is nobody's time */
-    thread->countdown -= walk.depth ? WALKED_CALL_WORTH : 1;
+    if (call && PROCESS->mode != MODE_EXACT) {
+        consider_probe(thread, call, thread->charged_at - now, walk.depth, is_in_haste);
+    }
+}
+
+/* For a handler that broke into the runtime, and a thread that has no state. */
+RARE static void count_without_thread(uintptr_t site_end) {
+    const Rule *rule = rule_known_in(IMAGE.object, site_end - 1);
+    if (!rule && !PROCESS->has_stopped) {
+        SignalMask mask = lock();
+        rule = rule_at(UNDER_LOCK, site_end - 1);
+        unlock(mask);
+    }
+    if (rule) {
+        frame_count_shared(rule->frame);
+    } else {
+        doubt(DOUBT_RECORDS_LOST);
+    }
+}
+
+static void count_call(Thread *thread, Frame *frame) {
+    uint64_t *count = count_of(thread, frame);
+    if (count) {
+        increment_own(count);
+    }
     if (thread->countdown < 0) {
-        schedule_probe(thread);
-        if (call && PROCESS->mode != MODE_EXACT) {
-            uint64_t cost = thread->charged_at - now;
-            probe_start(thread, call, walk.depth && cost < thread->long_interval ? cost : 0);
-        }
+        schedule_probe(thread); /* a probe brought the call here */
     }
 }
 
@@ -101,28 +117,22 @@ IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
         return;
     }
     uint64_t now = ticks_now();
-    Thread *thread = thread_current();
     uintptr_t site_end = hook_stack[0];
-    const Rule *rule = rule_at(site_end - 1);
-    if (!rule || !frame_require(rule->frame, FRAME_COUNTED)) {
-        doubt(DOUBT_RECORDS_LOST);
+    Thread *thread = thread_current();
+    if (!thread || !thread_claim(thread, (uintptr_t)hook_stack)) {
+        count_without_thread(site_end);
         return;
     }
-    bool claimed = thread && thread_claim(thread, (uintptr_t)hook_stack);
-    if (thread && demote_if_due(rule, site_end)) {
-        uint64_t *counter = counter_in(block_of(thread), rule->frame->facts.counter);
-        increment_own(counter);
-        if (claimed) {
-            remember_tally(thread, site_end, counter);
-        }
-    } else if (claimed) {
-        begin_call(thread, rule->frame, hook_stack, fp, now);
+    const Rule *rule = rule_at(&thread->allocator, site_end - 1);
+    if (!rule) {
+        doubt(DOUBT_RECORDS_LOST);
+    } else if (rule->frame->is_too_small && demote(rule->frame, site_end)) {
+        count_call(thread, rule->frame);
     } else {
-        frame_count_shared(rule->frame);
+        note_function_called(rule->frame);
+        begin_call(thread, rule->frame, hook_stack, fp, now);
     }
-    if (claimed) {
-        thread_release(thread);
-    }
+    thread_release(thread);
 }
 
 IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {

@@ -32,10 +32,22 @@ static Activation *running_call(Thread *thread, const Frame *frame, uintptr_t an
 }
 
 /* An image's own object needs no search, and cannot be gone. */
-static Frame *frame_of(void *function) {
-    bool is_own = within(IMAGE.object->code, (uintptr_t)function);
-    Object *object = is_own ? IMAGE.object : object_at((uintptr_t)function);
-    return object ? frame_at(object, (uintptr_t)function) : NULL;
+static Frame *frame_of(Allocator *allocator, void *function) {
+    uintptr_t start = (uintptr_t)function;
+    Object *object = within(IMAGE.object->code, start) ? IMAGE.object : object_at(allocator, start);
+    return object ? frame_at(allocator, object, (Range){start, start}) : NULL;
+}
+
+/* For a handler that broke into a hook. */
+static void count_without_thread(void *function) {
+    SignalMask mask = lock();
+    Frame *frame = frame_of(UNDER_LOCK, function);
+    unlock(mask);
+    if (frame) {
+        frame_count_shared(frame);
+    } else {
+        doubt(DOUBT_RECORDS_LOST);
+    }
 }
 
 /* The function's stack pointer, give or take a constant. */
@@ -46,15 +58,17 @@ IMAGE_WIDE void __cyg_profile_func_enter(void *function, void *call_site) {
         return;
     }
     Thread *thread = thread_current();
-    Frame *frame = frame_of(function);
-    if (!frame || !frame_require(frame, FRAME_COUNTED)) {
-        doubt(DOUBT_RECORDS_LOST);
-        return;
-    }
     if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
-        frame_count_shared(frame);
+        count_without_thread(function);
         return;
     }
+    Frame *frame = frame_of(&thread->allocator, function);
+    if (!frame) {
+        doubt(DOUBT_RECORDS_LOST);
+        thread_release(thread);
+        return;
+    }
+    frame_add_flag(frame, FRAME_COUNTED);
     stack_charge(thread, thread->top->node, ticks_now());
     thread->top = running_call(thread, frame, CALLERS_STACK, (uintptr_t)call_site);
     Node *node = tree_child(thread, thread->top->node, frame);
@@ -64,7 +78,7 @@ IMAGE_WIDE void __cyg_profile_func_enter(void *function, void *call_site) {
         call->host = host_of((uintptr_t)__builtin_return_address(0));
     }
     if (node) {
-        node->calls++;
+        node->record->calls++;
     } else {
         frame_count_shared(frame);
     }
@@ -78,7 +92,7 @@ IMAGE_WIDE void __cyg_profile_func_exit(void *function, void *call_site) {
         return;
     }
     (void)call_site;
-    Activation *call = open_region(thread, frame_of(function));
+    Activation *call = open_region(thread, frame_of(&thread->allocator, function));
     if (call) {
         stack_charge(thread, thread->top->node, ticks_now());
         thread->top = call - 1;

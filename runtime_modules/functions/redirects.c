@@ -1,151 +1,154 @@
-/* Sees threads start and the process end, without exporting a symbol.
+/* Leads calls of the functions in watched.h through a stub, without exporting a symbol.
  *
- * On x86-64 a new thread inherits its parent's GS base, so it must get its own block before it runs
- * an inline counter. And _exit and exec run no destructor, which would look like a kill. And a
- * sample would overrun a very small signal stack, and a seccomp filter may kill. So these
- * functions are reached through a stub that takes note and jumps on. Bindings already made are
- * edited; later ones, lazy or from dlopen, get the stub from the edited symbol table. */
+ * The better way is a detour: the function's first instructions become a jump. It catches calls
+ * from inside libc and in static programs, and no address changes. It needs the right to change
+ * code, and a process with one thread, which cannot be in the middle of those instructions.
+ *
+ * Otherwise the dynamic bindings are edited. Later ones, lazy or from dlopen, get the stub from the
+ * edited symbol table. */
 #include "functions.h"
 
-extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
-    __attribute__((weak));
+/* Go's runtime has this, and exports it. */
+extern const char _cgo_topofstack[] __attribute__((weak));
 extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
     __attribute__((weak));
 
-typedef enum {
-    STARTS_POSIX_THREAD,
-    STARTS_C11_THREAD,
-    EXITS,
-    REPLACES_PROCESS,
-    SETS_SIGNAL_STACK,
-    CONTROLS_PROCESS,
-    CALLS_BY_NUMBER
-} Effect;
+enum { GO_SEARCH_BYTES = 128 * 1024 };
 
-static const struct {
-    char name[16];
-    Effect effect;
-} WATCHED[] = {
-    {"pthread_create", STARTS_POSIX_THREAD},
-    {"thrd_create", STARTS_C11_THREAD},
-    {"_exit", EXITS},
-    {"_Exit", EXITS},
-    {"quick_exit", EXITS},
-    {"daemon", REPLACES_PROCESS},
-    {"execl", REPLACES_PROCESS},
-    {"execle", REPLACES_PROCESS},
-    {"execlp", REPLACES_PROCESS},
-    {"execv", REPLACES_PROCESS},
-    {"execve", REPLACES_PROCESS},
-    {"execveat", REPLACES_PROCESS},
-    {"execvp", REPLACES_PROCESS},
-    {"execvpe", REPLACES_PROCESS},
-    {"fexecve", REPLACES_PROCESS},
-    {"sigaltstack", SETS_SIGNAL_STACK},
-    {"prctl", CONTROLS_PROCESS},
-    {"syscall", CALLS_BY_NUMBER},
-};
+/* The last definition is libc's own, beneath any sanitizer's. */
+static int find_basic_functions(Loaded *loaded, size_t size, void *found) {
+    (void)size;
+    for (Watch index = 0; index < WATCH_GO_EXIT; index++) {
+        const Elf64_Sym *symbol = find_definition(loaded, WATCHED[index].name);
+        if (symbol) {
+            ((uintptr_t *)found)[index] = loaded->dlpi_addr + symbol->st_value;
+        }
+    }
+    return 0;
+}
 
-_Static_assert(COUNT_OF(WATCHED) == REDIRECT_COUNT && REDIRECT_COUNT <= WATCHED_CAPACITY,
-               "hooks_layout.h");
+/* A Go program ends by a system call of its own, which lies near the rest of its assembly. */
+static uintptr_t find_go_exit(void) {
+    uintptr_t start = (uintptr_t)_cgo_topofstack;
+    SignalMask mask = lock();
+    const Object *object = object_at(UNDER_LOCK, start);
+    unlock(mask);
+    uintptr_t end = object ? smaller(object->code.end, start + GO_SEARCH_BYTES) : 0;
+    for (uintptr_t at = start; at + sizeof(GO_EXIT) <= end; at++) {
+        if (same_bytes((const void *)at, GO_EXIT, sizeof(GO_EXIT))) {
+            return at;
+        }
+    }
+    return 0;
+}
 
+/* A page that a jump from `function` can reach, or null. */
+static uint8_t *map_near(uintptr_t function) {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    uint8_t *page = map(NULL, PAGE_BYTES, flags, -1, 0);
+    for (uintptr_t distance = 1 << 20; page && !is_near(function, (uintptr_t)page); distance *= 2) {
+        SYSCALL(munmap, page, PAGE_BYTES);
+        uintptr_t wish = round_down(function - distance, PAGE_BYTES);
+        page = is_near(function, wish) ? map((void *)wish, PAGE_BYTES, flags, -1, 0) : NULL;
+    }
+    return page;
+}
+
+static bool is_alias(const uintptr_t *functions, Watch index) {
+    Watch first = 0;
+    while (functions[first] != functions[index]) {
+        first++;
+    }
+    return first != index;
+}
+
+/* Detours the functions that lie in the same object as functions[first], and clears them. */
+static void detour_object(uintptr_t *functions, Watch first) {
+    _Static_assert((WATCH_GO_EXIT + 1) * DETOUR_SIZE <= SMALLEST_PAGE, "one page of detours");
+    SignalMask mask = lock();
+    const Object *object = object_at(UNDER_LOCK, functions[first]);
+    unlock(mask);
+    Range code = object ? object->code : (Range){0, 0};
+    uint8_t *page = object ? map_near(functions[first]) : NULL;
+    uintptr_t originals[WATCH_GO_EXIT + 1] = {0};
+    for (Watch index = first; page && index <= WATCH_GO_EXIT; index++) {
+        if (within(code, functions[index]) && !is_alias(functions, index)) {
+            originals[index] =
+                detour_prepare(page + index * DETOUR_SIZE, functions[index], stub_for(index));
+        }
+    }
+    Range detours = {(uintptr_t)page, (uintptr_t)page + PAGE_BYTES};
+    bool is_open = page && protect(detours, PROT_READ | PROT_EXEC) && text_open(code);
+    if (is_open) {
+        instructions_changed(detours.start, detours.start + SMALLEST_PAGE);
+    }
+    if (is_open && !FUNCTIONS->detours.end) {
+        FUNCTIONS->detours = detours;
+        FUNCTIONS->detoured_code = code;
+    }
+    for (Watch index = first; is_open && index <= WATCH_GO_EXIT; index++) {
+        if (originals[index]) {
+            FUNCTIONS->originals[index] = originals[index];
+            detour_connect(page + index * DETOUR_SIZE, functions[index]);
+        }
+        for (Watch same = index; originals[index] && same <= WATCH_GO_EXIT; same++) {
+            FUNCTIONS->is_detoured[same] |= functions[same] == functions[index];
+        }
+    }
+    if (is_open) {
+        text_close(code);
+    }
+    for (Watch index = first; index <= WATCH_GO_EXIT; index++) {
+        functions[index] = index == first || within(code, functions[index]) ? 0 : functions[index];
+    }
+}
+
+/* True if every function that exists has its detour. */
+static bool install_detours(void) {
+    uintptr_t functions[WATCH_GO_EXIT + 1] = {0};
+    bool exists[WATCH_GO_EXIT];
+    if (dl_iterate_phdr) {
+        dl_iterate_phdr(find_basic_functions, functions);
+    }
+    for (Watch index = 0; index < WATCH_GO_EXIT; index++) {
+        functions[index] = functions[index] ? functions[index] : static_function(index);
+        exists[index] = functions[index];
+    }
+    functions[WATCH_GO_EXIT] = FUNCTIONS->has_go ? find_go_exit() : 0;
+    bool has_all = exists[WATCH__exit] || exists[WATCH__Exit];
+    for (Watch index = 0; index <= WATCH_GO_EXIT; index++) {
+        if (functions[index]) {
+            detour_object(functions, index);
+        }
+    }
+    for (Watch index = 0; index < WATCH_GO_EXIT; index++) {
+        has_all &= !exists[index] || FUNCTIONS->is_detoured[index];
+    }
+    return has_all;
+}
+
+static bool needs_binding(size_t index) {
+    const Watched *function = &WATCHED[index];
+    return function->effect == NAMES_ADDRESS ||
+           (*function->name && !FUNCTIONS->is_detoured[function->basic]);
+}
+
+/* What editing the bindings has to leave unseen. */
 typedef struct {
-    uintptr_t routine;
-    uintptr_t argument;
-} ThreadStart;
-
-/* Runs first in a new thread, and returns what the program asked it to run. */
-IMAGE_WIDE ThreadStart __instrument_thread_begin(Launch *launch) {
-    ThreadStart start = {launch->routine, launch->argument};
-    seat_leave();
-    thread_adopt(0);
-    SignalMask mask = lock();
-    launch->next_free = FUNCTIONS->free_launches;
-    FUNCTIONS->free_launches = launch;
-    unlock(mask);
-    return start;
-}
-
-static void divert_thread(ThreadStart *start) {
-    process_notice_fork();
-    SignalMask mask = lock();
-    Launch *launch = FUNCTIONS->free_launches;
-    if (launch) {
-        FUNCTIONS->free_launches = launch->next_free;
-    } else {
-        launch = allocate(sizeof(Launch));
-    }
-    unlock(mask);
-    if (launch) {
-        *launch = (Launch){NULL, start->routine, start->argument};
-        *start = (ThreadStart){(uintptr_t)__instrument_thread_entry, (uintptr_t)launch};
-    }
-}
-
-/* A stack that any kernel would refuse is passed on, so that the program sees the refusal. */
-static void enlarge_signal_stack(const stack_t **wanted) {
-    const size_t kernel_minimum = 2048;
-    Thread *thread = thread_if_adopted();
-    if (thread && is_readable((uintptr_t)*wanted) && is_too_small(*wanted) &&
-        (*wanted)->ss_size >= kernel_minimum) {
-        *wanted = &thread->signal_stack;
-    }
-}
-
-/* Called by a stub, with the call's register arguments. Returns the function to go on to. */
-IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
-    if (PROCESS->has_stopped) {
-        return FUNCTIONS->watched[index];
-    }
-    switch (WATCHED[index].effect) {
-    case CONTROLS_PROCESS:
-    case CALLS_BY_NUMBER:
-        notice_sandbox(arguments, WATCHED[index].effect == CALLS_BY_NUMBER);
-        break;
-    case STARTS_POSIX_THREAD:
-        divert_thread((ThreadStart *)&arguments[2]);
-        break;
-    case STARTS_C11_THREAD:
-        divert_thread((ThreadStart *)&arguments[1]);
-        break;
-    case SETS_SIGNAL_STACK:
-        enlarge_signal_stack((const stack_t **)&arguments[0]);
-        break;
-    case EXITS:
-        process_mark(STATE_EXITED);
-        break;
-    case REPLACES_PROCESS:
-        FUNCTIONS->exec_tried_at = ticks_now();
-        process_mark(STATE_REPLACED);
-        break;
-    }
-    return FUNCTIONS->watched[index];
-}
-
-static uintptr_t stub_for(size_t index) {
-    return (uintptr_t)RESIDENT(__instrument_redirects) + index * REDIRECT_SIZE;
-}
-
-static bool is_default_version(const Loaded *loaded, const Elf64_Sym *symbol) {
-    const uint16_t hidden = 0x8000;
-    const uint16_t *versions = dynamic_address(loaded, DT_VERSYM);
-    return !versions ||
-           !(versions[symbol - (const Elf64_Sym *)dynamic_address(loaded, DT_SYMTAB)] & hidden);
-}
+    int objects_seen;
+    bool misses_calls;
+} Binding;
 
 static void redirect_definition(Editor *editor, size_t index) {
     const Loaded *loaded = editor->loaded;
     const char *name = WATCHED[index].name;
-    Elf64_Sym *symbol = next_definition(loaded, name, NULL);
-    while (symbol && !is_default_version(loaded, symbol)) {
-        symbol = next_definition(loaded, name, symbol);
-    }
-    if (!symbol) {
+    const Elf64_Sym *usual = find_definition(loaded, name);
+    if (!usual) {
         return;
     }
-    uintptr_t value = symbol->st_value;
-    PUBLISH(FUNCTIONS->watched[index], loaded->dlpi_addr + value);
-    for (symbol = NULL; (symbol = next_definition(loaded, name, symbol));) {
+    uintptr_t value = usual->st_value;
+    PUBLISH(FUNCTIONS->originals[index], loaded->dlpi_addr + value);
+    for (Elf64_Sym *symbol = NULL; (symbol = next_definition(loaded, name, symbol));) {
         if (symbol->st_value == value) {
             editor_store(editor, &symbol->st_value, stub_for(index) - loaded->dlpi_addr);
         }
@@ -153,18 +156,20 @@ static void redirect_definition(Editor *editor, size_t index) {
 }
 
 /* Objects come in the loader's search order, so the first definition is the one in use. */
-static int redirect_definitions(Loaded *loaded, size_t size, void *objects_seen) {
+static int redirect_definitions(Loaded *loaded, size_t size, void *data) {
     (void)size;
+    Binding *binding = data;
     Editor editor = {.loaded = loaded};
-    for (size_t index = 0; index < COUNT_OF(WATCHED); index++) {
-        if (!FUNCTIONS->watched[index]) {
+    /* A program that defines one of them, as with a sanitizer, calls it directly. */
+    bool is_program = binding->objects_seen++ == 0;
+    for (size_t index = 0; index < REDIRECT_COUNT; index++) {
+        if (needs_binding(index) && !FUNCTIONS->originals[index]) {
             redirect_definition(&editor, index);
+            binding->misses_calls |= is_program && FUNCTIONS->originals[index];
         }
     }
     editor_close(&editor);
-    /* A program that defines pthread_create, as with a sanitizer, calls it directly. */
-    bool is_program = (*(int *)objects_seen)++ == 0;
-    FUNCTIONS->threads_unwatched |= editor.failed || (is_program && FUNCTIONS->watched[0]);
+    binding->misses_calls |= editor.failed;
     return 0;
 }
 
@@ -176,37 +181,41 @@ static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t
         if (type != RELOCATION_OF_CALL && type != RELOCATION_OF_ADDRESS) {
             continue;
         }
-        for (size_t index = 0; index < COUNT_OF(WATCHED); index++) {
-            if (*place && *place == FUNCTIONS->watched[index]) {
+        for (size_t index = 0; index < REDIRECT_COUNT; index++) {
+            if (*place && *place == FUNCTIONS->originals[index]) {
                 editor_store(editor, place, stub_for(index));
             }
         }
     }
 }
 
-static int redirect_bindings(Loaded *loaded, size_t size, void *unused) {
+static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
     (void)size;
-    (void)unused;
     Editor editor = {.loaded = loaded};
     redirect_relocations(&editor, dynamic_address(loaded, DT_JMPREL), 0,
                          dynamic_value(loaded, DT_PLTRELSZ));
     redirect_relocations(&editor, dynamic_address(loaded, DT_RELA),
                          dynamic_value(loaded, DT_RELACOUNT), dynamic_value(loaded, DT_RELASZ));
     editor_close(&editor);
-    FUNCTIONS->threads_unwatched |= editor.failed;
+    ((Binding *)data)->misses_calls |= editor.failed;
     return 0;
 }
 
-static void redirects_install(void) {
-    int objects_seen = 0;
+/* True if the program's calls of the watched functions will be seen. */
+static bool redirects_install(void) {
+    FUNCTIONS->has_go = _cgo_topofstack;
+    bool sees_all = MAY_PATCH && !PROCESS->has_strangers && install_detours();
     /* An app shares its process with all of Android's libraries, which are best left alone. */
-    if (dl_iterate_phdr && !ON_ANDROID) {
-        dl_iterate_phdr(redirect_definitions, &objects_seen);
-        dl_iterate_phdr(redirect_bindings, NULL);
+    if (!sees_all && dl_iterate_phdr && !ON_ANDROID) {
+        Binding binding = {0};
+        dl_iterate_phdr(redirect_definitions, &binding);
+        dl_iterate_phdr(redirect_bindings, &binding);
+        sees_all = !binding.misses_calls && FUNCTIONS->originals[WATCH_sigaction];
     }
-    if (!FUNCTIONS->watched[0]) {
-        /* Either it is linked statically, or a library that has it may be loaded later. */
-        FUNCTIONS->threads_unwatched |= pthread_create != NULL;
+    /* Before glibc 2.34, a library that can start threads may be loaded later. */
+    bool can_start_threads = pthread_create || !__instrument_static_functions;
+    if (can_start_threads && (!sees_all || !FUNCTIONS->originals[WATCH_pthread_create])) {
         PROCESS->has_strangers = true;
     }
+    return sees_all;
 }

@@ -1,41 +1,54 @@
-/* What is known about code addresses. Readers of the table take no lock. */
+/* What is known about code addresses. The tables need no lock. */
 #include "functions.h"
 
-/* False if the address is not in code, or memory ran out. */
-static bool rule_compute(uintptr_t pc, Rule *rule) {
-    Object *object = object_at(pc);
-    if (!object) {
-        return false;
-    }
-    /* Without unwind tables the address stands for itself; generated code is one frame a mapping.
+/* A forked child tells its parent which rules it had to make: see fork_costs.c. */
+enum { HINT_OBJECT_SHIFT = 48 };
+
+/* False if recording has stopped. */
+static bool rule_compute(Allocator *allocator, Object *object, uintptr_t pc, Rule *rule) {
+    /* Without unwind tables the address stands for itself. Generated code is one frame a mapping.
      */
     uintptr_t start = object->identity_at ? pc : object->code.start;
-    *rule = (Rule){.pc = pc, .bias = object->bias, .function = {start, start}};
-    eh_frame_describe(object, pc, &rule->function, &rule->step);
-    rule->frame = frame_at(object, rule->function.start);
+    Range function = {start, start};
+    *rule = (Rule){.address = pc - object->bias};
+    _Static_assert(sizeof(Interpreter) <= sizeof(allocator->scratch), "core.h");
+    Interpreter *interpreter = (Interpreter *)allocator->scratch;
+    eh_frame_describe(object->eh_frame_hdr, pc, interpreter, &function, &rule->step);
+    rule->frame = frame_at(allocator, object, function);
     return rule->frame;
 }
 
-/* For hook sites and return addresses, which come up again and again. May return null. */
-static const Rule *rule_at(uintptr_t pc) {
-    Rule **bucket = &FUNCTIONS->rule_buckets[hash_of(pc, RULE_BUCKETS)];
-    for (const Rule *rule = OBSERVE(*bucket); rule; rule = rule->next) {
-        const Object *object = rule->frame->object;
-        if (rule->pc == pc && object->loaded && object->bias == rule->bias) {
-            return rule;
-        }
+static const Rule *rule_known_in(const Object *object, uintptr_t pc) {
+    const Rule *rule = OBSERVE(object->buckets) ? OBSERVE(bucket_of(object, pc)->rules) : NULL;
+    while (rule && rule->address != pc - object->bias) {
+        rule = rule->next;
     }
-    Rule computed;
-    if (!rule_compute(pc, &computed)) {
+    return rule;
+}
+
+/* Two threads may add the same rule, which does no harm. */
+RARE static const Rule *rule_create(Allocator *allocator, uintptr_t pc) {
+    Object *object = object_at(allocator, pc);
+    Rule *rule = object ? allocate(allocator, sizeof(Rule)) : NULL;
+    if (!rule || !rule_compute(allocator, object, pc, rule)) {
         return NULL;
     }
-    SignalMask mask = lock();
-    Rule *rule = allocate(sizeof(Rule));
-    if (rule) {
-        *rule = computed;
-        rule->next = *bucket;
-        PUBLISH(*bucket, rule);
+    if (PROCESS->fork) {
+        FileHeader *header = PROCESS->file.header;
+        uint64_t hint = (uint64_t)object->facts.id << HINT_OBJECT_SHIFT | rule->address;
+        PUBLISH(header->hints[NEXT_NUMBER(header->hint_count) % HINT_CAPACITY], hint);
     }
-    unlock(mask);
+    CodeBucket *bucket = bucket_of(object, pc);
+    do {
+        rule->next = OBSERVE(bucket->rules);
+    } while (!REPLACE(bucket->rules, rule->next, rule));
     return rule;
+}
+
+/* For hook sites and return addresses, which come up again and again. Null if the address is not
+ * in code, or recording has stopped. */
+static const Rule *rule_at(Allocator *allocator, uintptr_t pc) {
+    const Object *object = object_last_seen_at(pc);
+    const Rule *rule = object ? rule_known_in(object, pc) : NULL;
+    return rule ? rule : rule_create(allocator, pc);
 }

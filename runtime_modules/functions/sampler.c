@@ -1,14 +1,15 @@
 /* Samples each thread at every scheduler tick that finds it running.
  *
- * The timers count the thread's own processor time, so they never break into a sleep. Their
+ * The timers count the thread's own processor time, so they do not break into a sleep. Their
  * signal is one that libc keeps for itself: a program cannot block it, wait for it, reset it or
  * handle it. libc's own uses of it are passed on. */
+#include <sys/utsname.h>
+
 #include "functions.h"
 
 enum {
     SAMPLE_SIGNAL = 33,
     SHORTEST_PERIOD_NS = 1000 * 1000,
-    HAS_RESTORER = 0x04000000,
     NOTIFY_THREAD = 4,
     /* A process that is still sampled this long after calling exec was not replaced. */
     EXEC_PATIENCE_NS = 100 * 1000 * 1000,
@@ -25,7 +26,7 @@ typedef struct {
 
 static bool is_runtime_code(uintptr_t pc) {
     const Object *object = object_known_at(pc);
-    return within(runtime_code(), pc) ||
+    return within(runtime_code(), pc) || within(FUNCTIONS->detours, pc) ||
            (object && (within(object->runtime_code[0], pc) || within(object->runtime_code[1], pc)));
 }
 
@@ -45,12 +46,30 @@ static void take_sample(Thread *thread, Cursor cursor) {
         tree_add_sample(thread, timed, leaf);
     }
     thread_read_name(thread);
-    FileHeader *header = PROCESS->file.header;
-    if (header->state == STATE_REPLACED &&
+    if (*process_state() == STATE_REPLACED &&
         now > FUNCTIONS->exec_tried_at + ticks_from_ns(EXEC_PATIENCE_NS)) {
-        header->state = STATE_RUNNING;
+        *process_state() = STATE_RUNNING;
     }
     thread->charged_at = ticks_now();
+}
+
+/* If a signal comes while GDB steps over a breakpoint, GDB counts that hit twice. So there are no
+ * samples under a debugger. One that attaches later gives itself away by that breakpoint. */
+static void yield_to_debugger(void) {
+    static const struct itimerspec never;
+    FUNCTIONS->may_sample = false;
+    doubt(DOUBT_NO_SAMPLER | DOUBT_DEBUGGED);
+    for (const Thread *thread = OBSERVE(PROCESS->threads); thread; thread = thread->next) {
+        if (thread->has_timer) {
+            SYSCALL(timer_settime, thread->timer, 0, &never, 0);
+        }
+    }
+}
+
+static bool is_at_breakpoint(uintptr_t pc) {
+    const Object *object = object_last_seen_at(pc);
+    return object && object->image && object->stays &&
+           same_bytes((const void *)pc, BREAKPOINT, sizeof(BREAKPOINT));
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
@@ -66,8 +85,9 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
                      *(const uintptr_t *)(saved + CONTEXT_FP), true,
                      HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_adopted();
-    if (thread && !PROCESS->has_stopped && !is_runtime_code(cursor.pc) &&
-        thread_claim(thread, cursor.sp)) {
+    if (thread && is_at_breakpoint(cursor.pc)) {
+        yield_to_debugger();
+    } else if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
         take_sample(thread, cursor);
         thread_release(thread);
     }
@@ -76,21 +96,44 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
 /* glibc installs its handler when it makes its first thread, so each new thread checks. */
 static bool take_signal(void) {
     SignalAction current;
-    SignalMask mask = lock();
     long error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, 0, &current, sizeof(SignalMask));
     if (!error && current.handler != FUNCTIONS->our_action.handler) {
         FUNCTIONS->earlier_action = current;
         error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, &FUNCTIONS->our_action, 0, sizeof(SignalMask));
     }
-    unlock(mask);
     return !error;
 }
 
+/* Older kernels send a timer's signal from the tick's interrupt. If the thread is on its way into a
+ * sleep then, the sleep ends with EINTR. Newer ones wait until it returns to the program: see
+ * CONFIG_POSIX_CPU_TIMERS_TASK_WORK in kernel/time/posix-cpu-timers.c. */
+static bool timers_may_break_sleeps(void) {
+    struct utsname system;
+    if (SYSCALL(uname, &system)) {
+        return false;
+    }
+    const char *release = system.release;
+    uint64_t major = parse_number(&release, 10);
+    release++;
+    uint64_t minor = parse_number(&release, 10);
+    return major < 5 || (major == 5 && minor < FIRST_SAFE_MINOR_RELEASE);
+}
+
 static void sampler_install(void) {
+    const char *wish = SETTING("INSTRUMENT_SAMPLING");
+    Doubt obstacle = 0;
+    if (!wish && PROCESS->is_debugged) {
+        obstacle = DOUBT_DEBUGGED;
+    } else if (!wish && timers_may_break_sleeps()) {
+        obstacle = DOUBT_OLD_KERNEL;
+    }
+    FUNCTIONS->may_sample = wish ? !is_off(wish) : !obstacle;
+    if (!FUNCTIONS->may_sample) {
+        doubt(DOUBT_NO_SAMPLER | obstacle);
+    }
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
-    PROCESS->file.header->sample_period =
-        tick.tv_nsec > SHORTEST_PERIOD_NS ? (uint64_t)tick.tv_nsec : SHORTEST_PERIOD_NS;
+    PROCESS->file.header->sample_period = larger((uint64_t)tick.tv_nsec, SHORTEST_PERIOD_NS);
     FUNCTIONS->our_action = (SignalAction){
         .handler = RESIDENT(on_signal),
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
@@ -99,28 +142,18 @@ static void sampler_install(void) {
     };
 }
 
-static bool is_too_small(const stack_t *stack) {
-    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < SMALLEST_SIGNAL_STACK;
-}
-
-/* The program's stack may be a small fibre's. Its own signal stack is kept, if a sample fits. */
-static void lend_signal_stack(Thread *thread) {
-    stack_t current = {.ss_flags = 0};
-    SYSCALL(sigaltstack, 0, &current);
-    if ((current.ss_flags & SS_DISABLE) || is_too_small(&current)) {
-        SYSCALL(sigaltstack, &thread->signal_stack, 0);
-    }
-}
-
-static void sampler_start_thread(Thread *thread) {
+static void sampler_start_thread(Thread *thread, bool is_inherited) {
     if (thread->has_timer) {
         SYSCALL(timer_delete, thread->timer); /* of the ended thread that had this state */
     }
-    lend_signal_stack(thread);
-    TimerEvent event = {FUNCTIONS, SAMPLE_SIGNAL, NOTIFY_THREAD, (int)thread->record->tid, {0}};
+    if (!FUNCTIONS->may_sample) {
+        return;
+    }
+    TimerEvent event = {FUNCTIONS, SAMPLE_SIGNAL, NOTIFY_THREAD, (int)thread->tid, {0}};
     /* Always overdue, so that even a thread that lives for less than a tick has its fair chance. */
     struct itimerspec times = {.it_value = {0, 1}, .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
-    thread->has_timer = take_signal() &&
+    bool can_stop = !is_forbidden(SYS_timer_delete);
+    thread->has_timer = can_stop && (is_inherited || take_signal()) &&
                         SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
     if (!thread->has_timer || SYSCALL(timer_settime, thread->timer, 0, &times, 0)) {
         doubt(DOUBT_NO_SAMPLER);

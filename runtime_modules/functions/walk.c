@@ -26,6 +26,7 @@ typedef struct {
     uintptr_t started_at; /* on the present stack */
     bool on_own_stack;
     Activation *candidate;
+    Rule interrupted; /* such an address seldom comes up again, so it stays out of the tables */
 } Walker;
 
 static Cursor cursor_after_call(uintptr_t return_address, uintptr_t sp, uintptr_t fp) {
@@ -133,8 +134,7 @@ static bool is_candidate(const Walker *walker, const Frame *running, uintptr_t c
         return anchor < cfa; /* a module's region, anchored at one of this frame's locals */
     }
     /* A function's cold part has an unwind entry of its own, and no hook. */
-    bool maybe_cold_part =
-        running->object == timed->object && !(running->facts.flags & FRAME_COUNTED);
+    bool maybe_cold_part = running->object == timed->object && !(running->flags & FRAME_COUNTED);
     return anchor + sizeof(uintptr_t) == cfa && (running == timed || maybe_cold_part);
 }
 
@@ -152,11 +152,13 @@ static Activation *last_plausible_call(Walker *walker) {
     return call;
 }
 
-static const Rule *rule_for(const Cursor *cursor, Rule *scratch) {
+static const Rule *rule_for(Thread *thread, const Cursor *cursor, Rule *scratch) {
     if (!cursor->interrupted) {
-        return rule_at(cursor->pc - 1); /* a call may be its function's last instruction */
+        return rule_at(&thread->allocator,
+                       cursor->pc - 1); /* a call may be its function's last instruction */
     }
-    if (!rule_compute(cursor->pc, scratch)) {
+    Object *object = object_at(&thread->allocator, cursor->pc);
+    if (!object || !rule_compute(&thread->allocator, object, cursor->pc, scratch)) {
         return NULL;
     }
     if (cursor->link && scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(cursor->pc)) {
@@ -172,19 +174,18 @@ static bool is_in_opaque_region(Walker *walker) {
 }
 
 /* Leaves out the stack frames that end at or below `skip_below`. Changes no timed call. */
-static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
-    Walker walker = {.thread = thread, .cursor = cursor};
+static Walk walk_on(Walker *walker, uintptr_t skip_below) {
+    Thread *thread = walker->thread;
     size_t depth = 0;
-    walker_enter_stack(&walker);
-    for (size_t steps = 1; steps < WALK_CAPACITY; steps++) {
-        Rule scratch;
-        const Rule *rule = rule_for(&walker.cursor, &scratch);
+    walker_enter_stack(walker);
+    for (size_t steps = 1; steps < WALK_CAPACITY && walk_has_room(thread, depth + 1); steps++) {
+        const Rule *rule = rule_for(thread, &walker->cursor, &walker->interrupted);
         bool is_unknown = !rule || rule->step.cfa == CFA_UNKNOWN;
-        if (is_unknown && is_in_opaque_region(&walker)) {
-            return (Walk){walker.candidate, depth};
+        if (is_unknown && is_in_opaque_region(walker)) {
+            return (Walk){walker->candidate, depth};
         }
-        if (is_unknown ? is_signal_return(walker.cursor.pc) : rule->step.cfa == CFA_SIGNAL) {
-            if (!step_through_signal(&walker)) {
+        if (is_unknown ? is_signal_return(walker->cursor.pc) : rule->step.cfa == CFA_SIGNAL) {
+            if (!step_through_signal(walker)) {
                 break;
             }
             continue;
@@ -192,23 +193,32 @@ static Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
         if (!rule) {
             break;
         }
-        if (rule->step.cfa == CFA_OUTERMOST && walker.on_own_stack) {
+        if (rule->step.cfa == CFA_OUTERMOST && walker->on_own_stack) {
             return (Walk){thread->bottom, depth};
         }
-        uintptr_t cfa = find_cfa(&walker, &rule->step);
+        uintptr_t cfa = find_cfa(walker, &rule->step);
         if (!cfa || cfa > skip_below) {
-            pass_finished_calls(&walker, cfa);
-            if (cfa && is_candidate(&walker, rule->frame, cfa)) {
-                return (Walk){walker.candidate, depth};
+            pass_finished_calls(walker, cfa);
+            if (cfa && is_candidate(walker, rule->frame, cfa)) {
+                return (Walk){walker->candidate, depth};
             }
             thread->walk[depth++] = rule->frame;
         }
-        if (!cfa || !step_to_caller(&walker, &rule->step, cfa)) {
+        if (!cfa || !step_to_caller(walker, &rule->step, cfa)) {
             break;
         }
     }
     thread->walk[depth++] = FUNCTIONS->unknown_callers;
-    return (Walk){last_plausible_call(&walker), depth};
+    return (Walk){last_plausible_call(walker), depth};
+}
+
+static inline Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
+    _Static_assert(sizeof(Walker) <= sizeof(thread->walk_scratch), "core.h");
+    Walker *walker = (Walker *)thread->walk_scratch;
+    walker->thread = thread;
+    walker->cursor = cursor;
+    walker->readable_page = 0;
+    return walk_on(walker, skip_below);
 }
 
 /* The path of the innermost frame that the walk passed. Null if memory ran out, or if a region
@@ -228,11 +238,11 @@ static bool is_whole(const Thread *thread, Walk walk) {
     return !walk.depth || thread->walk[walk.depth - 1] != FUNCTIONS->unknown_callers;
 }
 
-static bool is_return_address(uintptr_t address) {
+static bool is_return_address(Thread *thread, uintptr_t address) {
     for (const Object *object = OBSERVE(PROCESS->objects); object; object = object->next) {
         if (object->loaded && within(object->code, address) &&
             within(object->code, address - LONGEST_CALL)) {
-            const Rule *rule = rule_at(address - 1);
+            const Rule *rule = rule_at(&thread->allocator, address - 1);
             return rule && rule->step.cfa != CFA_UNKNOWN && follows_call(address);
         }
     }
@@ -241,9 +251,9 @@ static bool is_return_address(uintptr_t address) {
 
 /* The caller of the function whose return address is in `slot`. On aarch64 that may be anywhere in
  * its frame, so the caller's stack pointer is worked out from where it saved its frame pointer. */
-static Cursor cursor_above(const uintptr_t *slot, uintptr_t fp) {
+static Cursor cursor_above(Thread *thread, const uintptr_t *slot, uintptr_t fp) {
     Cursor cursor = cursor_after_call(*slot, (uintptr_t)(slot + 1), fp);
-    const Rule *rule = HAS_LINK_REGISTER ? rule_at(cursor.pc - 1) : NULL;
+    const Rule *rule = HAS_LINK_REGISTER ? rule_at(&thread->allocator, cursor.pc - 1) : NULL;
     if (rule && rule->step.cfa == CFA_FROM_SP && rule->step.fp == FP_NEAR_CFA) {
         uintptr_t sp = fp - (uintptr_t)(intptr_t)(rule->step.fp_offset + rule->step.cfa_offset);
         cursor.sp = sp - cursor.sp < OTHER_STACK_REACH ? sp : cursor.sp;
@@ -254,16 +264,16 @@ static Cursor cursor_above(const uintptr_t *slot, uintptr_t fp) {
 /* Generated code is often called through a generated wrapper, which cannot be unwound. Its return
  * address is the first word above it from which a whole walk follows. */
 static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
-    const Rule *rule = rule_at(cursor.pc - 1);
+    const Rule *rule = rule_at(&thread->allocator, cursor.pc - 1);
     Walk walk = walk_from(thread, cursor, anchor);
     if (is_whole(thread, walk) || (rule && rule->step.cfa != CFA_UNKNOWN)) {
         return walk;
     }
     const uintptr_t *slot = (const uintptr_t *)cursor.sp;
     for (int i = 0; i < WRAPPER_WORDS && within(thread->stack, (uintptr_t)slot); i++, slot++) {
-        if (is_return_address(plain_address(*slot))) {
-            walk =
-                walk_from(thread, cursor_above(slot, HAS_LINK_REGISTER ? slot[-1] : cursor.fp), 0);
+        if (is_return_address(thread, plain_address(*slot))) {
+            walk = walk_from(
+                thread, cursor_above(thread, slot, HAS_LINK_REGISTER ? slot[-1] : cursor.fp), 0);
             if (is_whole(thread, walk)) {
                 return walk;
             }
@@ -275,7 +285,7 @@ static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
 /* For core, when a module opens a region: the path of the function that holds `anchor`. */
 static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Walk walk = walk_past_wrapper(thread, cursor_above(saved + 1, saved[0]), anchor);
+    Walk walk = walk_past_wrapper(thread, cursor_above(thread, saved + 1, saved[0]), anchor);
     thread->top = walk.survivor;
     return walk_node(thread, walk, false);
 }

@@ -1,8 +1,11 @@
 /* The hooks' fast paths, and the few routines that C cannot express.
  *
- * A hook may change only the flags and, where code is not patched, %r11. The fast paths keep what
- * they borrow in the red zone, and leave every rare case to hooks.c before they have changed any
- * state. */
+ * A hook may change only the flags: some calling conventions pass values in every other register.
+ * The fast paths keep what they borrow in the red zone, and leave every rare case to hooks.c before
+ * they have changed any state.
+ *
+ * If the program takes GS, a hook's first use of it faults, and faults.c makes the hook return. For
+ * that, %rax, %rcx and %rdx are borrowed where the base is %rcx, and only %rax elsewhere. */
 #include <cet.h>
 #include <sys/syscall.h>
 
@@ -69,32 +72,7 @@
     jae \too_long
 .endm
 
-#define COUNT_REGISTERS %rax, %rcx
-#define OWN_THREAD(field) %gs:X86_64_BLOCK_SIZE + field
-
-/* Needs the home block in %rcx. Changes nothing if the site has no tally in this thread. */
-.macro count_and_return miss
-    mov %fs:0, %rax
-    cmp %gs:BADGE_OWNER(%rcx), %rax
-    jne \miss
-    mov (%rsp), %rax
-    and $((1 << TALLY_BITS) - 1) << TALLY_SHIFT, %eax
-    add %rax, %rcx
-1:  mov OWN_THREAD(THREAD_TALLIES + TALLY_SITE)(%rcx), %rax
-    cmp (%rsp), %rax
-    jne 2f
-    mov OWN_THREAD(THREAD_TALLIES + TALLY_COUNTER)(%rcx), %rax
-    mov OWN_THREAD(THREAD_TALLIES + TALLY_SITE)(%rcx), %rcx
-    cmp (%rsp), %rcx /* a signal handler may have reused the entry */
-    jne \miss
-    incq (%rax)
-    give_back COUNT_REGISTERS
-    ret
-2:  add $TALLY_SIZE, %rcx
-    test %rax, %rax
-    jnz 1b
-    jmp \miss
-.endm
+#define COUNT_REGISTERS %rax, %rcx, %rdx
 
 /* Calls target(address of the hook's return address, the program's %rbp), then returns. */
 .macro call_c_and_return target
@@ -127,23 +105,54 @@
 
 /* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
 routine .globl, __fentry__
-    cmpq $0, __instrument_image + IMAGE_SHADOW_DISTANCE(%rip)
-    je .Lentry_patchable
-    mov (%rsp), %r11
-    add __instrument_image + IMAGE_SHADOW_DISTANCE(%rip), %r11
-    mov (%r11), %r11d
-    test %r11d, %r11d
-    jz .Lentry_no_shadow
-    incq %gs:(%r11)
+    borrow %rax
+    cmpq $0, __instrument_image + IMAGE_SHADOW(%rip)
+    je .Lentry_timed
+    mov (%rsp), %rax
+    shr $SHADOW_SHIFT, %rax
+    add __instrument_image + IMAGE_SHADOW(%rip), %rax
+    mov (, %rax, 4), %eax
+    test %eax, %eax
+    jle .Lentry_no_counter
+    incq %gs:(%rax)
+    give_back %rax
     ret
-.Lentry_no_shadow:
-    borrow COUNT_REGISTERS
-    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rcx
-    count_and_return .Lentry_timed
-.Lentry_patchable:
-    borrow COUNT_REGISTERS
+
+.Lentry_no_counter:
+    jz .Lentry_timed
+    borrow_after 1, %rcx, %rdx
+    mov __instrument_image + IMAGE_HOME(%rip), %rcx
+    jrcxz .Lcount_done
+    mov %fs:0, %rdx
+    cmp %gs:BADGE_OWNER(%rcx), %rdx
+    jne .Lcount_slow
+    mov %gs:BADGE_THREAD(%rcx), %rcx
+    not %eax /* the frame's number */
+    mov %eax, %edx
+    shr $COUNT_BLOCK_BITS, %edx
+    cmp THREAD_COUNT_BLOCK_LIMIT(%rcx), %rdx
+    jae .Lcount_slow
+    mov THREAD_COUNT_BLOCKS(%rcx), %rcx
+    mov (%rcx, %rdx, 8), %rcx
+    jrcxz .Lcount_slow
+    and $COUNT_BLOCK_ENTRIES - 1, %eax
+    incq (%rcx, %rax, 8)
+    mov (%rcx, %rax, 8), %eax
+    and $PROMOTION_PERIOD - 1, %eax
+    cmp $WARM_CALLS, %eax
+    je .Lcount_hot
+.Lcount_done:
+    give_back COUNT_REGISTERS
+    ret
+.Lcount_slow:
+    give_back COUNT_REGISTERS
+    jmp .Lentry_in_c
+.Lcount_hot:
+    give_back COUNT_REGISTERS
+    call_c_and_return __instrument_promote
+
 .Lentry_timed:
-    borrow_after 2, %rdx, %rsi, %rdi
+    borrow_after 1, %rcx, %rdx, %rsi, %rdi
     find_thread .Lentry_inactive, .Lentry_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lentry_slow
@@ -159,44 +168,41 @@ routine .globl, __fentry__
     lea (%rax, %rdx), %edi
     add ACTIVATION_NODE(%rsi), %edi
     imul $HASH_MULTIPLIER, %edi, %edi
-    shr $(32 - SHORTCUT_BITS), %edi
-    shl $5, %edi
-    cmp THREAD_SHORTCUTS + SHORTCUT_SITE(%rcx, %rdi), %rax
-    jne .Lentry_no_shortcut
-    cmp THREAD_SHORTCUTS + SHORTCUT_CALLER(%rcx, %rdi), %rdx
-    jne .Lentry_no_shortcut
+    shr $SHORTCUT_SHIFT, %edi
+    and THREAD_SHORTCUT_MASK(%rcx), %edi
+    add THREAD_SHORTCUTS(%rcx), %rdi
+    cmp SHORTCUT_SITE(%rdi), %rax
+    jne .Lentry_release
+    cmp SHORTCUT_CALLER(%rdi), %rdx
+    jne .Lentry_release
     mov ACTIVATION_NODE(%rsi), %rdx
-    cmp THREAD_SHORTCUTS + SHORTCUT_PARENT(%rcx, %rdi), %rdx
-    jne .Lentry_no_shortcut
+    cmp SHORTCUT_PARENT(%rdi), %rdx
+    jne .Lentry_release
     cmp THREAD_LAST_SLOT(%rcx), %rsi
     je .Lentry_release
     decq THREAD_COUNTDOWN(%rcx)
     js .Lentry_release
-    mov THREAD_SHORTCUTS + SHORTCUT_NODE(%rcx, %rdi), %rdi
+    mov SHORTCUT_NODE(%rdi), %rdi
 
     read_interval .Lentry_release
     mov %rdx, THREAD_CHARGED_AT(%rcx)
     mov ACTIVATION_NODE(%rsi), %rdx
-    add %rax, NODE_TICKS(%rdx)
-    incq NODE_CALLS(%rdi)
+    mov NODE_RECORD(%rdx), %rdx
+    add %rax, NODE_RECORD_TICKS(%rdx)
+    mov NODE_RECORD(%rdi), %rdx
+    incq NODE_RECORD_CALLS(%rdx)
     add $ACTIVATION_SIZE, %rsi
     lea 8(%rsp), %rax
     mov %rax, ACTIVATION_ANCHOR(%rsi)
     mov %rdi, ACTIVATION_NODE(%rsi)
     mov %rsi, THREAD_TOP(%rcx)
     movq $0, THREAD_BUSY(%rcx)
-.Lentry_done:
     give_back ENTRY_REGISTERS
     ret
 
 .Lentry_inactive:
     give_back ENTRY_REGISTERS
     jmp __instrument_inactive
-.Lentry_no_shortcut:
-    /* The function may be demoted, with a site that could not be rewritten. */
-    movq $0, THREAD_BUSY(%rcx)
-    give_back ENTRY_REGISTERS
-    jmp __instrument_count
 .Lentry_release:
     movq $0, THREAD_BUSY(%rcx)
 .Lentry_slow:
@@ -205,27 +211,33 @@ routine .globl, __fentry__
     call_c_and_return __instrument_enter
 end_routine __fentry__
 
-/* Counts a demoted function's call, after making sure that the block is this thread's own. */
-routine .globl, __instrument_count
-    borrow COUNT_REGISTERS
-    mov __instrument_image + IMAGE_HOME(%rip), %rcx
-    jrcxz .Lcount_done
-    count_and_return .Lcount_slow
-.Lcount_slow:
-    give_back COUNT_REGISTERS
-    jmp .Lentry_in_c
-.Lcount_done:
-    give_back COUNT_REGISTERS
-    ret
-end_routine __instrument_count
-
 #define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
 
 /* Ends the innermost timed call if its anchor is `anchor` bytes above the stack pointer, and
- * returns. Needs %rax borrowed. Falls through, with all given back, for a case that needs C. */
+ * returns. Falls through, with all given back, for a case that needs C. */
 .macro end_call_and_return anchor
-    borrow_after 1, %rcx, %rdx, %rsi
-    find_thread 3f, 6f
+    borrow %rax
+    mov __instrument_image + IMAGE_HOME(%rip), %rax
+    test %rax, %rax
+    jz 7f
+    /* A thread with another's block has no timed call, so either answer is right for it. */
+    mov %gs:X86_64_THREAD_IN_BLOCK + THREAD_TOP(%rax), %rax
+    mov ACTIVATION_ANCHOR(%rax), %rax
+    sub $\anchor + 8, %rax
+    cmp %rsp, %rax
+    jb 8f
+    give_back %rax /* the function is not timed */
+    ret
+
+7:  give_back %rax
+    .if \anchor
+        jmp __instrument_inactive
+    .else
+        ret /* it has no site to remove: its function's entry hook does that */
+    .endif
+
+8:  borrow_after 1, %rcx, %rdx, %rsi
+    find_thread 2f, 6f
     cmpq $0, THREAD_BUSY(%rcx)
     jne 2f
     /* As deep as an entry hook's mark, or the next one would pass for a signal handler's. */
@@ -235,45 +247,24 @@ end_routine __instrument_count
     mov THREAD_TOP(%rcx), %rsi
     lea \anchor(%rsp), %rax
     cmp ACTIVATION_ANCHOR(%rsi), %rax
-    jne 4f
+    jne 5f
     read_interval 5f
     mov %rdx, THREAD_CHARGED_AT(%rcx)
     mov ACTIVATION_NODE(%rsi), %rdx
-    add %rax, NODE_TICKS(%rdx)
+    mov NODE_RECORD(%rdx), %rdx
+    add %rax, NODE_RECORD_TICKS(%rdx)
     sub $ACTIVATION_SIZE, %rsi
     mov %rsi, THREAD_TOP(%rcx)
-1:  movq $0, THREAD_BUSY(%rcx)
+    movq $0, THREAD_BUSY(%rcx)
 2:  give_back EXIT_REGISTERS
     ret
 
-3:  give_back EXIT_REGISTERS
-    .if \anchor
-        jmp __instrument_inactive
-    .else
-        ret /* it has no site to remove: its function's entry hook does that */
-    .endif
-4:  inc %rax /* past the anchor of a probed call */
-    cmp ACTIVATION_ANCHOR(%rsi), %rax
-    jb 1b /* the function is not timed */
 5:  movq $0, THREAD_BUSY(%rcx)
 6:  give_back EXIT_REGISTERS
 .endm
 
 /* Runs after the epilogue, before the return or a tail jump. */
 routine .globl, __return__
-    borrow %rax
-    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %rax
-    test %rax, %rax
-    jz .Lreturn_timed
-    /* A thread with another's block has no timed call, so either answer is right for it. */
-    mov OWN_THREAD(THREAD_TOP)(%rax), %rax
-    mov ACTIVATION_ANCHOR(%rax), %rax
-    sub $16, %rax
-    cmp %rsp, %rax
-    jb .Lreturn_timed
-    give_back %rax
-    ret
-.Lreturn_timed:
     end_call_and_return 8
 .Lreturn_in_c:
     call_c_and_return __instrument_leave
@@ -281,17 +272,6 @@ end_routine __return__
 
 /* Code jumps here in place of calling __return__ and returning. */
 routine .globl, __instrument_exit
-    cmpq $0, __instrument_image + IMAGE_UNPATCHED_HOME(%rip)
-    je .Lexit_timed
-    mov __instrument_image + IMAGE_UNPATCHED_HOME(%rip), %r11
-    mov OWN_THREAD(THREAD_TOP)(%r11), %r11
-    mov ACTIVATION_ANCHOR(%r11), %r11
-    sub $8, %r11
-    cmp %rsp, %r11
-    jb .Lexit_timed
-    ret
-.Lexit_timed:
-    borrow %rax
     end_call_and_return 0
     call .Lreturn_in_c
     ret
@@ -358,10 +338,8 @@ routine .weak, __instrument_thread_entry
     jmp *%rax
 end_routine __instrument_thread_entry
 
-/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
-    nop
-    .weak __instrument_signal_return
-    .hidden __instrument_signal_return
-__instrument_signal_return:
-    movq $SYS_rt_sigreturn, %rax
-    syscall
+/* For faults.c, which makes a hook return from wherever it is. */
+    .weak __instrument_just_return
+    .hidden __instrument_just_return
+__instrument_just_return:
+    ret

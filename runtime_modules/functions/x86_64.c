@@ -2,9 +2,8 @@
  *
  * An entry site is one instruction, so no thread can be halfway through it:
  *
- *     timed     65 65 65 65 65 e8 <rel32>     call __fentry__, padded with idle prefixes
- *     checked   65 65 65 65 65 e8 <rel32>     call __instrument_count
- *     counted   65 48 83 04 25 <address> 01   addq $1, %gs:address
+ *     hooked    65 65 65 65 65 e8 <rel32>     call __fentry__, padded with idle prefixes
+ *     inline    65 48 83 04 25 <address> 01   addq $1, %gs:address
  *     dormant   65 66 0f 1f 84 00 <zeros>     nop
  *
  * A site lies inside one aligned 16 bytes, which one store replaces. A processor that still runs
@@ -26,6 +25,7 @@ enum {
     LONGEST_CALL = 7, /* without prefixes */
     SITE_SIZE = 10,
     SLED_SIZE = 11,
+    INSTRUCTION_ALIGNMENT = 1,
     FETCH_BLOCK = 16,
     POP_R10 = 0x5a41,
 };
@@ -38,12 +38,15 @@ enum { CALL_OPERAND_AT = 6, ADD_OPERAND_AT = 5 };
 
 static const Site PADDED_CALL = {{0x65, 0x65, 0x65, 0x65, 0x65, 0xe8}};
 static const Site ADD_ONE = {{0x65, 0x48, 0x83, 0x04, 0x25, 0, 0, 0, 0, 0x01}};
+static const uint8_t LANDING_PAD[] = {0xf3, 0x0f, 0x1e, 0xfa}; /* endbr64 */
+static const uint8_t BREAKPOINT[] = {0xcc};
 static const Site LONG_NOP = {{0x65, 0x66, 0x0f, 0x1f, 0x84, 0x00}};
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
 enum { DWARF_FP = 6, DWARF_SP = 7, DWARF_RETURN = 16 };
 enum { CONTEXT_FP = 120, CONTEXT_SP = 160, CONTEXT_PC = 168, CONTEXT_LINK = 0 };
 enum { CONTEXT_IN_SIGNAL_FRAME = 0, SMALLEST_SIGNAL_STACK = 8192 };
+enum { FIRST_SAFE_MINOR_RELEASE = 10 }; /* of Linux 5: see sampler.c */
 enum { HAS_LINK_REGISTER = false };
 enum { RELOCATION_OF_CALL = R_X86_64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_X86_64_GLOB_DAT };
 
@@ -54,7 +57,6 @@ typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
 extern void __fentry__(void);
 extern void __return__(void);
 extern void __instrument_exit(void);
-extern void __instrument_count(void);
 #pragma GCC visibility pop
 
 #define FIRST_HOOK __fentry__
@@ -126,45 +128,53 @@ static Site with_operand(Site site, size_t offset, uintptr_t operand) {
     return site;
 }
 
-static void site_count(uintptr_t site_end, const uint64_t *home_counter, bool checks_owner) {
-    uintptr_t distance = (uintptr_t)__instrument_count - site_end;
-    site_replace(site_end, checks_owner
-                               ? with_operand(PADDED_CALL, CALL_OPERAND_AT, distance)
-                               : with_operand(ADD_ONE, ADD_OPERAND_AT, (uintptr_t)home_counter));
+/* Whether two hooks share a word of the shadow. That takes code that is not aligned as usual. */
+static bool site_has_neighbour(uintptr_t site_end, Range code) {
+    const uintptr_t granule = 1 << SHADOW_SHIFT;
+    uintptr_t first = larger(round_down(site_end, granule), code.start + CALL_SIZE);
+    for (uintptr_t end = first; end < round_down(site_end, granule) + granule && end <= code.end;
+         end++) {
+        if (end != site_end && calls((const uint8_t *)end - CALL_SIZE, __fentry__)) {
+            return true;
+        }
+    }
+    return false;
 }
 
-/* The word that guards a function's hooks in GCC's code for INSTRUMENT_PATCHING=OFF, or null. */
-static uint32_t *guard_of(uintptr_t site_end) {
-    /* test %r11d, %r11d; jz site; incq %gs:(%r11); jmp site_end */
-    static const uint8_t guard[] = {0x45, 0x85, 0xdb, 0x74, 0x06, 0x65,
-                                    0x49, 0xff, 0x03, 0xeb, 0x0a};
-    uintptr_t load_end = site_end - SITE_SIZE - sizeof(guard);
-    if (!within(IMAGE.object->code, load_end) ||
-        !same_bytes((void *)load_end, guard, sizeof(guard))) {
+/* How an instruction names the inline counter at `offset`. */
+static int32_t counter_operand(size_t offset) {
+    return (int32_t)(uintptr_t)(counters_in(PROCESS->home) + offset);
+}
+
+static void site_count(uintptr_t site_end, size_t offset) {
+    site_replace(site_end, with_operand(ADD_ONE, ADD_OPERAND_AT, counter_operand(offset)));
+}
+
+static bool site_is_counter(const uint8_t *start) {
+    return same_bytes(start, &ADD_ONE, ADD_OPERAND_AT);
+}
+
+/* Undoes site_count(). `hook` is the entry hook of the site's own image. */
+static void site_restore(uintptr_t site_end, uintptr_t hook) {
+    if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
+        site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, hook - site_end));
+    }
+}
+
+/* In GCC's code for INSTRUMENT_PATCHING=OFF, this lies between the load of a word and the site:
+ *     test %eax, %eax; jz 1f; incq %gs:(%rax); mov -8(%rsp), %rax; jmp site_end;
+ *     1: mov -8(%rsp), %rax */
+static const uint8_t GUARD[] = {0x85, 0xc0, 0x74, 0x0b, 0x65, 0x48, 0xff, 0x00, 0x48, 0x8b,
+                                0x44, 0x24, 0xf8, 0xeb, 0x0f, 0x48, 0x8b, 0x44, 0x24, 0xf8};
+enum { GUARD_COUNT_AT = 4, GUARD_COUNT_SIZE = 4 };
+
+/* The word that guards a function's hooks, or null. It takes a counter_operand(). */
+static int32_t *guard_of(uintptr_t site_end, Range code) {
+    uintptr_t load_end = site_end - SITE_SIZE - sizeof(GUARD);
+    if (!within(code, load_end) || !same_bytes((void *)load_end, GUARD, sizeof(GUARD))) {
         return NULL;
     }
-    return (uint32_t *)(load_end + (uintptr_t)(intptr_t)((const Unaligned32 *)load_end)[-1]);
-}
-
-/* Where code may not be changed, a shadow of it takes the change: at each entry site, the operand
- * that the inline counter would have had. Needs the lock. */
-static void site_count_unpatched(uintptr_t site_end, const uint64_t *home_counter,
-                                 bool checks_owner) {
-    const uintptr_t cache_line = 64, size = sizeof(uint32_t);
-    Range code = IMAGE.object->code;
-    uintptr_t start = round_down(code.start, cache_line);
-    char *shadow = IMAGE.shadow_distance ? NULL : map_private(code.end - start);
-    if (shadow) {
-        PUBLISH(IMAGE.unpatched_home, PROCESS->home);
-        PUBLISH(IMAGE.shadow_distance, (uintptr_t)shadow - start - size);
-    }
-    uintptr_t place = site_end + IMAGE.shadow_distance;
-    bool is_one_store = place % cache_line + size <= cache_line;
-    if (guard_of(site_end) && !checks_owner) {
-        PUBLISH(*guard_of(site_end), (uint32_t)(uintptr_t)home_counter);
-    } else if (IMAGE.shadow_distance && !checks_owner && is_one_store) {
-        *(volatile Unaligned32 *)place = (int32_t)(uintptr_t)home_counter;
-    }
+    return (int32_t *)(load_end + (uintptr_t)(intptr_t)((const Unaligned32 *)load_end)[-1]);
 }
 
 /* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
@@ -211,16 +221,24 @@ static bool sled_is_idle(const uint8_t *code, SledKind kind) {
            !(kind == SLED_TAIL_CALL && is_conditional_jump(code + SLED_SIZE));
 }
 
+/* push %rbp; mov %rsp, %rbp; pop %rbp. GDB needs the first two to step into a function and show its
+ * arguments. GCC's unoptimised code gets the same from the `as` wrapper. */
+static const uint8_t DECOY[] = {0x55, 0x48, 0x89, 0xe5, 0x5d};
+enum { PROLOGUE_SIZE = 4 };
+
 static bool sled_connect(uint8_t *code, SledKind kind) {
     static const uint8_t six_byte_nop[] = {0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00};
     if (kind == SLED_ENTRY) {
         for (int i = 0; i < SLED_SIZE - CALL_SIZE; i++) {
             code[i] = PREFIX_GS;
         }
+        if (PROCESS->is_debugged && same_bytes(code + SLED_SIZE, DECOY, PROLOGUE_SIZE)) {
+            memcpy(code, DECOY, sizeof(DECOY));
+        }
         write_call(code + SLED_SIZE - CALL_SIZE, __fentry__);
     } else if (kind == SLED_EXIT) {
-        write_call(code, __return__);
-        code[CALL_SIZE] = OPCODE_RET;
+        write_call(code, __instrument_exit);
+        code[0] = OPCODE_JUMP;
     } else {
         write_call(code, __return__);
         memcpy(code + CALL_SIZE, six_byte_nop, sizeof(six_byte_nop));

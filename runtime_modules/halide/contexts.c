@@ -21,7 +21,7 @@ static Frame *site_frame_create(uint64_t id, uint32_t site) {
     text_add_number(&name, site);
     Frame *frame = frame_create_named(HALIDE_MODULE, buffer);
     if (frame) {
-        frame->facts.flags = FRAME_COUNTED;
+        frame->flags = FRAME_COUNTED;
         frame->is_opaque = true;
     }
     return frame;
@@ -32,9 +32,9 @@ static Pipeline *pipeline_create(const HalideRun *run) {
     const char *description = (const char *)run->description;
     uint32_t layout[HALIDE_LAYOUT_SIZE];
     const char *parents = halide_read_layout(description, layout);
-    Pipeline *pipeline =
-        allocate(sizeof(Pipeline) + layout[HALIDE_SITE_COUNT] * sizeof(pipeline->sites[0]));
-    if (!pipeline || !(pipeline->description = allocate(length_of(description) + 1))) {
+    Pipeline *pipeline = allocate(UNDER_LOCK, sizeof(Pipeline) + layout[HALIDE_SITE_COUNT] *
+                                                                     sizeof(pipeline->sites[0]));
+    if (!pipeline || !(pipeline->description = allocate(UNDER_LOCK, length_of(description) + 1))) {
         return NULL;
     }
     pipeline->id = run->id;
@@ -84,30 +84,31 @@ static void *halide_record_append(char tag, const void *head, size_t head_size, 
 
 /* Needs the lock. */
 static Context *context_create(Thread *thread, Pipeline *pipeline, Node *root) {
-    if (pipeline->recorded_in != PROCESS->file.generation) {
-        pipeline->recorded_in = PROCESS->file.generation;
+    if (pipeline->recorded_in != PROCESS->generation + 1) {
+        pipeline->recorded_in = PROCESS->generation + 1;
         halide_record_append(TAG_PIPELINE, &pipeline->id, sizeof(pipeline->id),
                              pipeline->description, length_of(pipeline->description));
     }
-    Context *context =
-        allocate(sizeof(Context) + pipeline->layout[HALIDE_SITE_COUNT] * sizeof(SiteState));
+    Context *context = allocate(UNDER_LOCK, sizeof(Context) + pipeline->layout[HALIDE_SITE_COUNT] *
+                                                                  sizeof(SiteState));
     if (!context) {
         return NULL;
     }
     uint64_t link = PROCESS->file.header->started_ns * (uint64_t)PROCESS->pid + (uintptr_t)root;
-    ContextRecord facts = {pipeline->id, link, thread->record->id, root->index};
+    ContextRecord facts = {pipeline->id, link, thread->tree.id, root->index};
     context->record = halide_record_append(TAG_CONTEXT, &facts, sizeof(facts), NULL,
                                            pipeline->layout[HALIDE_WORD_COUNT] * sizeof(uint64_t));
     context->pipeline = pipeline;
     context->thread = thread;
+    context->generation = PROCESS->generation;
     context->sites[0].node = root;
     return context->record ? context : NULL;
 }
 
 /* `root` is the pipeline's own node. Null if memory ran out, as for all that follows. */
 static Context *context_at(Thread *thread, Pipeline *pipeline, Node *root) {
-    Context *context = root ? edge_slot(thread, root, pipeline)->value : NULL;
-    if (root && !context && edges_make_room(thread)) {
+    Context *context = root ? edge_find(thread, root, pipeline) : NULL;
+    if (root && !context) {
         SignalMask mask = lock();
         context = context_create(thread, pipeline, root);
         unlock(mask);
@@ -118,12 +119,17 @@ static Context *context_at(Thread *thread, Pipeline *pipeline, Node *root) {
     return context;
 }
 
+/* A forked child keeps its thread's state, but the contexts that it inherits are its parent's. */
+static bool is_own(const Context *context, const Thread *thread) {
+    return context->thread == thread && context->generation == PROCESS->generation;
+}
+
 /* For a thread of the pool: its context under the same call path as another thread's. */
 static Context *context_beside(Thread *thread, Context *other) {
-    Context *context = other->thread == thread ? other : edge_slot(thread, other, NULL)->value;
+    Context *context = is_own(other, thread) ? other : edge_find(thread, other, NULL);
     if (!context) {
         context = context_at(thread, other->pipeline, tree_copy_path(thread, other->sites[0].node));
-        if (context && edges_make_room(thread)) {
+        if (context) {
             edge_add(thread, other, NULL, context);
         }
     }

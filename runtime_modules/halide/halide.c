@@ -21,7 +21,7 @@ instrument_halide_jit(HalideHooks *hooks) {
 /* For the pass in a program that turns out to be a generator. */
 IMAGE_WIDE void instrument_halide_discard(void) {
     if (IMAGE.home) {
-        file_discard();
+        profile_discard();
     }
 }
 

@@ -13,7 +13,7 @@ typedef struct Pipeline {
     uint32_t layout[HALIDE_LAYOUT_SIZE];
     uint64_t shortest_timed; /* in ticks */
     uint64_t sample_period;  /* likewise; 0 without a sampler */
-    uint32_t recorded_in;
+    uint32_t recorded_in;    /* one more than the generation of the process that recorded it */
     char *description;
     struct {
         uint32_t parent;
@@ -44,6 +44,7 @@ typedef struct {
 typedef struct Context {
     Pipeline *pipeline;
     Thread *thread;
+    uint32_t generation;
     ContextRecord *record;
     SiteState sites[];
 } Context;

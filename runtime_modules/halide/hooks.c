@@ -44,8 +44,8 @@ static bool task_push(Thread *thread, HalideTask *task, uint32_t site) {
 /* Claims the task's thread, ends whatever is timed above `depth` after charging the time, and
  * returns the thread. Null in the child of a fork, or in a fibre that changed threads. */
 static Thread *task_resume(const HalideTask *task, uint64_t depth, uint64_t now) {
-    Thread *thread = context_of(task)->thread;
-    if (thread != thread_if_adopted() || !thread_claim(thread, (uintptr_t)&thread)) {
+    Thread *thread = thread_if_adopted();
+    if (!is_own(context_of(task), thread) || !thread_claim(thread, (uintptr_t)&thread)) {
         return NULL;
     }
     if (thread->top > thread->bottom + task->depth) {

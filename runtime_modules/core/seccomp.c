@@ -1,0 +1,181 @@
+/* Keeps a seccomp filter from killing the program for a system call that only the runtime makes. */
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "core.h"
+
+#ifndef SYS_renameat
+#define SYS_renameat SYS_renameat2 /* whose flags SYSCALL leaves zero */
+#endif
+
+enum { SET_DUMPABLE = 4, GET_THREAD_NAME = 16, GET_TSC = 25 }; /* for prctl */
+enum { NEEDED = true, OPTIONAL = false };
+
+/* A call that the runtime makes. The arguments make it fail or do nothing, but are the real ones
+ * where filters are known to look. */
+typedef struct {
+    uint16_t number;
+    bool is_needed;
+    int32_t arguments[3];
+} OwnCall;
+
+static const OwnCall OWN_CALLS[] = {
+    {SYS_clock_gettime, NEEDED, {-1}},
+    {SYS_close, NEEDED, {-1}},
+    {SYS_futex, NEEDED, {1, PRIVATE_FUTEX_WAKE}},
+    {SYS_getpid, NEEDED, {0}},
+    {SYS_gettid, NEEDED, {0}},
+    {SYS_mmap, NEEDED, {0, 0, PROT_READ | PROT_WRITE}},
+    {SYS_openat, NEEDED, {AT_FDCWD, 0, O_RDWR | O_CLOEXEC}},
+    {SYS_rt_sigaction, NEEDED, {SIGBUS}},
+    {SYS_rt_sigprocmask, NEEDED, {SIG_BLOCK}},
+    {SYS_rt_sigreturn, NEEDED, {0}},
+    {SYS_sigaltstack, NEEDED, {0}},
+#ifdef MACHINE_X86_64
+    {SYS_arch_prctl, NEEDED, {SET_GS, -1}},
+#endif
+    {SYS_clock_getres, OPTIONAL, {-1}},
+    {SYS_faccessat, OPTIONAL, {-1}},
+    {SYS_fallocate, OPTIONAL, {-1}},
+    {SYS_fchownat, OPTIONAL, {-1}},
+    {SYS_fstat, OPTIONAL, {-1}},
+    {SYS_getcwd, OPTIONAL, {0}},
+    {SYS_getdents64, OPTIONAL, {-1}},
+    {SYS_getegid, OPTIONAL, {0}},
+    {SYS_geteuid, OPTIONAL, {0}},
+    {SYS_getgid, OPTIONAL, {0}},
+    {SYS_getrlimit, OPTIONAL, {-1}},
+    {SYS_getuid, OPTIONAL, {0}},
+    {SYS_kill, OPTIONAL, {INT32_MAX}},
+    {SYS_madvise, OPTIONAL, {0, 0, MADV_POPULATE_READ}},
+    {SYS_mkdirat, OPTIONAL, {-1}},
+    {SYS_mprotect, OPTIONAL, {0, 0, PROT_READ | PROT_WRITE | (MAY_PATCH ? PROT_EXEC : 0)}},
+    {SYS_mremap, OPTIONAL, {1}},
+    {SYS_munmap, OPTIONAL, {1}},
+    {SYS_newfstatat, OPTIONAL, {-1}},
+    {SYS_prctl, OPTIONAL, {GET_THREAD_NAME}},
+    {SYS_prctl, OPTIONAL, {GET_TSC}},
+    {SYS_pread64, OPTIONAL, {-1}},
+    {SYS_pwrite64, OPTIONAL, {-1}},
+    {SYS_read, OPTIONAL, {-1}},
+    {SYS_readlinkat, OPTIONAL, {-1}},
+    {SYS_renameat, OPTIONAL, {-1}},
+    {SYS_rt_sigtimedwait, OPTIONAL, {0}},
+    {SYS_timer_create, OPTIONAL, {INT32_MAX}},
+    {SYS_timer_delete, OPTIONAL, {-1}},
+    {SYS_timer_settime, OPTIONAL, {-1}},
+    {SYS_tkill, OPTIONAL, {-1}},
+    {SYS_truncate, OPTIONAL, {0}},
+    {SYS_uname, OPTIONAL, {0}},
+    {SYS_unlinkat, OPTIONAL, {-1}},
+    {SYS_write, OPTIONAL, {-1}},
+};
+
+static bool lacks_needed_call(void) {
+    for (size_t i = 0; i < COUNT_OF(OWN_CALLS); i++) {
+        if (OWN_CALLS[i].is_needed && is_forbidden(OWN_CALLS[i].number)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+#ifndef MACHINE_PORTABLE
+/* As the kernel has it, which is not how libc has it. */
+typedef struct {
+    void (*handler)(int, siginfo_t *, void *);
+    unsigned long flags;
+    void (*restorer)(void);
+    SignalMask mask;
+} SignalAction;
+
+enum { HAS_RESTORER = 0x04000000 };
+
+/* In this machine's assembly. */
+__attribute__((visibility("hidden"))) extern void __instrument_signal_return(void);
+
+static void ignore_signal(int number, siginfo_t *info, void *context) {
+    (void)number;
+    (void)info;
+    (void)context;
+}
+
+/* This call can only be tried at the end of a handler. */
+static void try_signal_return(void) {
+    SignalAction action = {ignore_signal, HAS_RESTORER, __instrument_signal_return, 0};
+    SignalMask only = signal_bit(SIGURG);
+    SYSCALL(rt_sigaction, SIGURG, &action, 0, sizeof(SignalMask));
+    SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only, 0, sizeof(SignalMask));
+    SYSCALL(kill, SYSCALL(getpid, 0), SIGURG);
+}
+#else
+static void try_signal_return(void) {
+}
+#endif
+
+/* Shared with the child that tries the calls. */
+typedef struct {
+    size_t next;
+    bool is_quiet; /* the child can turn its core dump off */
+    bool turns_dump_off;
+} Trial;
+
+/* The order puts last the one call that needs others. */
+static const OwnCall *call_to_try(size_t step) {
+    for (size_t i = 0; i < COUNT_OF(OWN_CALLS); i++) {
+        bool is_last = OWN_CALLS[i].number == SYS_rt_sigreturn;
+        if (is_last ? step == COUNT_OF(OWN_CALLS) : step == i) {
+            return &OWN_CALLS[i];
+        }
+    }
+    return NULL;
+}
+
+static void try_calls(volatile Trial *trial) {
+    if (trial->is_quiet) {
+        trial->turns_dump_off = true;
+        SYSCALL(prctl, SET_DUMPABLE, 0);
+        trial->turns_dump_off = false;
+    }
+    for (; trial->next <= COUNT_OF(OWN_CALLS); trial->next++) {
+        const OwnCall *call = call_to_try(trial->next);
+        if (call && call->number == SYS_rt_sigreturn) {
+            try_signal_return();
+        } else if (call) {
+            const int32_t *arguments = call->arguments;
+            system_call(call->number, arguments[0], arguments[1], arguments[2], 0, 0, 0);
+        }
+    }
+    system_call(SYS_exit_group, 0, 0, 0, 0, 0, 0);
+}
+
+/* A process cannot read the filter that it inherits. So a child makes each call in turn, and the
+ * one that it dies of is forbidden. The child sends no signal when it ends, and the program's own
+ * wait() does not see it. */
+static void seccomp_try_inherited_filter(void) {
+    volatile Trial *trial = map(NULL, PAGE_BYTES, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (!trial) {
+        return;
+    }
+    trial->is_quiet = true;
+    while (trial->next <= COUNT_OF(OWN_CALLS)) {
+        long child = system_call(SYS_clone, 0, 0, 0, 0, 0, 0);
+        if (child == 0) {
+            try_calls(trial);
+        }
+        if (child < 0) {
+            break; /* a filter that refuses, as in a container, is unlikely to kill */
+        }
+        while (system_call(SYS_wait4, child, 0, __WALL, 0, 0, 0) == -EINTR) {
+        }
+        if (trial->turns_dump_off) {
+            trial->is_quiet = trial->turns_dump_off = false;
+        } else if (trial->next <= COUNT_OF(OWN_CALLS)) {
+            const OwnCall *fatal = call_to_try(trial->next++);
+            if (fatal) {
+                forbid(fatal->number);
+            }
+        }
+    }
+    SYSCALL(munmap, trial, PAGE_BYTES);
+}

@@ -1,0 +1,303 @@
+/* What the runtime does when the program calls a watched function. */
+#include <dlfcn.h>
+
+#include "functions.h"
+
+#ifndef SYS_landlock_restrict_self
+#define SYS_landlock_restrict_self 446
+#endif
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
+
+enum { SET_SECCOMP = 22, SET_TSC = 26, PRCTL_STRICT = 1, TSC_ALLOWED = 1 };
+enum { SECCOMP_STRICT = 0, SECCOMP_FILTER = 1 };
+enum { ARGUMENT_FOR_ORIGINAL = 5 };
+
+typedef enum {
+    NO_EFFECT,
+    CALLS_BY_NUMBER,
+    STARTS_POSIX_THREAD,
+    STARTS_C11_THREAD,
+    MAY_START_THREADS,
+    CLONES,
+    FORKS,
+    EXITS,
+    BEGINS_EXIT,
+    REPLACES_PROCESS,
+    SETS_ACTION,
+    SETS_HANDLER,
+    SETS_SIGNAL_STACK,
+    SETS_MASK,
+    CONTROLS_PROCESS,
+    SETS_FILTER,
+    SETS_REGISTER,
+    SETS_USER,
+    SETS_USERS,
+    SETS_ROOT,
+    CONFINES,
+    ENTERS_NAMESPACE,
+    NAMES_ADDRESS,
+} Effect;
+
+typedef struct {
+    char name[16];
+    Effect effect;
+    Watch basic;
+} Watched;
+
+#define AS_BASIC(name, effect) {#name, effect, WATCH_##name},
+#define AS_DERIVED(name, effect, basic) {#name, effect, WATCH_##basic},
+static const Watched WATCHED[REDIRECT_COUNT] = {BASIC_FUNCTIONS(AS_BASIC){"", EXITS, WATCH_GO_EXIT},
+                                                DERIVED_FUNCTIONS(AS_DERIVED)};
+
+/* The file is found by its path, which the program is about to lose, or lose the right to. */
+static void before_confinement(void) {
+    if (!PROCESS->has_stopped && !is_borrowing_memory()) {
+        SignalMask mask = lock();
+        file_reserve();
+        unlock(mask);
+    }
+}
+
+static void before_user_change(uid_t user) {
+    if (user != (uid_t)-1 && user != SYSCALL(geteuid, 0)) {
+        before_confinement();
+    }
+}
+
+/* Afterwards there is no /proc, and the loader's names begin at the new root. */
+static void before_chroot(const char *path) {
+    if (PROCESS->has_stopped || is_borrowing_memory() || !is_readable((uintptr_t)path)) {
+        return;
+    }
+    SignalMask mask = lock();
+    file_reserve();
+    for (Object *object = PROCESS->objects; object; object = object->next) {
+        object_resolve_path(object);
+    }
+    Text root = TEXT_IN(PROCESS->root);
+    add_absolute_path(&root, path);
+    unlock(mask);
+}
+
+static void give_up(StopCause cause) {
+    if (!is_borrowing_memory()) {
+        process_mark(STATE_EXITED);
+        stop_recording(cause, 0);
+        promotions_undo();
+    }
+}
+
+static void before_prctl(const uintptr_t *arguments) {
+    if ((int)arguments[0] == SET_SECCOMP && (arguments[1] == PRCTL_STRICT || arguments[2])) {
+        before_seccomp(arguments[1] == PRCTL_STRICT ? NULL : (const Filter *)arguments[2]);
+    } else if ((int)arguments[0] == SET_TSC && arguments[1] != TSC_ALLOWED) {
+        give_up(STOP_CLOCK_TAKEN);
+    }
+}
+
+/* For the effects that only need a look at the arguments first. */
+static void before_call(Effect effect, uintptr_t *arguments) {
+    switch (effect) {
+    case EXITS:
+        process_exit();
+        break;
+    case BEGINS_EXIT:
+        process_mark(STATE_EXITED);
+        break;
+    case REPLACES_PROCESS:
+        FUNCTIONS->exec_tried_at = ticks_now();
+        process_mark(STATE_REPLACED);
+        block_bus_errors_for_exec();
+        break;
+    case CONTROLS_PROCESS:
+        before_prctl(arguments);
+        break;
+    case SETS_FILTER:
+        if ((int)arguments[0] == SECCOMP_STRICT && !(int)arguments[1]) {
+            before_seccomp(NULL);
+        } else if ((int)arguments[0] == SECCOMP_FILTER && arguments[2]) {
+            before_seccomp((const Filter *)arguments[2]);
+        }
+        break;
+#ifdef MACHINE_X86_64
+    case SETS_REGISTER:
+        if ((int)arguments[0] == SET_GS) {
+            give_up(STOP_GS_TAKEN);
+        }
+        break;
+#endif
+    case SETS_USER:
+    case SETS_USERS: /* the second is the effective one */
+        before_user_change((uid_t)arguments[effect == SETS_USERS]);
+        break;
+    case SETS_ROOT:
+        before_chroot((const char *)arguments[0]);
+        break;
+    case ENTERS_NAMESPACE:
+        PROCESS->children_are_foreign = true;
+        before_confinement();
+        break;
+    case CONFINES:
+        before_confinement();
+        break;
+    default:
+        break;
+    }
+}
+
+static bool is_plain_fork(uintptr_t flags, uintptr_t stack) {
+    return !(flags & (CLONE_VM | CLONE_SETTLS)) && !stack;
+}
+
+/* For syscall(), whose further arguments follow the number. */
+static Effect effect_of_number(const uintptr_t *arguments) {
+    const size_t clone3_stack = 5;
+    const uintptr_t *clone3 = (const uintptr_t *)arguments[1];
+    switch (arguments[0]) {
+#ifdef MACHINE_X86_64
+    case SYS_fork:
+        return FORKS;
+    case SYS_arch_prctl:
+        return SETS_REGISTER;
+#endif
+    case SYS_clone:
+        return is_plain_fork(arguments[1], arguments[2]) ? FORKS : NO_EFFECT;
+    case SYS_clone3:
+        return is_readable(arguments[1]) && is_plain_fork(clone3[0], clone3[clone3_stack])
+                   ? FORKS
+                   : NO_EFFECT;
+    case SYS_exit_group:
+        return EXITS;
+    case SYS_execve:
+    case SYS_execveat:
+        return REPLACES_PROCESS;
+    case SYS_rt_sigaction:
+        return SETS_ACTION;
+    case SYS_sigaltstack:
+        return SETS_SIGNAL_STACK;
+    case SYS_prctl:
+        return CONTROLS_PROCESS;
+    case SYS_seccomp:
+        return SETS_FILTER;
+    case SYS_setuid:
+    case SYS_setfsuid:
+        return SETS_USER;
+    case SYS_setreuid:
+    case SYS_setresuid:
+        return SETS_USERS;
+    case SYS_chroot:
+        return SETS_ROOT;
+    case SYS_unshare:
+    case SYS_setns:
+        return ENTERS_NAMESPACE;
+    case SYS_capset:
+    case SYS_pivot_root:
+    case SYS_landlock_restrict_self:
+        return CONFINES;
+    default:
+        return NO_EFFECT;
+    }
+}
+
+/* syscall() has no argument to spare for the original. */
+static long wrap_raw_fork(long number, long a, long b, long c, long d, long e) {
+    long (*original)(long, ...) = (long (*)(long, ...))FUNCTIONS->originals[WATCH_syscall];
+    long child = original(number, a, b, c, d, e);
+    if (child == 0) {
+        process_continue_in_child();
+    }
+    return child;
+}
+
+static uintptr_t stub_for(size_t index) {
+    return (uintptr_t)RESIDENT(__instrument_redirects) + index * REDIRECT_SIZE;
+}
+
+/* Where bindings were edited, the address of a watched function is that of its stub. */
+static int wrap_dladdr(uintptr_t address, Dl_info *info, UNUSED_ARGUMENT(c), UNUSED_ARGUMENT(d),
+                       UNUSED_ARGUMENT(e), int (*original)(uintptr_t, Dl_info *)) {
+    size_t index = (address - (uintptr_t)__instrument_redirects) / REDIRECT_SIZE;
+    if (index >= REDIRECT_COUNT || !FUNCTIONS->originals[index]) {
+        return original(address, info);
+    }
+    int found = original(FUNCTIONS->originals[index], info);
+    if (found) {
+        info->dli_sname = WATCHED[index].name;
+        info->dli_saddr = (void *)address;
+    }
+    return found;
+}
+
+/* The wrapper that stands in for syscall(), or 0. */
+static uintptr_t wrapper_by_number(Effect effect) {
+    switch (effect) {
+    case FORKS:
+        return (uintptr_t)wrap_raw_fork;
+    case SETS_ACTION:
+        return (uintptr_t)wrap_raw_sigaction;
+    case SETS_SIGNAL_STACK:
+        return FUNCTIONS->fronts_handlers ? (uintptr_t)wrap_raw_sigaltstack : 0;
+    default:
+        return 0;
+    }
+}
+
+/* The wrapper that stands in for any other function, or 0. */
+static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
+    bool fronts = FUNCTIONS->fronts_handlers;
+    switch (effect) {
+    case FORKS:
+        return (uintptr_t)wrap_fork;
+    case MAY_START_THREADS:
+        return (uintptr_t)wrap_thread_user;
+    case NAMES_ADDRESS:
+        return (uintptr_t)wrap_dladdr;
+    case SETS_ACTION:
+        return fronts ? (uintptr_t)wrap_sigaction : 0;
+    case SETS_HANDLER:
+        return fronts ? (uintptr_t)wrap_signal : 0;
+    case SETS_SIGNAL_STACK:
+        return fronts ? (uintptr_t)wrap_sigaltstack : 0;
+    case SETS_MASK:
+        return fronts && mask_concerns_us((const sigset_t *)arguments[1]) ? (uintptr_t)wrap_sigmask
+                                                                          : 0;
+    default:
+        return 0;
+    }
+}
+
+static void divert(Effect effect, uintptr_t *arguments) {
+    if (effect == STARTS_POSIX_THREAD) {
+        divert_thread(&arguments[2], &arguments[3]);
+    } else if (effect == STARTS_C11_THREAD) {
+        divert_thread(&arguments[1], &arguments[2]);
+    } else if (effect == CLONES) {
+        divert_clone(arguments);
+    }
+}
+
+/* Called by a stub, with the call's register arguments. Returns the function to go on to. */
+IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
+    uintptr_t original = FUNCTIONS->originals[index];
+    Effect effect = WATCHED[index].effect;
+    bool is_numbered = effect == CALLS_BY_NUMBER;
+    effect = is_numbered ? effect_of_number(arguments) : effect;
+    bool has_withdrawn = is_forbidden(SYS_getpid);
+    if (effect == NO_EFFECT || has_withdrawn) {
+        return original;
+    }
+    uintptr_t wrapper = is_numbered ? wrapper_by_number(effect) : wrapper_for(effect, arguments);
+    if (!wrapper) {
+        if (!PROCESS->has_stopped) {
+            divert(effect, arguments);
+        }
+        before_call(effect, arguments + is_numbered);
+        return original;
+    }
+    if (wrapper != (uintptr_t)wrap_raw_fork) {
+        arguments[ARGUMENT_FOR_ORIGINAL] = original;
+    }
+    return wrapper;
+}

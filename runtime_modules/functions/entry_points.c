@@ -1,0 +1,79 @@
+/* Finds the functions in which a thread whose start was not seen may first meet a hook.
+ *
+ * On x86-64 such a thread has another's counters until then, so those functions must go on calling
+ * the hook, which checks. It gets there from code without hooks: by a name that is exported, or by
+ * a pointer. So any function is one whose address is in the object's data, symbols or relocations,
+ * or is computed by its code. */
+#include "functions.h"
+
+#ifdef MACHINE_X86_64
+enum { OPCODE_LEA = 0x8d, ADDRESSING_MASK = 0xc7, RELATIVE_TO_PC = 0x05, LEA_SIZE = 6 };
+
+static size_t entry_point_number(const Object *object, uintptr_t address) {
+    return (address - object->code.start) >> SHADOW_SHIFT;
+}
+
+static void mark_entry_point(Object *object, uintptr_t address) {
+    if (within(object->code, address)) {
+        size_t number = entry_point_number(object, address);
+        object->entry_points[number / 8] |= 1 << number % 8;
+    }
+}
+
+__attribute__((no_sanitize_address)) static void scan_code(Object *object, Range code) {
+    for (uintptr_t at = code.start; at + LEA_SIZE <= code.end; at++) {
+        const uint8_t *bytes = (const uint8_t *)at;
+        if (bytes[0] == OPCODE_LEA && (bytes[1] & ADDRESSING_MASK) == RELATIVE_TO_PC) {
+            mark_entry_point(object, at + LEA_SIZE + (uintptr_t)*(const Unaligned32 *)(bytes + 2));
+        }
+        if (!object->bias) { /* such code holds addresses as they are */
+            mark_entry_point(object, (uint32_t)*(const Unaligned32 *)bytes);
+        }
+    }
+}
+
+__attribute__((no_sanitize_address)) static void scan_words(Object *object, Range data) {
+    const uintptr_t *word = (const uintptr_t *)round_up(data.start, sizeof(uintptr_t));
+    for (; (uintptr_t)(word + 1) <= data.end; word++) {
+        mark_entry_point(object, *word);
+        mark_entry_point(object, *word + object->bias);
+    }
+}
+
+/* For this image's object, once. Needs the lock. */
+RARE static void find_entry_points(Object *object) {
+    object->entry_points =
+        allocate(UNDER_LOCK, entry_point_number(object, object->code.end) / 8 + 1);
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)((char *)&__ehdr_start + __ehdr_start.e_phoff);
+    for (int i = 0; object->entry_points && i < __ehdr_start.e_phnum; i++) {
+        uintptr_t start = object->bias + segments[i].p_vaddr;
+        Range range = {start, start + segments[i].p_filesz};
+        if (segments[i].p_type != PT_LOAD || !(segments[i].p_flags & PF_R)) {
+            continue;
+        }
+        if (segments[i].p_flags & PF_X) {
+            scan_code(object, range);
+        }
+        scan_words(object, range); /* some linkers put tables in with the code */
+    }
+}
+
+/* For a function of this image. Needs the lock. */
+static bool must_check_owner(const Frame *frame) {
+    Object *object = frame->object;
+    if (!PROCESS->has_strangers) {
+        return false;
+    }
+    if (!object->entry_points) {
+        find_entry_points(object);
+    }
+    size_t number = entry_point_number(object, extent_of(frame).start);
+    return !object->entry_points || !frame->size || frame->called_from_outside ||
+           object->entry_points[number / 8] >> number % 8 & 1;
+}
+#else
+static bool must_check_owner(const Frame *frame) {
+    (void)frame;
+    return false;
+}
+#endif

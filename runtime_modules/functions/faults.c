@@ -1,0 +1,114 @@
+/* Recovers from faults in the runtime's own code, which mean that something it relied on was taken
+ * away unseen. Recording stops, and the program goes on. */
+#include "functions.h"
+
+static uintptr_t *saved_register(void *context, size_t offset) {
+    return (uintptr_t *)((char *)context + offset);
+}
+
+/* A store to the file faults if the file was cut short, or if a hole in it finds no room. */
+static bool recover_from_bus_error(uintptr_t address) {
+    if (!is_in_file(address)) {
+        return false;
+    }
+    const FileHeader *header = PROCESS->file.header;
+    struct stat status;
+    uint64_t size = SYSCALL(newfstatat, AT_FDCWD, PROCESS->path, &status, 0)
+                        ? UINT64_MAX
+                        : (uint64_t)status.st_size;
+    bool is_whole = size >= FIRST_EXTENT && is_readable((uintptr_t)header) && !file_was_emptied() &&
+                    size >= header->file_size;
+    stop_recording(is_whole ? STOP_FILE_CANNOT_GROW : STOP_FILE_EMPTIED, is_whole ? -ENOSPC : 0);
+    return map_zeros_at((void *)round_down(address, PAGE_BYTES), PAGE_BYTES);
+}
+
+#ifdef MACHINE_X86_64
+enum { CONTEXT_RDX = 136, CONTEXT_RAX = 144, CONTEXT_RCX = 152 };
+enum { BASE_MASK = 7, BASE_RCX = 1, BASE_AT = 3, OWN_BLOCK_WORD_SIZE = 4 };
+
+__attribute__((visibility("hidden"))) extern void __instrument_just_return(void);
+
+/* See the top of x86_64.S. */
+static void return_from_hook(void *context, const uint8_t *code) {
+    const uintptr_t *borrowed = (const uintptr_t *)*saved_register(context, CONTEXT_SP);
+    *saved_register(context, CONTEXT_RAX) = borrowed[-1];
+    if (code[0] == PREFIX_GS && (code[BASE_AT] & BASE_MASK) == BASE_RCX) {
+        *saved_register(context, CONTEXT_RCX) = borrowed[-2];
+        *saved_register(context, CONTEXT_RDX) = borrowed[-3];
+    }
+    *saved_register(context, CONTEXT_PC) = (uintptr_t)__instrument_just_return;
+}
+
+/* The size of the runtime's own use of GS at `code`, outside the hooks, or 0. */
+static size_t size_of_gs_use(const Object *object, const uint8_t *code) {
+    if (is_runtime_code((uintptr_t)code)) {
+        return *code == PREFIX_GS ? OWN_BLOCK_WORD_SIZE : 0;
+    }
+    if (!object || !object->image || !within(object->code, (uintptr_t)code + sizeof(GUARD))) {
+        return 0;
+    }
+    if (same_bytes(code, GUARD + GUARD_COUNT_AT, sizeof(GUARD) - GUARD_COUNT_AT)) {
+        return GUARD_COUNT_SIZE;
+    }
+    bool is_ours =
+        site_is_counter(code) && within((Range){counter_operand(0), counter_operand(WIDEST_BYTES)},
+                                        *(const Unaligned32 *)(code + ADD_OPERAND_AT));
+    return is_ours ? SITE_SIZE : 0;
+}
+
+/* The program has turned the time stamp counter off, or set GS, without a call to libc. */
+static bool recover_from_violation(void *context) {
+    static const uint8_t read_counter[] = {0x0f, 0x31};
+    uintptr_t *pc = saved_register(context, CONTEXT_PC);
+    const uint8_t *code = (const uint8_t *)*pc;
+    const Object *object = object_known_at(*pc);
+    if (is_runtime_code(*pc) && same_bytes(code, read_counter, sizeof(read_counter))) {
+        stop_recording(STOP_CLOCK_TAKEN, 0);
+        *saved_register(context, CONTEXT_RAX) = *saved_register(context, CONTEXT_RDX) = 0;
+        *pc += sizeof(read_counter);
+        return true;
+    }
+    bool is_in_hook = object && within(object->runtime_code[1], *pc);
+    size_t size = is_in_hook ? 0 : size_of_gs_use(object, code);
+    if ((!is_in_hook && !size) || !seat_is_foreign()) {
+        return false;
+    }
+    bool may_hold_lock = !is_in_hook && is_runtime_code(*pc);
+    stop_recording(STOP_GS_TAKEN, 0);
+    if (is_in_hook) {
+        return_from_hook(context, code);
+    } else {
+        *pc += size;
+    }
+    if (may_hold_lock) {
+        *saved_register(context, CONTEXT_RAX) = 0; /* no owner */
+    } else {
+        promotions_undo();
+    }
+    return true;
+}
+
+static bool is_own_kind_of_fault(int number) {
+    return number == SIGBUS || number == SIGSEGV;
+}
+#else
+static bool recover_from_violation(void *context) {
+    (void)context;
+    return false;
+}
+
+static bool is_own_kind_of_fault(int number) {
+    return number == SIGBUS;
+}
+#endif
+
+/* True if the signal was the runtime's, and the interrupted code can go on. */
+static bool recover(int number, const siginfo_t *info, void *context) {
+    if (info->si_code <= 0) {
+        return false; /* a process sent it */
+    }
+    if (number == SIGBUS) {
+        return recover_from_bus_error((uintptr_t)info->si_addr);
+    }
+    return number == SIGSEGV && recover_from_violation(context);
+}

@@ -1,0 +1,146 @@
+/* Stand in for libc's signal functions, so that the program sees its own settings and not those of
+ * handlers.c. effects.c passes each the function that it stands in for, as a sixth argument. */
+#include "functions.h"
+
+#define UNUSED_ARGUMENT(name) __attribute__((unused)) long name
+
+typedef long (*LibraryCall)(long, long, long, long, long);
+
+static bool is_signal(long number) {
+    return number >= 1 && number <= SIGNAL_COUNT;
+}
+
+static bool is_front(const void *handler) {
+    return (uintptr_t)handler == (uintptr_t)FUNCTIONS->front_handler;
+}
+
+static int wrap_sigaction(int number, const struct sigaction *action, struct sigaction *earlier,
+                          UNUSED_ARGUMENT(d), UNUSED_ARGUMENT(e), __typeof__(&sigaction) original) {
+    SignalAction before = *program_action(is_signal(number) ? number : 1);
+    int result = original(number, action, earlier);
+    if (result == 0 && earlier && is_front((void *)earlier->sa_sigaction)) {
+        earlier->sa_sigaction = before.handler;
+        earlier->sa_flags = (int)before.flags;
+        earlier->sa_restorer = before.restorer;
+        *(SignalMask *)&earlier->sa_mask = before.mask;
+    }
+    if (result == 0 && action) {
+        front_if_needed(number);
+    }
+    return result;
+}
+
+static void *wrap_signal(int number, void *handler, UNUSED_ARGUMENT(c), UNUSED_ARGUMENT(d),
+                         UNUSED_ARGUMENT(e), void *(*original)(int, void *)) {
+    void *before = (void *)program_action(is_signal(number) ? number : 1)->handler;
+    void *earlier = original(number, handler);
+    if (earlier != (void *)SIG_ERR) {
+        front_if_needed(number);
+    }
+    return is_front(earlier) ? before : earlier;
+}
+
+/* For syscall(SYS_rt_sigaction, ...), which alone can name the sampler's signal. The program's
+ * action for that one is only noted: a default one would end the process at the next sample. */
+static long wrap_raw_sigaction(long call, int number, const SignalAction *action,
+                               SignalAction *earlier, long size, LibraryCall original) {
+    bool is_ours = number == SAMPLE_SIGNAL && FUNCTIONS->may_sample &&
+                   (!action || is_readable((uintptr_t)action)) && !is_borrowing_memory();
+    if (is_ours) {
+        take_signal();
+    }
+    SignalAction wanted = is_ours && action ? *action : FUNCTIONS->earlier_action;
+    SignalAction before = *program_action(is_signal(number) ? number : 1);
+    long result = original(call, number, is_ours ? 0 : (long)action, (long)earlier, size);
+    if (result == 0 && earlier && (is_ours || is_front((void *)earlier->handler))) {
+        *earlier = is_ours ? FUNCTIONS->earlier_action : before;
+    }
+    if (result == 0 && is_ours) {
+        FUNCTIONS->earlier_action = wanted;
+    } else if (result == 0 && action && FUNCTIONS->fronts_handlers) {
+        front_if_needed(number);
+    }
+    return result;
+}
+
+/* Returns an error as the kernel does, or 0. */
+static long change_signal_stack(const stack_t *wanted, stack_t *earlier) {
+    stack_t current = {.ss_flags = SS_ONSTACK};
+    SYSCALL(sigaltstack, 0, &current);
+    Thread *lent = current.ss_flags & SS_ONSTACK ? NULL : thread_with_signal_stack(&current);
+    if (lent) {
+        current = lent->program_signal_stack;
+        current.ss_flags |= is_on_stack(&current, (uintptr_t)&current) ? SS_ONSTACK : 0;
+    }
+    if (earlier && !is_readable((uintptr_t)earlier)) {
+        return -EFAULT;
+    }
+    if (wanted) {
+        SignalMask mask = block_signals();
+        long error = current.ss_flags & SS_ONSTACK ? -EPERM : SYSCALL(sigaltstack, wanted, 0);
+        Thread *thread = lent ? lent : thread_if_adopted();
+        if (!error && thread) {
+            lend_signal_stack(thread);
+        }
+        restore_signals(mask);
+        if (error) {
+            return error;
+        }
+    }
+    if (earlier) {
+        *earlier = current;
+    }
+    return 0;
+}
+
+static long wrap_sigaltstack(const stack_t *wanted, stack_t *earlier) {
+    long error = change_signal_stack(wanted, earlier);
+    return error ? fail_with((int)-error) : 0;
+}
+
+static long wrap_raw_sigaltstack(UNUSED_ARGUMENT(call), const stack_t *wanted, stack_t *earlier) {
+    return wrap_sigaltstack(wanted, earlier);
+}
+
+/* A thread that blocks SIGBUS is killed by one, and cannot recover from an emptied file. So the
+ * wish is only noted. handlers.c keeps a SIGBUS that is sent meanwhile waiting. */
+static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUSED_ARGUMENT(d),
+                        UNUSED_ARGUMENT(e), __typeof__(&pthread_sigmask) original) {
+    Thread *thread = thread_if_adopted();
+    if (!thread) {
+        return original(how, wanted, earlier);
+    }
+    const SignalMask bit = signal_bit(SIGBUS);
+    bool blocked = thread->blocks_bus_errors;
+    bool is_named = wanted && *(const SignalMask *)wanted & bit;
+    sigset_t allowed;
+    if (is_named && how != SIG_UNBLOCK) {
+        memcpy(&allowed, wanted, sizeof(allowed));
+        *(SignalMask *)&allowed &= ~bit;
+        wanted = &allowed;
+    }
+    if (wanted && (how == SIG_SETMASK || (is_named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))) {
+        thread->blocks_bus_errors = is_named && how != SIG_UNBLOCK;
+    }
+    int result = original(how, wanted, earlier);
+    if (result == 0 && earlier && blocked) {
+        *(SignalMask *)earlier |= bit;
+    }
+    return result;
+}
+
+/* Most calls have nothing to do with SIGBUS, and need no wrapper. */
+static bool mask_concerns_us(const sigset_t *wanted) {
+    const Thread *thread = thread_if_adopted();
+    return thread && (thread->blocks_bus_errors ||
+                      (wanted && *(const SignalMask *)wanted & signal_bit(SIGBUS)));
+}
+
+/* The next program inherits the mask. */
+static void block_bus_errors_for_exec(void) {
+    const Thread *thread = thread_if_adopted();
+    SignalMask bit = signal_bit(SIGBUS);
+    if (thread && thread->blocks_bus_errors) {
+        SYSCALL(rt_sigprocmask, SIG_BLOCK, &bit, 0, sizeof(SignalMask));
+    }
+}

@@ -1,0 +1,14 @@
+/* Tells the runtime of a static program where the watched functions are. Those that the program
+ * does not use are null. Other links find them by name, and are spared these references. */
+#include "watched.h"
+
+#define ADDRESS_OF(name, effect) .weak name; .quad name;
+
+    .section .data.rel.ro, "aw", %progbits
+    .balign 8
+    .weak __instrument_static_functions
+    .hidden __instrument_static_functions
+__instrument_static_functions:
+    BASIC_FUNCTIONS(ADDRESS_OF)
+
+#include "core/notes.S"

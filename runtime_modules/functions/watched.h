@@ -1,0 +1,62 @@
+/* The functions of libc that redirects.c watches, and what each is watched for. Assembly reads
+ * these lists too. */
+#pragma once
+
+/* Every way to these effects passes through one of them, inside libc too. */
+#define BASIC_FUNCTIONS(X)                                                                         \
+    X(syscall, CALLS_BY_NUMBER)                                                                    \
+    X(pthread_create, STARTS_POSIX_THREAD)                                                         \
+    X(clone, CLONES)                                                                               \
+    X(_Fork, FORKS)                                                                                \
+    X(_exit, EXITS)                                                                                \
+    X(_Exit, EXITS)                                                                                \
+    X(execve, REPLACES_PROCESS)                                                                    \
+    X(execveat, REPLACES_PROCESS)                                                                  \
+    X(fexecve, REPLACES_PROCESS)                                                                   \
+    X(sigaction, SETS_ACTION)                                                                      \
+    X(sigaltstack, SETS_SIGNAL_STACK)                                                              \
+    X(pthread_sigmask, SETS_MASK)                                                                  \
+    X(prctl, CONTROLS_PROCESS)                                                                     \
+    X(arch_prctl, SETS_REGISTER)                                                                   \
+    X(setuid, SETS_USER)                                                                           \
+    X(seteuid, SETS_USER)                                                                          \
+    X(setfsuid, SETS_USER)                                                                         \
+    X(setreuid, SETS_USERS)                                                                        \
+    X(setresuid, SETS_USERS)                                                                       \
+    X(chroot, SETS_ROOT)                                                                           \
+    X(capset, CONFINES)                                                                            \
+    X(unshare, ENTERS_NAMESPACE)                                                                   \
+    X(setns, ENTERS_NAMESPACE)
+
+/* These call the basic function that is named last. They are watched only if its code could not be
+ * changed, so that calls from inside libc go unseen. */
+#define DERIVED_FUNCTIONS(X)                                                                       \
+    X(thrd_create, STARTS_C11_THREAD, pthread_create)                                              \
+    X(timer_create, MAY_START_THREADS, pthread_create)                                             \
+    X(mq_notify, MAY_START_THREADS, pthread_create)                                                \
+    X(getaddrinfo_a, MAY_START_THREADS, pthread_create)                                            \
+    X(aio_read, MAY_START_THREADS, pthread_create)                                                 \
+    X(aio_read64, MAY_START_THREADS, pthread_create)                                               \
+    X(aio_write, MAY_START_THREADS, pthread_create)                                                \
+    X(aio_write64, MAY_START_THREADS, pthread_create)                                              \
+    X(aio_fsync, MAY_START_THREADS, pthread_create)                                                \
+    X(aio_fsync64, MAY_START_THREADS, pthread_create)                                              \
+    X(lio_listio, MAY_START_THREADS, pthread_create)                                               \
+    X(lio_listio64, MAY_START_THREADS, pthread_create)                                             \
+    X(quick_exit, BEGINS_EXIT, _exit)                                                              \
+    X(daemon, REPLACES_PROCESS, _exit)                                                             \
+    X(execl, REPLACES_PROCESS, execve)                                                             \
+    X(execle, REPLACES_PROCESS, execve)                                                            \
+    X(execlp, REPLACES_PROCESS, execve)                                                            \
+    X(execv, REPLACES_PROCESS, execve)                                                             \
+    X(execvp, REPLACES_PROCESS, execve)                                                            \
+    X(execvpe, REPLACES_PROCESS, execve)                                                           \
+    X(signal, SETS_HANDLER, sigaction)                                                             \
+    X(__sysv_signal, SETS_HANDLER, sigaction)                                                      \
+    X(sigprocmask, SETS_MASK, pthread_sigmask)                                                     \
+    X(dladdr, NAMES_ADDRESS, syscall)
+
+#define COUNT_ONE(...) +1
+/* With one more, for Go's own way out. */
+#define REDIRECT_COUNT (1 BASIC_FUNCTIONS(COUNT_ONE) DERIVED_FUNCTIONS(COUNT_ONE))
+#define REDIRECT_SIZE 16

@@ -1,0 +1,129 @@
+"""Calls that are easy to miss, and ends that are easy to mistake for a kill."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.server_tools import (
+    DYNAMIC,
+    EVERY,
+    HOT,
+    NATIVE,
+    QUICK,
+    SOURCE,
+    Recording,
+    on_variants,
+)
+from tests.tools import run
+
+GO = "/usr/lib/go-1.19/bin/go"
+CALLS_IN_REQUEST = 3
+RACE_CALLS = 4_000_000
+CROWD = 5000
+
+
+def disk_used(folder):
+    """Returns the bytes that the files under a folder take on the disk."""
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
+
+
+def assert_requests_counted(recording, requests):
+    """Checks the counts of `counts heat forks...`, whose children call demoted functions too."""
+    assert recording.calls["serve_request"] == requests
+    assert recording.calls["work"] == HOT + requests
+    assert recording.calls["tiny"] == HOT + CALLS_IN_REQUEST * requests
+
+
+@on_variants(*EVERY)
+@pytest.mark.parametrize(("step", "complete"), [("forks", True), ("forks-and-kills", False)])
+def test_children_of_every_kind_are_counted(servers, step, complete):
+    recording = servers.record("counts", "heat", step, 30)
+    assert_requests_counted(recording, 30)
+    assert recording.complete == complete
+
+
+@pytest.mark.slow
+def test_disk_does_not_grow_with_the_number_of_forks(servers):
+    used = {}
+    for forks in (2000, 5000):
+        folder = servers.out / str(forks)
+        steps = ("heat", "forks-and-kills", forks)
+        servers.run(servers.on / "counts", *steps, env={"INSTRUMENT_OUTPUT": folder})
+        used[forks] = disk_used(folder)
+    assert used[5000] < 5_000_000
+    assert used[5000] - used[2000] < 500_000
+    assert_requests_counted(Recording(servers.out / "5000"), 5000)
+
+
+def assert_race_counted(servers, start):
+    """Runs demoted functions in main, and at the same time in what the step `start` starts."""
+    recording = servers.record("counts", "prepare-race", start)
+    assert recording.calls["tiny"] == HOT + 2 * RACE_CALLS
+    assert (recording.calls["run_race"], recording.complete) == (HOT + 2, True)
+
+
+@on_variants(*EVERY)
+@pytest.mark.parametrize("start", ["_Fork", "fork-by-syscall", "clone-thread", "timer-thread"])
+def test_child_or_thread_that_starts_unannounced_loses_no_calls(servers, start):
+    assert_race_counted(servers, start)
+
+
+@on_variants(*NATIVE)  # QEMU refuses such a clone
+def test_process_that_shares_its_parents_memory_loses_no_calls(servers):
+    assert_race_counted(servers, "clone-process")
+
+
+@on_variants(*DYNAMIC)
+@pytest.mark.parametrize("library", ["profiled", "plain"])
+def test_calls_from_a_librarys_constructor_are_counted(servers, library):
+    environment = {}
+    if library == "plain":
+        environment["LD_LIBRARY_PATH"] = servers.off
+    recording = servers.record("called_early", env=environment)
+    assert (recording.calls["register_part"], recording.complete) == (8, True)
+    assert recording.calls["register_parts"] == (library == "profiled")
+
+
+@on_variants(*QUICK)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "start-pool load heat-in-c",
+        "start-pool load heat-in-python",
+        "load start-pool heat-in-c",
+    ],
+)
+def test_python_thread_pool_calls_demoted_functions(servers, steps):
+    threads, calls_in_thread = 4, 10_000_000
+    servers.run(sys.executable, SOURCE / "pool.py", servers.on / "libplugin.so", *steps.split())
+    recording = Recording(servers.out)
+    assert recording.calls["tiny"] == HOT + threads * calls_in_thread
+    assert (recording.calls["work"], recording.complete) == (HOT + threads, True)
+
+
+@on_variants(*QUICK)
+@pytest.mark.parametrize(("step", "threads"), [("alone", 1), ("in-threads", 4)])
+def test_thousands_of_lukewarm_functions_are_counted_exactly(servers, step, threads):
+    servers.run(servers.on / "crowd", step, 200)
+    recording = Recording(servers.out)
+    assert (recording.tally("member_"), recording.complete) == ({200 * threads: CROWD}, True)
+
+
+@on_variants(*EVERY)
+@pytest.mark.parametrize("end", ["_exit", "exec"])
+def test_end_that_runs_no_destructor_is_complete(servers, end):
+    recording = servers.record("counts", "heat", end)
+    assert (recording.calls["tiny"], recording.complete) == (HOT, True)
+
+
+@pytest.mark.slow
+def test_go_program_that_links_a_profiled_archive_is_complete(servers, tmp_path):
+    shutil.copy(SOURCE / "go" / "main.go", tmp_path)
+    shutil.copy(servers.on / "libwork.a", tmp_path)
+    environment = {"GOCACHE": tmp_path / "go-cache", "CGO_ENABLED": 1}
+    run(GO, "build", "-o", "program", "main.go", env=environment)
+    assert servers.run(Path("program").absolute()).stderr == ""
+    recording = Recording(servers.out)
+    assert (recording.calls["tiny"], recording.complete) == (HOT, True)
