@@ -98,6 +98,12 @@ def system_calls():
     return {name: numbers[name] for name in sorted(names & numbers.keys())}
 
 
+def test_every_system_call_is_checked_against_filters():
+    listed = re.findall(r"\{SYS_(\w+), ", (ROOT / "runtime_modules/core/seccomp.c").read_text())
+    only_on_android = {"socket", "connect", "writev"}
+    assert system_calls().keys() - only_on_android == set(listed) - {"rt_sigreturn"}
+
+
 @pytest.mark.parametrize("how", [[errno.EPERM], [errno.EPERM, "again"], [0]], ids=str)
 def test_each_system_call_may_be_refused_or_fatal(built, compiler, out, how):
     plain, ours = (build_faults(built, compiler, switch) / "filtered" for switch in ("OFF", "ON"))

@@ -91,6 +91,13 @@ def test_programs_handler_runs_on_its_own_stack_and_catches_an_overflow(servers)
 
 
 @on_variants(*EVERY)
+@pytest.mark.parametrize("size", [16384, 65536])
+def test_fortified_longjmp_may_leave_the_programs_signal_stack(servers, size):
+    assert servers.run_as_off("resources", "jump-down", size) == "0 bytes changed\n"
+    assert Recording(servers.out).samples["spin"] > 0
+
+
+@on_variants(*EVERY)
 def test_questions_about_signals_get_the_same_answers(servers):
     assert "foreign" not in servers.run_as_off("resources", "heat", "ask")
 

@@ -308,8 +308,8 @@ typedef struct {
     Window *windows;
     uint64_t mapped_for_forks; /* one window has the file up to here */
     uint64_t inode;
-    long fd; /* open only while the lock is held */
-    bool is_reserved;
+    long fd;            /* open only while the lock is held */
+    uint64_t reserved;  /* the length that file_reserve() gave it */
     struct stat status; /* kept off the program's stack */
 } File;
 
@@ -322,14 +322,14 @@ typedef struct Process {
     uint64_t version; /* see process.c */
     InstrumentCore table;
     Block *home;
-    bool home_is_mapped;
+    size_t home_counter_bytes; /* 0 if nothing is mapped there */
     Mode mode;
     int pid;
-    const bool *unforked; /* on a page that fork wipes, once there is a thread */
-    bool always_true;     /* until then it points here */
-    uint32_t generation;  /* a forked child starts the next */
-    ForkRecord *fork;     /* null in the first process */
-    bool pid_is_foreign;  /* see FORK_PID_IS_FOREIGN */
+    bool *unforked;      /* on a page that fork wipes, once there is a thread */
+    bool always_true;    /* until then it points here */
+    uint32_t generation; /* a forked child starts the next */
+    ForkRecord *fork;    /* null in the first process */
+    bool pid_is_foreign; /* see FORK_PID_IS_FOREIGN */
     bool children_are_foreign;
     bool can_populate;
     bool is_emulated;
@@ -350,7 +350,6 @@ typedef struct Process {
     File file;
     Property *properties;
     uint32_t live_images;
-    size_t function_count; /* in the images that have hooks */
 
     Object *objects;
     uint64_t no_search_before;

@@ -72,16 +72,25 @@ static char *counters_in(const Block *block) {
     return (char *)block + 2 * PAGE_BYTES + PROCESS->signal_stack_bytes;
 }
 
-/* How much room a new thread gets. Needs the lock. */
-static size_t counter_bytes_for_new_thread(void) {
-    size_t bytes = narrow_bytes();
-    size_t wanted = NARROW_BYTES / 2 + PROCESS->function_count * sizeof(uint64_t);
-    while (bytes < smaller(wanted, WIDEST_BYTES)) {
-        bytes *= 2;
+/* Decides how much room the first threads get. */
+static void counters_start(size_t function_count) {
+    size_t wanted = smaller(NARROW_BYTES / 2 + function_count * sizeof(uint64_t), WIDEST_BYTES);
+    PROCESS->counter_bytes = narrow_bytes();
+    while (PROCESS->counter_bytes < wanted) {
+        PROCESS->counter_bytes *= 2;
     }
-    bytes = PROCESS->counter_bytes ? smaller(bytes, PROCESS->counter_bytes) : bytes;
-    PROCESS->wide_bytes_given += bytes - narrow_bytes();
-    return PROCESS->wide_bytes_given <= WIDE_BYTES_IN_ALL ? bytes : narrow_bytes();
+}
+
+/* Needs the lock. */
+static size_t counter_bytes_for_new_thread(void) {
+    PROCESS->wide_bytes_given += PROCESS->counter_bytes - narrow_bytes();
+    if (PROCESS->wide_bytes_given > WIDE_BYTES_IN_ALL && PROCESS->counter_bytes > narrow_bytes()) {
+        PROCESS->counter_bytes = narrow_bytes();
+        if (PROCESS->counters_narrowed) {
+            PROCESS->counters_narrowed();
+        }
+    }
+    return PROCESS->counter_bytes;
 }
 
 /* Counters get their part of the file in segments: narrow ones a page at a time, and wide ones
@@ -119,7 +128,8 @@ static void segment_map(char *counters, uint32_t thread_id, Range segment) {
 }
 
 /* Puts the file behind those of a thread's counters that are in use. Needs the lock. */
-static void counters_map(char *counters, size_t bytes, uint32_t thread_id) {
+static void counters_map(char *counters, uint32_t thread_id) {
+    size_t bytes = PROCESS->counter_bytes;
     Range segment = {0, PAGE_BYTES};
     for (uint32_t left = PROCESS->counter_segments; left && segment.end <= bytes; left >>= 1) {
         if (left & 1) {
@@ -164,7 +174,7 @@ __attribute__((unused)) static size_t counter_assign(Frame *frame, bool is_hot) 
     Range segment = segment_around(offset, &place);
     if (offset && !(PROCESS->counter_segments >> place & 1)) {
         PROCESS->counter_segments |= 1u << place;
-        if (PROCESS->home_is_mapped && offset < NARROW_BYTES) {
+        if (PROCESS->home_counter_bytes) {
             segment_map(counters_in(PROCESS->home), 0, segment);
         }
         for (Thread *thread = PROCESS->threads; thread; thread = thread->next) {

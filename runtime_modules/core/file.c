@@ -56,9 +56,10 @@ static long file_lengthen(uint64_t size) {
  * end, which later mappings fill. Needs the lock. */
 __attribute__((unused)) static void file_reserve(void) {
     File *file = &PROCESS->file;
-    uint64_t size = round_up(file->header->file_size + 1, RESERVED_BYTES);
-    if (!file->is_reserved && !PROCESS->is_emulated) {
-        file->is_reserved = size <= file_size_limit() && file_lengthen(size) == 0;
+    if (!file->reserved && !PROCESS->is_emulated) {
+        uint64_t size = round_up(file->header->file_size + RESERVED_BYTES / 2, RESERVED_BYTES);
+        size = smaller(size, file_size_limit());
+        file->reserved = file_lengthen(size) == 0 ? size : 0;
     }
 }
 
@@ -121,18 +122,17 @@ static long allocate_blocks(long fd, uint64_t start, Range own, uint64_t wish) {
 
 /* Returns the new size, or an error. Other processes may be growing the file too. */
 static long file_grow(uint64_t size, Range needed) {
-    uint64_t limit = smaller(file_size_limit(), LARGEST_FILE);
     uint64_t step = smaller(larger(size / 2, FIRST_EXTENT), LARGEST_EXTENT);
-    uint64_t wish = smaller(round_up(larger(needed.end, size + step), PAGE_BYTES), limit);
-    if (needed.end > limit) {
-        return -EFBIG;
-    }
-    long fd = file_open();
+    uint64_t wish = round_up(larger(needed.end, size + step), PAGE_BYTES);
+    uint64_t allowed = smaller(wish, smaller(file_size_limit(), LARGEST_FILE));
+    long fd = allowed < needed.end ? -EFBIG : file_open();
     if (fd >= 0) {
-        return allocate_blocks(fd, size, needed, wish);
+        return allocate_blocks(fd, size, needed, allowed);
     }
-    bool is_long_enough = PROCESS->file.is_reserved && wish <= RESERVED_BYTES;
-    return is_long_enough || file_lengthen(wish) == 0 ? (long)wish : fd;
+    if (wish <= PROCESS->file.reserved) {
+        return (long)wish;
+    }
+    return fd != -EFBIG && file_lengthen(allowed) == 0 ? (long)allowed : fd;
 }
 
 static bool file_was_emptied(void) {

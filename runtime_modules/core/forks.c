@@ -32,7 +32,7 @@ static ForkRecord *fork_take_over(void) {
     ADD_FLAGS(header->doubts, 0);
     bool is_crowded = header->fork_count >= SEPARATE_FORKS || header->file_size > ROOMY_FILE_BYTES;
     for (int i = 0; i < REUSE_TRIES && is_crowded; i++) {
-        uint32_t id = OBSERVE(header->fork_cursor) % (OBSERVE(header->fork_count) | 1) + 1;
+        uint32_t id = OBSERVE(header->fork_cursor) % larger(OBSERVE(header->fork_count), 1) + 1;
         ForkRecord *fork = index_find(UNDER_LOCK, file_index(), fork_key(id), sizeof(*fork));
         uint32_t owner = fork ? OBSERVE(fork->owner) : 0;
         if (fork && fork_is_vacant(fork, owner) && fork_claim(fork, owner)) {
@@ -64,8 +64,8 @@ static bool fork_enrol(void) {
     PROCESS->fork->state = STATE_RUNNING;
     PROCESS->fork->pid = (uint32_t)PROCESS->pid;
     PROCESS->fork->started_ns = clock_ns(CLOCK_BOOTTIME);
-    if (PROCESS->home_is_mapped) {
-        counters_map(counters_in(PROCESS->home), narrow_bytes(), 0);
+    if (PROCESS->home_counter_bytes) {
+        counters_map(counters_in(PROCESS->home), 0);
     }
     return true;
 }
@@ -92,8 +92,14 @@ static void continue_calls(Thread *thread, const Node *old_root) {
 /* The child keeps the memory of the thread that forked, which saves it many page faults. */
 RARE static void process_continue_in_child(void) {
     /* An emulator does not wipe the page, and a new PID namespace may give the same number. */
-    int pid = PROCESS->has_stopped ? 0 : (int)SYSCALL(getpid, 0);
-    if (!pid || (pid == PROCESS->pid && *PROCESS->unforked)) {
+    int pid = (int)SYSCALL(getpid, 0);
+    if (pid == PROCESS->pid && *PROCESS->unforked) {
+        return;
+    }
+    if (PROCESS->has_stopped) {
+        PROCESS->pid = pid;
+        PROCESS->lock = UNLOCKED;
+        *PROCESS->unforked = true;
         return;
     }
     SignalMask mask = block_signals();

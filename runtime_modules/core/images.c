@@ -42,10 +42,21 @@ static uintptr_t target_of(const int32_t *field) {
     return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
 }
 
-static void for_each_loaded(int (*visit)(Loaded *, size_t, void *)) {
+static void for_each_loaded(int (*visit)(Loaded *, size_t, void *), void *data) {
     if (dl_iterate_phdr) {
-        dl_iterate_phdr(visit, NULL);
+        dl_iterate_phdr(visit, data);
     }
+}
+
+/* The table in .eh_frame_hdr has two numbers for each function. */
+static int count_functions(Loaded *loaded, size_t size, void *count) {
+    (void)size;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        if (loaded->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME && note_of(loaded)) {
+            *(size_t *)count += loaded->dlpi_phdr[i].p_memsz / (2 * sizeof(int32_t));
+        }
+    }
+    return 0;
 }
 
 static int join_other_image(Loaded *loaded, size_t size, void *unused) {
@@ -78,7 +89,7 @@ static bool is_own_image(const Loaded *loaded) {
 static int register_loaded(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
-    if (IMAGE.is_program || is_own_image(loaded)) {
+    if (starts_before_libraries() || is_own_image(loaded)) {
         SignalMask mask = lock();
         const char *name = loaded->dlpi_name ? loaded->dlpi_name : "";
         object_register_loaded(loaded->dlpi_addr, loaded->dlpi_phdr, loaded->dlpi_phnum, name);
@@ -89,8 +100,8 @@ static int register_loaded(Loaded *loaded, size_t size, void *unused) {
 
 static Object *own_object(bool is_first) {
     uintptr_t address = runtime_code().start;
-    if (is_first && IMAGE.is_program) {
-        for_each_loaded(register_loaded);
+    if (is_first && starts_before_libraries()) {
+        for_each_loaded(register_loaded, NULL);
     }
     SignalMask mask = lock();
     Object *object = object_known_at(address);
@@ -99,7 +110,7 @@ static Object *own_object(bool is_first) {
     }
     unlock(mask);
     if (!object) {
-        for_each_loaded(register_loaded);
+        for_each_loaded(register_loaded, NULL);
         object = object_known_at(address);
     }
     return object;
@@ -108,13 +119,15 @@ static Object *own_object(bool is_first) {
 /* Finds the state that an earlier image made, or makes it. False if nothing is recorded. */
 static bool process_join(void) {
     if (!PROCESS) {
-        for_each_loaded(join_other_image);
+        for_each_loaded(join_other_image, NULL);
     }
     if (!PROCESS && !IMAGE.is_program) {
         PROCESS = process_find_in_maps();
     }
     if (!PROCESS) {
-        if (process_create() && (IMAGE.object = own_object(true))) {
+        size_t function_count = 0;
+        for_each_loaded(count_functions, &function_count);
+        if (process_create(function_count) && (IMAGE.object = own_object(true))) {
             process_start(IMAGE.object);
         }
     } else if (PROCESS->mode != MODE_OFF && !PROCESS->has_stopped) {
@@ -177,7 +190,7 @@ IMAGE_WIDE __attribute__((used, cold)) void __instrument_start(void) {
         PUBLISH(IMAGE.home, PROCESS->home);
     }
     if (!was_asked) {
-        for_each_loaded(start_other_image);
+        for_each_loaded(start_other_image, NULL);
     }
 }
 

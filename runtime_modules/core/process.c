@@ -64,6 +64,11 @@ static void name_program(void) {
     text_add_name(&program, after_last(path, '/'));
 }
 
+/* See functions/early.S. */
+static bool starts_before_libraries(void) {
+    return IMAGE.is_program && IMAGE.first_environment;
+}
+
 static bool has_changed_identity(void) {
     return SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) || SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
 }
@@ -88,22 +93,25 @@ static bool is_debugger(uint64_t pid) {
            (starts_with(name, "gdb") || ends_with(name, "gdb\n") || starts_with(name, "lldb"));
 }
 
-/* Uses only calls that the dynamic loader has made already, until it knows what else is allowed. */
-static bool process_inspect(void) {
+/* Uses only calls that the dynamic loader has made already, until it knows what else is allowed.
+ * Returns the number of threads, or 0 without /proc. */
+static uint64_t process_inspect(void) {
     char *status = PROCESS->maps_buffer;
     if (!read_small_file("/proc/thread-self/status", status, sizeof(PROCESS->maps_buffer))) {
-        return false;
+        return 0;
     }
     /* An emulator or a sanitizer may have a thread of its own even before the program starts. */
-    bool is_first_code = IMAGE.is_program && (IMAGE.first_environment || !auxiliary_value(AT_BASE));
-    PROCESS->has_strangers = !is_first_code && status_field(status, "\nThreads:\t") != 1;
+    bool is_first_code =
+        starts_before_libraries() || (IMAGE.is_program && !auxiliary_value(AT_BASE));
+    uint64_t threads = status_field(status, "\nThreads:\t");
+    PROCESS->has_strangers = !is_first_code && threads != 1;
     uint64_t tracer = status_field(status, "\nTracerPid:\t");
     PROCESS->is_debugged = tracer && is_debugger(tracer);
     /* Every Android app has a filter, which allows all that the runtime needs. */
     if (status_field(status, "\nSeccomp:\t") && !ON_ANDROID) {
         seccomp_try_inherited_filter();
     }
-    return true;
+    return larger(threads, 1);
 }
 
 /* For when all earlier images are gone. The state lies just before the first window of the file. */
@@ -169,7 +177,7 @@ static void watch_forks(void) {
 }
 
 /* Makes the state, with its mode off. False if the process must not or cannot be recorded. */
-static bool process_create(void) {
+static bool process_create(size_t function_count) {
     if (!(PROCESS = map_if_possible(process_bytes() + FIRST_WINDOW))) {
         return false;
     }
@@ -182,11 +190,12 @@ static bool process_create(void) {
     PROCESS->environment = &environ;
     size_t needed = auxiliary_value(AT_MINSIGSTKSZ) + SIGNAL_HANDLER_BYTES;
     PROCESS->signal_stack_bytes = round_up(larger(needed, SIGNAL_STACK_BYTES), PAGE_BYTES);
-    bool has_proc = process_inspect();
+    counters_start(function_count);
+    uint64_t threads = process_inspect();
     if (has_changed_identity()) {
         return false;
     }
-    const char *obstacle = has_proc ? seats_start() : "/proc is not mounted";
+    const char *obstacle = threads ? seats_start(threads > 1) : "/proc is not mounted";
     if (obstacle) {
         complain("cannot record this program", "", obstacle, "set INSTRUMENT_MODE=off");
         return false;

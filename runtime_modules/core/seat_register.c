@@ -22,7 +22,7 @@ static bool set_own_block_distance(uintptr_t distance) {
 }
 
 /* Returns why the process cannot be recorded, or null. */
-static const char *seats_start(void) {
+static const char *seats_start(bool has_older_threads) {
     int clock_state = 0;
     SYSCALL(prctl, GET_TSC, &clock_state);
     if (clock_state == TSC_FAULTS) {
@@ -32,12 +32,12 @@ static const char *seats_start(void) {
         return "it uses the GS register";
     }
     PROCESS->home = (Block *)UNMAPPED_HOME;
-    if (PROCESS->has_strangers) {
-        size_t size = 2 * PAGE_BYTES + PROCESS->signal_stack_bytes + narrow_bytes();
+    if (has_older_threads) {
+        size_t size = 2 * PAGE_BYTES + PROCESS->signal_stack_bytes + PROCESS->counter_bytes;
         if (!(PROCESS->home = map(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0))) {
             return "it has no free address below 2 GiB";
         }
-        PROCESS->home_is_mapped = true;
+        PROCESS->home_counter_bytes = PROCESS->counter_bytes;
         /* The exit hook reads a thread's innermost call before it knows whose block it has. */
         PROCESS->no_call.anchor = UINTPTR_MAX;
         ((Thread *)((char *)PROCESS->home + PAGE_BYTES))->top = &PROCESS->no_call;

@@ -12,7 +12,8 @@ extern int pthread_setspecific(pthread_key_t, const void *) __attribute__((weak)
 /* For later keys glibc calls malloc, which a hook may have interrupted. */
 enum { GLIBC_STATIC_KEYS = 32 };
 
-static const char *seats_start(void) {
+static const char *seats_start(bool has_older_threads) {
+    (void)has_older_threads;
     PROCESS->home = map_if_possible(sizeof(Block));
     return PROCESS->home ? NULL : "there is no memory for it";
 }

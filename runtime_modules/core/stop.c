@@ -22,7 +22,8 @@ static bool any_mapping_of_file(bool (*visit)(char *start, size_t size, uintptr_
             return true;
         }
     }
-    return PROCESS->home_is_mapped && visit(counters_in(PROCESS->home), narrow_bytes(), argument);
+    return PROCESS->home_counter_bytes &&
+           visit(counters_in(PROCESS->home), PROCESS->home_counter_bytes, argument);
 }
 
 static bool replace_by_zeros(char *start, size_t size, uintptr_t unused) {

@@ -52,9 +52,10 @@ static void lock_take(void) {
 }
 
 static void lock_release(void) {
-    if (PROCESS->file.fd >= 0) {
-        SYSCALL(close, PROCESS->file.fd);
-        PROCESS->file.fd = -1;
+    long fd = PROCESS->file.fd;
+    if (fd >= 0) {
+        PUBLISH(PROCESS->file.fd, -1); /* first, or a forked child could close another file */
+        SYSCALL(close, fd);
     }
     if (__atomic_exchange_n(&PROCESS->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED) {
         SYSCALL(futex, &PROCESS->lock, PRIVATE_FUTEX_WAKE, 1);

@@ -117,17 +117,10 @@ static bool thread_enrol(Thread *thread) {
         return false;
     }
     thread->tree.id = thread->tree.record->id;
-    bool is_narrower = thread->counter_bytes < PROCESS->counter_bytes;
-    if (is_narrower || !PROCESS->counter_bytes) {
-        PROCESS->counter_bytes = thread->counter_bytes;
-    }
-    if (is_narrower && PROCESS->counters_narrowed) {
-        PROCESS->counters_narrowed();
-    }
     thread->next = PROCESS->threads;
     PUBLISH(PROCESS->threads, thread);
     PROCESS->thread_count++;
-    counters_map(thread->counters, PROCESS->counter_bytes, thread->tree.id);
+    counters_map(thread->counters, thread->tree.id);
     return true;
 }
 

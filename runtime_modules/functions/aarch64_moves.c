@@ -97,10 +97,11 @@ static void signal_frame_moved(char *context, uintptr_t distance) {
 }
 
 /* Enters a handler as the kernel would have, on the frame of `info` and `context`. It must be
- * inlined in the function that the kernel entered, whose frame record it passes on. */
+ * inlined in the function that the kernel entered, whose frame record it passes on. `stack` becomes
+ * the signal stack, unless it is null. */
 __attribute__((always_inline)) static inline void
 enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info, void *context,
-              SignalMask mask, uintptr_t distance) {
+              SignalMask mask, uintptr_t distance, const stack_t *stack) {
     uintptr_t frame_record = *(const uintptr_t *)__builtin_frame_address(0) + distance;
     uintptr_t return_address = plain_address((uintptr_t)__builtin_return_address(0));
     register uintptr_t x9 __asm__("x9") = frame_record;
@@ -109,25 +110,32 @@ enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *
     register uintptr_t x12 __asm__("x12") = (uintptr_t)info + distance;
     register uintptr_t x13 __asm__("x13") = (uintptr_t)context + distance;
     register uintptr_t x14 __asm__("x14") = mask;
+    register uintptr_t x15 __asm__("x15") = (uintptr_t)stack;
     register uintptr_t x16 __asm__("x16") = (uintptr_t)handler;
-    __asm__ volatile("mov sp, x12\n"
-                     "str x14, [sp, -16]!\n"
-                     "mov x0, %[set]\n"
-                     "mov x1, sp\n"
-                     "mov x2, 0\n"
-                     "mov x3, 8\n"
-                     "mov x8, %[call]\n"
-                     "svc 0\n"
-                     "add sp, sp, 16\n"
-                     "mov x0, x11\n"
-                     "mov x1, x12\n"
-                     "mov x2, x13\n"
-                     "mov x29, x9\n"
-                     "mov x30, x10\n"
-                     "br x16\n"
-                     :
-                     : [set] "i"(SIG_SETMASK), [call] "i"(SYS_rt_sigprocmask), "r"(x9), "r"(x10),
-                       "r"(x11), "r"(x12), "r"(x13), "r"(x14), "r"(x16)
-                     : "memory");
+    __asm__ volatile(
+        "mov sp, x12\n"
+        "str x14, [sp, -16]!\n"
+        "cbz x15, 1f\n"
+        "mov x0, x15\n"
+        "mov x1, 0\n"
+        "mov x8, %[set_stack]\n"
+        "svc 0\n"
+        "1: mov x0, %[set]\n"
+        "mov x1, sp\n"
+        "mov x2, 0\n"
+        "mov x3, 8\n"
+        "mov x8, %[call]\n"
+        "svc 0\n"
+        "add sp, sp, 16\n"
+        "mov x0, x11\n"
+        "mov x1, x12\n"
+        "mov x2, x13\n"
+        "mov x29, x9\n"
+        "mov x30, x10\n"
+        "br x16\n"
+        :
+        : [set] "i"(SIG_SETMASK), [call] "i"(SYS_rt_sigprocmask), [set_stack] "i"(SYS_sigaltstack),
+          "r"(x15), "r"(x9), "r"(x10), "r"(x11), "r"(x12), "r"(x13), "r"(x14), "r"(x16)
+        : "memory");
     __builtin_unreachable();
 }

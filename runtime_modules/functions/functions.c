@@ -83,10 +83,11 @@ static bool functions_start(void) {
     }
     IMAGE.object->runtime_code[1] =
         (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
-    size_t function_count;
-    search_table(IMAGE.object->eh_frame_hdr, &function_count);
-    PROCESS->function_count += function_count;
-    promotions_forget(IMAGE.object);
+    if (IMAGE.object->promoted) { /* it was loaded before, and its code is as new again */
+        SignalMask mask = lock();
+        promotions_forget(IMAGE.object);
+        unlock(mask);
+    }
     if (!sleds_connect(IMAGE.object->code)) {
         doubt(DOUBT_NO_HOOKS);
     }

@@ -10,6 +10,7 @@
 #include "functions.h"
 
 enum { FIRST_LIBC_SIGNAL = 32, STACK_DISARMS = 1u << 31 };
+enum { ROOM_FOR_HANDLER_AND_SAMPLE = 48 * 1024 };
 
 static SignalAction *program_action(int number) {
     return &FUNCTIONS->program_actions[number - 1];
@@ -170,7 +171,17 @@ __attribute__((no_sanitize_address)) static void front_handler(int number, sigin
     SignalMask mask = *mask_in(context) | action->mask;
     mask |= action->flags & SA_NODEFER ? 0 : signal_bit(number);
     uintptr_t distance = thread ? move_signal_frame(thread, action, frame, context) : 0;
-    enter_handler(action->handler, number, info, context, mask, distance);
+
+    /* While a handler runs on the program's stack, the kernel is told of that one: libc asks it
+     * whether a longjmp from there is allowed. The handler's return puts ours back, or else the
+     * next sample does. A sample must not nest there unless it has room. */
+    uintptr_t moved = (uintptr_t)frame + distance;
+    const stack_t *stack = thread ? &thread->program_signal_stack : NULL;
+    stack = stack && is_on_stack(stack, moved) ? stack : NULL;
+    if (stack && moved - (uintptr_t)stack->ss_sp < ROOM_FOR_HANDLER_AND_SAMPLE) {
+        mask |= signal_bit(SAMPLE_SIGNAL);
+    }
+    enter_handler(action->handler, number, info, context, mask, distance, stack);
 }
 
 /* That is safe only if every change that the program makes to its signals will be seen. */
@@ -179,7 +190,7 @@ static void handlers_install(bool sees_changes) {
     FUNCTIONS->fronts_handlers = sees_changes && !FUNCTIONS->has_go &&
                                  !SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, 0, sizeof(SignalMask));
     /* A program that has only just started has no handler, but a sanitizer's for faults. */
-    bool may_have_handlers = !IMAGE.first_environment;
+    bool may_have_handlers = !starts_before_libraries();
     for (int number = 1; FUNCTIONS->fronts_handlers && number <= SIGNAL_COUNT; number++) {
         if (may_have_handlers || number == SIGSEGV || number == SIGBUS || number == SIGFPE) {
             front_if_needed(number);

@@ -34,13 +34,15 @@ IMAGE_WIDE ThreadStart __instrument_thread_begin(Launch *launch) {
 }
 
 static Launch *launch_take(void) {
-    for (Launch *launch = OBSERVE(FUNCTIONS->launches); launch; launch = launch->next) {
+    const int most_tries = 64; /* one for a thread that failed to start stays taken */
+    Launch *launch = OBSERVE(FUNCTIONS->launches);
+    for (int i = 0; launch && i < most_tries; i++, launch = launch->next) {
         if (REPLACE(launch->is_taken, false, true)) {
             return launch;
         }
     }
     SignalMask mask = lock();
-    Launch *launch = allocate(UNDER_LOCK, sizeof(Launch));
+    launch = allocate(UNDER_LOCK, sizeof(Launch));
     if (launch) {
         *launch = (Launch){.next = FUNCTIONS->launches, .is_taken = true};
         PUBLISH(FUNCTIONS->launches, launch);

@@ -72,6 +72,16 @@ static bool is_at_breakpoint(uintptr_t pc) {
            same_bytes((const void *)pc, BREAKPOINT, sizeof(BREAKPOINT));
 }
 
+/* After the program has jumped out of a handler on its own signal stack: see handlers.c. The kernel
+ * takes `next` for the signal stack when the sample ends. */
+static void take_back_signal_stack(const Thread *thread, stack_t *next, uintptr_t sp) {
+    const stack_t *own = &thread->program_signal_stack;
+    if (FUNCTIONS->fronts_handlers && own->ss_sp && next->ss_sp == own->ss_sp &&
+        !is_on_stack(own, sp)) {
+        *next = thread->signal_stack;
+    }
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != FUNCTIONS) {
         if ((uintptr_t)FUNCTIONS->earlier_action.handler > (uintptr_t)SIG_IGN) {
@@ -85,6 +95,9 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
                      *(const uintptr_t *)(saved + CONTEXT_FP), true,
                      HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_adopted();
+    if (thread) {
+        take_back_signal_stack(thread, &((ucontext_t *)context)->uc_stack, cursor.sp);
+    }
     if (thread && is_at_breakpoint(cursor.pc)) {
         yield_to_debugger();
     } else if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {

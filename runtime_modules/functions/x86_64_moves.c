@@ -122,16 +122,23 @@ static void signal_frame_moved(char *context, uintptr_t distance) {
 }
 
 /* Enters a handler as the kernel would have, on the frame of `info` and `context`. It must be
- * inlined in the function that the kernel entered, so that no call is left unreturned. */
+ * inlined in the function that the kernel entered, so that no call is left unreturned. `stack`
+ * becomes the signal stack, unless it is null. */
 __attribute__((always_inline)) static inline void
 enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info, void *context,
-              SignalMask mask, uintptr_t distance) {
+              SignalMask mask, uintptr_t distance, const stack_t *stack) {
     register uintptr_t r8 __asm__("r8") = (uintptr_t)handler;
     register uintptr_t r9 __asm__("r9") = (uintptr_t)number;
     register uintptr_t r12 __asm__("r12") = (uintptr_t)info + distance;
     register uintptr_t r13 __asm__("r13") = (uintptr_t)context + distance;
     __asm__ volatile("lea -8(%%r13), %%rsp\n"
                      "push %%rdx\n"
+                     "test %%rdi, %%rdi\n"
+                     "jz 1f\n"
+                     "xor %%esi, %%esi\n"
+                     "mov %[set_stack], %%eax\n"
+                     "syscall\n"
+                     "1: mov %[set_mask], %%eax\n"
                      "mov %[set], %%edi\n"
                      "mov %%rsp, %%rsi\n"
                      "xor %%edx, %%edx\n"
@@ -144,8 +151,9 @@ enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *
                      "xor %%eax, %%eax\n"
                      "jmp *%%r8\n"
                      :
-                     : "a"(SYS_rt_sigprocmask), "d"(mask), [set] "i"(SIG_SETMASK), "r"(r8), "r"(r9),
-                       "r"(r12), "r"(r13)
+                     : "D"(stack), "d"(mask), [set] "i"(SIG_SETMASK),
+                       [set_stack] "i"(SYS_sigaltstack), [set_mask] "i"(SYS_rt_sigprocmask),
+                       "r"(r8), "r"(r9), "r"(r12), "r"(r13)
                      : "memory");
     __builtin_unreachable();
 }

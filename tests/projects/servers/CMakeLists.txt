@@ -24,6 +24,8 @@ foreach(name IN ITEMS confined counts resources taken_away)
   target_link_libraries(${name} work)
 endforeach()
 
+target_compile_definitions(resources PRIVATE _FORTIFY_SOURCE=2)
+
 if(NOT STATIC_ONLY)
   target_compile_definitions(confined PRIVATE WITH_PLUGINS)
   target_link_libraries(confined ${CMAKE_DL_LIBS})

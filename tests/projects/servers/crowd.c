@@ -47,6 +47,15 @@ int main(int argc, char **argv) {
         CASE("in-threads") {
             call_members_in_threads((void *)atol(STEP_VALUE()));
         }
+        CASE("in-child") {
+            long times = atol(STEP_VALUE());
+            pid_t child = fork();
+            call_members((void *)times);
+            if (child == 0) {
+                _exit(0);
+            }
+            await_child(child);
+        }
         CASE("idle-threads") {
             start_idle_threads();
         }
