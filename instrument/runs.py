@@ -11,7 +11,7 @@ from pathlib import Path
 from instrument import locations
 from instrument.errors import InstrumentError, NoDataError
 from instrument.generate.stored import external_trees, load_plan, target_files
-from instrument.readers.records import MAGIC, SUFFIX, parse_header, parse_recording
+from instrument.readers.records import MAGIC, SUFFIX, Header, parse_header, parse_recording
 from instrument.settings import OUTPUT
 
 _BOOT_ID_DIGITS = 8
@@ -57,16 +57,26 @@ class Run:
         """Two, if only some of its programs lie in the build tree."""
         return list(dict.fromkeys(file.parent for file in self.files))
 
+    def count_processes(self) -> int:
+        """Each file has a first process, and those that it forked."""
+        headers = map(_header, self.files)
+        return sum(1 + (header.forked if header else 0) for header in headers)
 
-def _started(file: Path) -> float:
-    """From the header, which a copy preserves. A broken file must still be found and named."""
+
+def _header(file: Path) -> Header | None:
+    """None for a broken file, which must still be found and named."""
     try:
         with file.open("rb") as stream:
             head = stream.read(_HEADER_READ)
-        if head.startswith(MAGIC):
-            return parse_header(file, head, file.stat().st_size).started_ns / 1e9
+        return parse_header(file, head, file.stat().st_size) if head.startswith(MAGIC) else None
     except (InstrumentError, OSError):
-        pass
+        return None
+
+
+def _started(file: Path) -> float:
+    """From the header, which a copy preserves."""
+    if header := _header(file):
+        return header.started_ns / 1e9
     return file.stat().st_mtime if file.exists() else 0.0
 
 

@@ -106,6 +106,7 @@ def contents(folder, glob):
 
 def main(name, corpus, *options):
     unpack(1, SAMPLES)
+    unpack(2, SAMPLES)
     resolve.demangle = resolve.source_lines = lambda *arguments: {}  # other programs are slow
     dumps, etrecord = contents(DATA, "*.etdump"), DATA / "neutron_mock.etrecord"
     target, seeds = {

@@ -48,6 +48,11 @@ def test_misspelt_mode_stops_run():
     assert "did you mean 'exact'?" in refusal("run", "true", env={"INSTRUMENT_MODE": "exakt"})
 
 
+def zero_first_record_header(data):
+    (header_size,) = struct.unpack_from("<I", data, 12)
+    return data[:header_size] + bytes(8) + data[header_size + 8 :]
+
+
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
@@ -57,6 +62,7 @@ def test_misspelt_mode_stops_run():
         (lambda data: data[:-8], "is truncated"),
         (lambda data: data[:8] + struct.pack("<I", 99) + data[12:], "upgrade cmake-instrument"),
         (lambda data: data[:64] + bytes(8) + data[72:], "is damaged"),
+        (zero_first_record_header, "is damaged"),
         (lambda data: b"hello", "is not a profile"),
     ],
 )

@@ -2,13 +2,16 @@
 
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from instrument.readers.load import load
 from tests.server_tools import (
     DYNAMIC,
     EVERY,
+    FRESH_FUNCTIONS,
     HOT,
     NATIVE,
     QUICK,
@@ -16,7 +19,7 @@ from tests.server_tools import (
     Recording,
     on_variants,
 )
-from tests.tools import run
+from tests.tools import instrument, run
 
 GO = "/usr/lib/go-1.19/bin/go"
 CALLS_IN_REQUEST = 3
@@ -55,6 +58,22 @@ def test_disk_does_not_grow_with_the_number_of_forks(servers):
     assert used[5000] < 5_000_000
     assert used[5000] - used[2000] < 500_000
     assert_requests_counted(Recording(servers.out / "5000"), 5000)
+
+
+@pytest.mark.slow
+def test_forks_beside_threads_that_start(servers):
+    command = (servers.on / "counts", "heat", "forks-and-threads", 120)
+    requests = sum(int(servers.run(*command).stdout) for _ in range(30))
+    recording = Recording(servers.out)
+    assert (recording.calls["serve_request"], recording.warnings) == (requests, "")
+
+
+def test_report_counts_the_processes_that_shared_a_record(servers):
+    servers.run(servers.on / "counts", "forks", 300)
+    instrument("report", servers.out, "-o", "stored.json")
+    for source in (servers.out, "stored.json"):
+        assert "301 processes" in instrument("report", source).stdout
+    assert instrument("report", servers.out, "--list").stdout.split()[7] == "301"
 
 
 def assert_race_counted(servers, start):
@@ -109,6 +128,34 @@ def test_thousands_of_lukewarm_functions_are_counted_exactly(servers, step, thre
     servers.run(servers.on / "crowd", step, 200)
     recording = Recording(servers.out)
     assert (recording.tally("member_"), recording.complete) == ({200 * threads: CROWD}, True)
+
+
+@on_variants(*QUICK)
+def test_counts_hold_when_wide_counters_pass_to_a_child_and_go_out_of_use(servers):
+    steps = ("alone", 50, "in-child", 600, "idle-threads", "in-threads", 600, "in-child", 10)
+    servers.run(servers.on / "crowd", *steps)
+    recording = Recording(servers.out)
+    calls = 50 + 2 * 600 + 4 * 600 + 2 * 10
+    assert (recording.tally("member_"), recording.complete) == ({calls: CROWD}, True)
+
+
+@on_variants(*QUICK)
+def test_wide_counters_stay_in_use_if_the_code_can_no_longer_be_changed(servers):
+    servers.run(servers.on / "crowd", "alone", 600, "close-code", "idle-threads", "in-threads", 2)
+    recording = Recording(servers.out)
+    assert (recording.tally("member_"), recording.complete) == ({600 + 4 * 2: CROWD}, True)
+
+
+@on_variants(*QUICK)
+def test_only_a_large_program_demotes_after_few_calls(servers):
+    def timings(folder, prefix):
+        frames = load([folder]).frames.values()
+        return Counter(frame.timing for frame in frames if frame.name.startswith(prefix))
+
+    servers.run(servers.on / "crowd", "alone", 20, env={"INSTRUMENT_OUTPUT": "large"})
+    servers.run(servers.on / "resources", *["fresh"] * 20, env={"INSTRUMENT_OUTPUT": "small"})
+    assert timings(Path("large"), "member_")["sampled"] > CROWD / 2
+    assert timings(Path("small"), "fresh_") == {"measured": FRESH_FUNCTIONS}
 
 
 @on_variants(*EVERY)

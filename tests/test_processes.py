@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.tools import PROJECTS, Report, emulation, profile, run, scaled
+from tests.tools import PROJECTS, Report, profile, run, scaled
 
 HOT = 20000
 
@@ -30,20 +30,14 @@ def plain_loader(tmp_path, dynamic_programs):
 
 @pytest.mark.parametrize("case", ["fork", "bare-fork", "vfork", "exec"])
 @pytest.mark.parametrize("times", [5, 100_000])
-def test_child_counts_its_own_calls(programs, variant, out, case, times):
+def test_child_counts_its_own_calls(programs, out, case, times):
     report = profile(out, programs / "processes", case, times)
-    if case == "bare-fork" and emulation(programs / "processes"):
-        # QEMU 7 ignores MADV_WIPEONFORK, so the child goes on in its parent's records, where
-        # the parent may write over a path that only the child took.
-        assert 2 * times <= report["work"]["calls"] <= 3 * times
-        return
     work = report["work"]["id"]
     assert [thread["calls"][work] for thread in report.data["threads"]].count(times) == 1
     assert report["work"]["calls"] == 3 * times
     assert report["main"]["calls"] == (1 if case in ("fork", "bare-fork") else 2)
     assert report.paths["main/in_child"]["calls"] == 1
-    # A static program's _exit and exec cannot be seen, so they look like a kill.
-    assert report.complete == ("static" not in variant or case == "vfork")
+    assert report.complete
 
 
 def test_one_tree_across_program_library_and_plugins(dynamic_programs, out):

@@ -93,8 +93,18 @@ def test_programs_handler_runs_on_its_own_stack_and_catches_an_overflow(servers)
 @on_variants(*EVERY)
 @pytest.mark.parametrize("size", [16384, 65536])
 def test_fortified_longjmp_may_leave_the_programs_signal_stack(servers, size):
-    assert servers.run_as_off("resources", "jump-down", size) == "0 bytes changed\n"
+    assert servers.run_as_off("handlers", "jump-down", size) == "0 bytes changed\n"
     assert Recording(servers.out).samples["spin"] > 0
+
+
+@on_variants(*EVERY)
+def test_handler_without_the_stack_that_it_asks_for_runs_on_the_fibre(servers):
+    assert servers.run_as_off("handlers", "in-fibre") == f"{signal.SIGUSR1:d}\n"
+
+
+@on_variants(*NATIVE)  # QEMU 7 cannot wait for a SIGBUS
+def test_blocking_bus_errors_works_as_usual(servers):
+    assert servers.run_as_off("handlers", "block") == "0\n1\n"
 
 
 @on_variants(*EVERY)

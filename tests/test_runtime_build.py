@@ -12,6 +12,7 @@ CONSTRUCTOR_ONLY = {
     *("_GLOBAL_OFFSET_TABLE_", "__ehdr_start", "__start_xray_instr_map", "__stop_xray_instr_map"),
     *("__register_atfork", "dl_iterate_phdr", "environ", "getauxval", "pthread_create"),
     *("pthread_atfork", "pthread_key_create", "pthread_setspecific", "__libc_single_threaded"),
+    *("__errno_location", "__instrument_static_functions", "_cgo_topofstack"),
 }
 OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("aarch64-gcc", "aarch64-clang")]
 

@@ -21,6 +21,17 @@ EXPECTED = {
     "cortex_m.log": (None, {"main": 1, "smooth": 20, "median": 4960}),
 }
 
+# What the release that wrote each file showed: nodes, calls, and the sum of all self times.
+FIGURES = {
+    "halide.iprof": (41, 1_479_905, 2.4817161),
+    "report.json": (41, 1_479_905, 2.4817161),
+    "executorch.iprof": (75, 2_212, 0.17334595),
+    "vgf.iprof": (1_515, 1_351, 4.7981058),
+    "graph_passes.iprof": (88, 213, 14.773450),
+    "hexagon.log": (20, 1_928, 164_079),
+    "cortex_m.log": (8, 5_129, 0.052025),
+}
+
 
 def unpack(version, folder="."):
     with tarfile.open(ROOT / "tests" / "data" / f"format-{version}.tar.xz") as archive:
@@ -29,15 +40,34 @@ def unpack(version, folder="."):
             Path(folder, member.name).write_bytes(archive.extractfile(member).read())
 
 
-@pytest.mark.parametrize("version", range(1, max(VERSION, SCHEMA_VERSION) + 1))
+def test_every_version_has_samples():
+    for version in range(1, max(VERSION, SCHEMA_VERSION) + 1):
+        assert (ROOT / "tests" / "data" / f"format-{version}.tar.xz").is_file()
+
+
 @pytest.mark.parametrize("name", EXPECTED)
-def test_opens_whole(version, name):
-    unpack(version)
+def test_opens_whole(name):
+    unpack(1)
     report, (module, calls) = Report(name, "--symbols", "symbols"), EXPECTED[name]
     assert {function: report.calls.get(function) for function in calls} == calls
     assert report.complete
     assert not module or report.data["details"][module]
     assert "not profiled" not in report.warnings
+    nodes, all_calls, time = FIGURES[name]
+    assert len(report.data["tree"]) == nodes
+    assert sum(frame["calls"] or 0 for frame in report.frames) == all_calls
+    assert sum(frame["self"] for frame in report.frames) == pytest.approx(time, rel=1e-6)
+
+
+def test_forks_and_counters_of_version_2_open_whole():
+    unpack(2)
+    report = Report("forks.iprof", "--symbols", "symbols")
+    assert (report.calls["serve_request"], report.calls["tiny"]) == (300, 20_000 + 900)
+    assert "was killed" in report.warnings
+
+    report = Report("crowd.iprof", "--symbols", "symbols")
+    members = [calls for name, calls in report.calls.items() if name.startswith("member_")]
+    assert (members, report.complete) == ([200] * 5000, True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])

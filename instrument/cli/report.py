@@ -44,7 +44,7 @@ def _run_cells(run: runs.Run) -> tuple[str, ...]:
     return tuple(
         map(
             printable,
-            (started, str(len(run.files)), program, label, " ".join(map(str, run.folders))),
+            (started, str(run.count_processes()), program, label, " ".join(map(str, run.folders))),
         )
     )
 

@@ -1,7 +1,7 @@
 """The Plan: every decision about a build, with its reason. Templates only spell it out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 
@@ -51,6 +51,17 @@ class RuntimePart:
     # The same, but only for the links whose TargetChange names them.
     optional_companions: tuple[str, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)  # macros for `unit`
+
+    def merged_with(self, other: "RuntimePart") -> "RuntimePart":
+        """Returns the part with what another module asks of the same folder added."""
+        return replace(
+            self,
+            companions=tuple(dict.fromkeys(self.companions + other.companions)),
+            optional_companions=tuple(
+                dict.fromkeys(self.optional_companions + other.optional_companions)
+            ),
+            defines={**self.defines, **other.defines},
+        )
 
 
 def companion_object(source: str) -> str:

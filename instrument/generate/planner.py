@@ -11,7 +11,7 @@ from instrument.errors import InstrumentError
 from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
 from instrument.generate.commands import quieten_generators
 from instrument.generate.externals import plan_externals
-from instrument.generate.plan import Contribution, ModulePlan, Plan, TargetPlan
+from instrument.generate.plan import Contribution, ModulePlan, Plan, RuntimePart, TargetPlan
 from instrument.generate.platform import build_obstacle
 from instrument.generate.prefixes import prefix_maps
 from instrument.generate.runtime import CORE, runtime_commands
@@ -132,8 +132,16 @@ def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
             for target in (target for target in plan.targets if target.name in step.changes):
                 target.change.add(step.changes[target.name])
         for part in filter(None, [*contribution.required, contribution.runtime]):
-            if all(part.folder != known.folder for known in plan.runtime_parts):
-                plan.runtime_parts.append(part)
+            _add_part(plan.runtime_parts, part)
+
+
+def _add_part(parts: list[RuntimePart], part: RuntimePart) -> None:
+    """Several modules may need one folder, each with its own additions."""
+    for index, known in enumerate(parts):
+        if known.folder == part.folder:
+            parts[index] = known.merged_with(part)
+            return
+    parts.append(part)
 
 
 def _add_runtime(

@@ -37,6 +37,7 @@ def add_thread(into: Thread, thread: Thread) -> None:
     for frame, calls in thread.calls.items():
         into.calls[frame] = into.calls.get(frame, 0) + calls
     into.members += thread.members
+    into.earlier_processes += thread.earlier_processes
     into.repeats |= thread.repeats
 
 

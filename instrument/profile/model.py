@@ -105,6 +105,7 @@ class Thread:
     run: str = ""  # where one input holds many runs
     job: Job = field(default_factory=Job)
     repeats: frozenset[str] = frozenset()  # name the runs of the job that it was part of
+    earlier_processes: int = 0  # forked ones that it stands for, besides the one that `pid` names
 
     def frame_ids(self) -> set[str]:
         found, pending = set(self.calls), [self.root]

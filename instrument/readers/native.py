@@ -116,7 +116,12 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
             builder = TreeBuilder(recording, named)
             if fork == 0:
                 first_frames = named
+        first_thread = len(profile.threads)
         _add_process(profile, raw_threads, builder, opened)
+        if fork in recording.forks and raw_threads:
+            profile.threads[first_thread].earlier_processes = max(
+                recording.forks[fork].members - 1, 0
+            )
     profile.threads.append(_unattributed_calls(profile, recording, plain_builder, first_frames))
     profile.threads = [thread for thread in profile.threads if thread.calls or thread.root.children]
 

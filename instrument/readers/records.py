@@ -19,14 +19,14 @@ COUNTED, DEMOTED = 1, 2  # a frame's flags
 AGAIN = "copy it again, or run the program again"
 
 _HEADER = struct.Struct("<8sIIQIIIIQQQ")
-_HEADER_ADDITION = struct.Struct("<QIIQ")  # from version 2 on
+_HEADER_ADDITION = struct.Struct("<QIIQQ")  # from version 2 on
 _RECORD = struct.Struct("<II")
 _OBJECT = struct.Struct("<II32s")
 _FRAME = struct.Struct("<IIQIIQ")
 _FRAME_ADDITION = struct.Struct("<I4x")  # from version 2 on
 _THREAD = struct.Struct("<IIQ16s")
 _BLOCK = struct.Struct("<II")
-_FORK = struct.Struct("<IIIIQ")
+_FORK = struct.Struct("<IIIIQQ")
 _NODE_BY_VERSION = {1: struct.Struct("<IIQQQ24x"), 2: struct.Struct("<IIQQQ")}
 _SAMPLE = struct.Struct("<IIQ")
 _COUNTER = struct.Struct("<Q")
@@ -96,6 +96,7 @@ class Header(NamedTuple):
     stop_cause: int = 0
     stop_error: int = 0
     stopped_after_ns: int = 0
+    forked: int = 0
 
 
 class Fork(NamedTuple):
@@ -105,6 +106,7 @@ class Fork(NamedTuple):
     state: int
     killed: int  # of the earlier ones
     started_ns: int  # since the machine booted
+    members: int
 
 
 class RawObject(NamedTuple):
@@ -309,7 +311,7 @@ def parse_recording(path: Path) -> Recording:
     if header.stop_cause == Stop.FILE_EMPTIED:
         return recording
     try:
-        if header.version < 1 or header.header_size < _HEADER.size:
+        if header.version < 1 or not _HEADER.size <= header.header_size <= header.used:
             raise ValueError("its header is impossible")
         for kind, payload in _records(data, header):
             _add_record(recording, kind, payload)

@@ -87,6 +87,7 @@ def _thread(stored: dict[str, Any], ids: dict[str, str], label: str) -> Thread:
         run=_typed(stored.get("run", ""), str),
         job=Job(_typed(stored.get("label", label), str), _typed(stored.get("test", ""), str)),
         repeats=frozenset(_strings(stored.get("repeats", []))),
+        earlier_processes=_typed(stored.get("earlier_processes", 0), int),
     )
     for frame, count in stored["calls"].items():
         thread.calls[ids[frame]] = thread.calls.get(ids[frame], 0) + _typed(count, int)

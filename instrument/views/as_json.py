@@ -84,7 +84,9 @@ def json_view(profile: Profile, layout: Layout) -> str:
                 "members": thread.members,
                 "label": thread.job.label,
                 **_if_set(test=thread.job.test, repeats=sorted(thread.repeats)),
-                **_if_set(run=thread.run, link=thread.link),
+                **_if_set(
+                    run=thread.run, link=thread.link, earlier_processes=thread.earlier_processes
+                ),
                 "calls": thread.calls,
                 "tree": _tree(profile, thread.root),
             }

@@ -25,7 +25,8 @@ def title_of(profile: Profile) -> str:
 
 
 def facts_of(profile: Profile, rows: list[Row]) -> list[str]:
-    processes = plural(len({thread.pid for thread in profile.threads}), "process")
+    earlier = sum(thread.earlier_processes for thread in profile.threads)
+    processes = plural(len({thread.pid for thread in profile.threads}) + earlier, "process")
     return [
         *(amount(whole, unit) for unit, whole in whole_by_unit(rows).items()),
         plural(sum(row.calls or 0 for row in rows), "call"),

@@ -119,6 +119,7 @@ typedef struct Object {
     struct Object *next;
     bool loaded;
     bool stays; /* it is known to be mapped, so that need not be checked */
+    bool is_go;
     uint32_t loads;
     Range code;
     Range runtime_code[2];
@@ -267,7 +268,7 @@ typedef struct Thread {
     stack_t signal_stack;
     /* What the program has asked for, and the kernel is not told: see functions/handlers.c. */
     stack_t program_signal_stack;
-    bool blocks_bus_errors;
+    SignalMask blocked_with_bus_errors;
     bool has_timer;
     int timer;
     Frame **walk;
@@ -376,7 +377,7 @@ typedef struct Process {
     uint64_t cost_paid_at;
     struct Functions *functions;
     void (*thread_started)(Thread *, bool is_inherited);
-    void (*counters_narrowed)(void);
+    bool (*undo_promotions)(void);
     void (*before_fork)(void);
     Node *(*find_caller)(Thread *, uintptr_t frame_pointer, uintptr_t anchor);
 

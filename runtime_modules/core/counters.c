@@ -81,14 +81,12 @@ static void counters_start(size_t function_count) {
     }
 }
 
-/* Needs the lock. */
+/* It stays wide for as long as code may use a wide counter. Needs the lock. */
 static size_t counter_bytes_for_new_thread(void) {
     PROCESS->wide_bytes_given += PROCESS->counter_bytes - narrow_bytes();
-    if (PROCESS->wide_bytes_given > WIDE_BYTES_IN_ALL && PROCESS->counter_bytes > narrow_bytes()) {
+    if (PROCESS->wide_bytes_given > WIDE_BYTES_IN_ALL && PROCESS->counter_bytes > narrow_bytes() &&
+        PROCESS->undo_promotions && PROCESS->undo_promotions()) {
         PROCESS->counter_bytes = narrow_bytes();
-        if (PROCESS->counters_narrowed) {
-            PROCESS->counters_narrowed();
-        }
     }
     return PROCESS->counter_bytes;
 }

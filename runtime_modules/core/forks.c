@@ -28,8 +28,6 @@ static bool fork_claim(ForkRecord *fork, uint32_t earlier_owner) {
 
 static ForkRecord *fork_take_over(void) {
     FileHeader *header = PROCESS->file.header;
-    /* A first access that only reads would map many pages, and each costs the child time. */
-    ADD_FLAGS(header->doubts, 0);
     bool is_crowded = header->fork_count >= SEPARATE_FORKS || header->file_size > ROOMY_FILE_BYTES;
     for (int i = 0; i < REUSE_TRIES && is_crowded; i++) {
         uint32_t id = OBSERVE(header->fork_cursor) % larger(OBSERVE(header->fork_count), 1) + 1;
@@ -57,11 +55,13 @@ static ForkRecord *fork_create(void) {
 
 /* Needs the lock. */
 static bool fork_enrol(void) {
+    NEXT_NUMBER(PROCESS->file.header->forked);
     ForkRecord *fork = fork_take_over();
     if (!(PROCESS->fork = fork ? fork : fork_create())) {
         return false;
     }
     PROCESS->fork->state = STATE_RUNNING;
+    PROCESS->fork->members++;
     PROCESS->fork->pid = (uint32_t)PROCESS->pid;
     PROCESS->fork->started_ns = clock_ns(CLOCK_BOOTTIME);
     if (PROCESS->home_counter_bytes) {
@@ -96,6 +96,8 @@ RARE static void process_continue_in_child(void) {
     if (pid == PROCESS->pid && *PROCESS->unforked) {
         return;
     }
+    /* The kernel copied the descriptors before the memory, so this number may be another file's. */
+    PROCESS->file.fd = -1;
     if (PROCESS->has_stopped) {
         PROCESS->pid = pid;
         PROCESS->lock = UNLOCKED;

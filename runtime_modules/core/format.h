@@ -58,6 +58,7 @@ typedef struct {
     uint32_t stop_cause; /* of the first process that stopped */
     uint32_t stop_error; /* an errno, or 0 */
     uint64_t stopped_after_ns;
+    uint64_t forked; /* processes, in all */
 
     /* The rest means nothing to a reader. */
     uint32_t object_count;
@@ -140,6 +141,7 @@ typedef struct {
     uint32_t state;
     uint32_t killed;     /* earlier processes that did not reach their end */
     uint64_t started_ns; /* since the machine booted */
+    uint64_t members;    /* processes that have used this record in turn */
 
     /* The rest means nothing to a reader. */
     uint32_t flags;

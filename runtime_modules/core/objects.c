@@ -44,8 +44,10 @@ static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t t
     return NULL;
 }
 
-static void object_read_build_id(Object *object, const Elf64_Phdr *notes) {
+static void object_read_notes(Object *object, const Elf64_Phdr *notes) {
+    const uint32_t go_build_id = 4;
     uint32_t size;
+    object->is_go |= find_note(object->bias, notes, go_build_id, "Go", &size) != NULL;
     const uint8_t *id = find_note(object->bias, notes, NT_GNU_BUILD_ID, "GNU", &size);
     if (id) {
         size = (uint32_t)smaller(size, BUILD_ID_CAPACITY);
@@ -72,7 +74,7 @@ static void object_read_segments(Object *object, const Elf64_Phdr *first, size_t
             object->code.start = object->code.start ? object->code.start : start;
             object->code.end = start + segment->p_memsz;
         } else if (segment->p_type == PT_NOTE && (object->stays || is_readable(start))) {
-            object_read_build_id(object, segment);
+            object_read_notes(object, segment);
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
             object->eh_frame_hdr = (const uint8_t *)start;
         }

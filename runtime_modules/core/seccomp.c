@@ -1,4 +1,5 @@
 /* Keeps a seccomp filter from killing the program for a system call that only the runtime makes. */
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -150,8 +151,8 @@ static void try_calls(volatile Trial *trial) {
 }
 
 /* A process cannot read the filter that it inherits. So a child makes each call in turn, and the
- * one that it dies of is forbidden. The child sends no signal when it ends, and the program's own
- * wait() does not see it. */
+ * one that it dies of is forbidden. The child sends no signal when it ends, and neither the
+ * program's own wait() nor a debugger sees it. */
 static void seccomp_try_inherited_filter(void) {
     volatile Trial *trial = map(NULL, PAGE_BYTES, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!trial) {
@@ -159,7 +160,7 @@ static void seccomp_try_inherited_filter(void) {
     }
     trial->is_quiet = true;
     while (trial->next <= COUNT_OF(OWN_CALLS)) {
-        long child = system_call(SYS_clone, 0, 0, 0, 0, 0, 0);
+        long child = system_call(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0, 0);
         if (child == 0) {
             try_calls(trial);
         }

@@ -69,6 +69,7 @@ RARE static void stop_recording(StopCause cause, long error) {
     }
     for (Thread *thread = OBSERVE(PROCESS->threads); thread; thread = thread->next) {
         if (thread->has_timer) {
+            PUBLISH(thread->has_timer, false);
             SYSCALL(timer_delete, thread->timer);
         }
     }

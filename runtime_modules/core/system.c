@@ -54,7 +54,7 @@ static void lock_take(void) {
 static void lock_release(void) {
     long fd = PROCESS->file.fd;
     if (fd >= 0) {
-        PUBLISH(PROCESS->file.fd, -1); /* first, or a forked child could close another file */
+        PUBLISH(PROCESS->file.fd, -1);
         SYSCALL(close, fd);
     }
     if (__atomic_exchange_n(&PROCESS->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED) {

@@ -186,7 +186,7 @@ RARE static Thread *thread_adopt(uintptr_t top_of_stack) {
     thread->stack.start = thread->stack.end = top_of_stack ? top_of_stack : stack_top(tid);
     thread->stack_floor = 0;
     thread->program_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
-    thread->blocks_bus_errors = false;
+    thread->blocked_with_bus_errors = 0;
     return thread_begin(thread, false) ? thread : NULL;
 }
 

@@ -453,3 +453,9 @@ routine .weak, __instrument_thread_entry
     mov x0, x1
     br x16
 end_routine __instrument_thread_entry
+
+/* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
+routine .weak, __instrument_front_entry
+    mov x3, sp
+    b __instrument_front
+end_routine __instrument_front_entry

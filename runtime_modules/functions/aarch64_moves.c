@@ -6,7 +6,6 @@ enum {
     DETOUR_SIZE = 6 * WORD,
     RED_ZONE = 0,
     SIGNAL_FRAME_ALIGNMENT = 16,
-    RETURN_ADDRESS_BYTES = 0, /* that a call leaves on the stack */
     CONTEXT_RECORDS = 464,
     EXTRA_RECORD = 0x45585401,
 };

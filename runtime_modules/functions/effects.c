@@ -36,6 +36,7 @@ typedef enum {
     SETS_USERS,
     SETS_ROOT,
     CONFINES,
+    MAKES_NAMESPACE,
     ENTERS_NAMESPACE,
     NAMES_ADDRESS,
 } Effect;
@@ -57,6 +58,13 @@ static void before_confinement(void) {
         SignalMask mask = lock();
         file_reserve();
         unlock(mask);
+    }
+}
+
+static void before_namespace_change(int kinds) {
+    PROCESS->children_are_foreign |= (kinds & CLONE_NEWPID) != 0;
+    if (kinds & (CLONE_NEWNS | CLONE_NEWUSER)) {
+        before_confinement();
     }
 }
 
@@ -135,9 +143,11 @@ static void before_call(Effect effect, uintptr_t *arguments) {
     case SETS_ROOT:
         before_chroot((const char *)arguments[0]);
         break;
-    case ENTERS_NAMESPACE:
-        PROCESS->children_are_foreign = true;
-        before_confinement();
+    case MAKES_NAMESPACE:
+        before_namespace_change((int)arguments[0]);
+        break;
+    case ENTERS_NAMESPACE: /* 0 stands for any kind */
+        before_namespace_change((int)arguments[1] ? (int)arguments[1] : ~0);
         break;
     case CONFINES:
         before_confinement();
@@ -190,6 +200,7 @@ static Effect effect_of_number(const uintptr_t *arguments) {
     case SYS_chroot:
         return SETS_ROOT;
     case SYS_unshare:
+        return MAKES_NAMESPACE;
     case SYS_setns:
         return ENTERS_NAMESPACE;
     case SYS_capset:

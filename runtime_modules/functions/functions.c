@@ -67,7 +67,7 @@ static bool functions_start_process(void) {
     sampler_install();
     handlers_install(redirects_install());
     PROCESS->find_caller = RESIDENT(find_region_caller);
-    PROCESS->counters_narrowed = RESIDENT(promotions_undo_locked);
+    PROCESS->undo_promotions = RESIDENT(promotions_undo_locked);
     PROCESS->before_fork = RESIDENT(spare_child_work);
     PROCESS->thread_started = RESIDENT(functions_thread_started);
     if (thread_if_adopted()) {

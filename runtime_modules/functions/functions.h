@@ -54,7 +54,7 @@ typedef enum { BASIC_FUNCTIONS(AS_INDEX) WATCH_GO_EXIT, DERIVED_FUNCTIONS(AS_IND
 typedef struct Launch {
     struct Launch *next;
     bool is_taken;
-    bool blocks_bus_errors;
+    SignalMask blocked_with_bus_errors;
     unsigned long clone_flags; /* these two are for clone() only */
     uintptr_t stack_top;
     uintptr_t routine;
@@ -113,6 +113,7 @@ static inline int fail_with(int error) {
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
 extern void __instrument_thread_entry(void);
+extern void __instrument_front_entry(int number, siginfo_t *info, void *context);
 #pragma GCC visibility pop
 
 /* From static.S, which only a static program has. */

@@ -10,7 +10,7 @@
 #include "functions.h"
 
 enum { FIRST_LIBC_SIGNAL = 32, STACK_DISARMS = 1u << 31 };
-enum { ROOM_FOR_HANDLER_AND_SAMPLE = 48 * 1024 };
+enum { ROOM_FOR_HANDLER_AND_SAMPLE = 48 * 1024, LONGEST_HANDLER_NS = 10 * 1000 * 1000 };
 
 static SignalAction *program_action(int number) {
     return &FUNCTIONS->program_actions[number - 1];
@@ -36,14 +36,14 @@ static bool needs_front(int number, const SignalAction *action) {
 /* All signals are blocked until the frame has moved, so that no other handler starts on our stack.
  */
 static void put_front(int number, const SignalAction *action) {
-    SignalAction front = {
-        .handler = FUNCTIONS->front_handler,
-        .flags = action->flags | SA_SIGINFO | SA_ONSTACK | HAS_RESTORER,
-        .restorer =
-            action->flags & HAS_RESTORER ? action->restorer : FUNCTIONS->our_action.restorer,
-        .mask = ~signal_bit(SIGSYS),
-    };
-    front.flags &= is_default(action) ? ~(unsigned long)(uint32_t)SA_RESETHAND : ~0ul;
+    SignalAction front = *action;
+    front.handler = FUNCTIONS->front_handler;
+    front.flags |= SA_SIGINFO | SA_ONSTACK;
+    front.mask = ~signal_bit(SIGSYS);
+    if (is_default(action)) {
+        front.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | HAS_RESTORER;
+        front.restorer = FUNCTIONS->our_action.restorer;
+    }
     *program_action(number) = *action;
     kernel_action(number, &front, NULL);
 }
@@ -54,7 +54,12 @@ static void front_if_needed(int number) {
     if (kernel_action(number, NULL, &action) == 0 && needs_front(number, &action) &&
         !is_borrowing_memory()) {
         SignalMask mask = lock();
-        put_front(number, &action);
+        /* A Go library that is loaded later takes the kernel's signal stack for the thread's. */
+        const Object *object =
+            is_default(&action) ? NULL : object_at(UNDER_LOCK, (uintptr_t)action.handler);
+        if (!object || !object->is_go) {
+            put_front(number, &action);
+        }
         unlock(mask);
     }
 }
@@ -76,19 +81,11 @@ static void lend_signal_stack(Thread *thread) {
     }
 }
 
-/* The top of the stack that the kernel would have used without the runtime, or 0 to stay.
- *
- * A Go library that is loaded later asks the kernel itself, and takes our stack for the thread's.
- * Its handlers must not move to a goroutine's small stack. */
-static uintptr_t stack_for_handler(Thread *thread, const SignalAction *action, uintptr_t sp) {
+/* The top of the stack that the kernel would have used without the runtime. */
+static uintptr_t stack_for_handler(const Thread *thread, const SignalAction *action, uintptr_t sp) {
     const stack_t *own = &thread->program_signal_stack;
-    if (!(action->flags & SA_ONSTACK) || is_on_stack(own, sp)) {
-        return sp - RED_ZONE;
-    }
-    if (!(own->ss_flags & SS_DISABLE)) {
-        return (uintptr_t)own->ss_sp + own->ss_size;
-    }
-    return reaches_own_stack(thread, sp) ? sp - RED_ZONE : 0;
+    bool switches = (action->flags & SA_ONSTACK) && !(own->ss_flags & SS_DISABLE);
+    return switches && !is_on_stack(own, sp) ? (uintptr_t)own->ss_sp + own->ss_size : sp - RED_ZONE;
 }
 
 /* Returns how far the frame has moved. */
@@ -96,10 +93,10 @@ __attribute__((no_sanitize_address)) static uintptr_t
 move_signal_frame(Thread *thread, const SignalAction *action, char *frame, void *context) {
     uintptr_t sp = *saved_register(context, CONTEXT_SP);
     const stack_t *ours = &thread->signal_stack, *own = &thread->program_signal_stack;
-    uintptr_t top = is_on_stack(ours, sp) ? 0 : stack_for_handler(thread, action, sp);
-    if (!top || !is_on_stack(ours, (uintptr_t)frame)) {
+    if (is_on_stack(ours, sp) || !is_on_stack(ours, (uintptr_t)frame)) {
         return 0;
     }
+    uintptr_t top = stack_for_handler(thread, action, sp);
     size_t size = (size_t)((char *)ours->ss_sp + ours->ss_size - frame);
     uintptr_t distance = round_down(top - size - (uintptr_t)frame, SIGNAL_FRAME_ALIGNMENT);
     if (is_on_stack(own, top) && !is_on_stack(own, (uintptr_t)frame + distance)) {
@@ -108,6 +105,24 @@ move_signal_frame(Thread *thread, const SignalAction *action, char *frame, void 
     memcpy((void *)((uintptr_t)frame + distance), frame, size);
     signal_frame_moved((char *)((uintptr_t)context + distance), distance);
     return distance;
+}
+
+/* A fortified longjmp to a lower address asks the kernel whether it leaves a signal stack. So if
+ * the program's lies above the interrupted code, the kernel is told of it while the handler runs.
+ * The handler's return puts ours back, or else the next sample does. That sample is put off if it
+ * would not fit beside the handler. */
+static const stack_t *stack_to_declare(const Thread *thread, uintptr_t frame, void *context) {
+    static const struct itimerspec later = {.it_value = {0, LONGEST_HANDLER_NS},
+                                            .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
+    const stack_t *own = &thread->program_signal_stack;
+    if (!is_on_stack(own, frame) || *saved_register(context, CONTEXT_SP) > frame) {
+        return NULL;
+    }
+    bool is_tight = frame - (uintptr_t)own->ss_sp < ROOM_FOR_HANDLER_AND_SAMPLE;
+    if (is_tight && thread->has_timer && FUNCTIONS->may_sample) {
+        SYSCALL(timer_settime, thread->timer, 0, &later, 0);
+    }
+    return own;
 }
 
 static void send_again(int number, const siginfo_t *info) {
@@ -131,6 +146,13 @@ static SignalMask *mask_in(void *context) {
     return (SignalMask *)&((ucontext_t *)context)->uc_sigmask;
 }
 
+/* Whether the program has blocked SIGBUS, which signal_wrappers.c only notes. The note lasts as
+ * long as the signals that were blocked with it: the end of a handler restores a mask unseen. */
+static bool blocks_bus_errors(const Thread *thread, SignalMask kernel_mask) {
+    SignalMask others = thread ? thread->blocked_with_bus_errors : 0;
+    return others && (kernel_mask & others) == others;
+}
+
 /* True if the signal is not for the program's handler, or not yet. */
 RARE static bool is_dealt_with(int number, siginfo_t *info, void *context, const Thread *thread) {
     if (recover(number, info, context)) {
@@ -139,7 +161,7 @@ RARE static bool is_dealt_with(int number, siginfo_t *info, void *context, const
         }
         return true;
     }
-    if (number == SIGBUS && info->si_code <= 0 && thread && thread->blocks_bus_errors) {
+    if (number == SIGBUS && info->si_code <= 0 && blocks_bus_errors(thread, *mask_in(context))) {
         *mask_in(context) |= signal_bit(SIGBUS);
         send_again(number, info);
         return true;
@@ -151,11 +173,11 @@ RARE static bool is_dealt_with(int number, siginfo_t *info, void *context, const
     return false;
 }
 
-__attribute__((no_sanitize_address)) static void front_handler(int number, siginfo_t *info,
-                                                               void *context) {
+IMAGE_WIDE __attribute__((no_sanitize_address)) void
+__instrument_front(int number, siginfo_t *info, void *context, const char *stack_pointer) {
     const SignalAction *action = program_action(number);
     char *frame = signal_frame_of(info, context);
-    if ((char *)__builtin_dwarf_cfa() != frame + RETURN_ADDRESS_BYTES) {
+    if (stack_pointer != frame) {
         /* Another handler learned of this one from the kernel, and passes a signal on. */
         if (is_default(action)) {
             kernel_action(number, action, NULL);
@@ -172,21 +194,14 @@ __attribute__((no_sanitize_address)) static void front_handler(int number, sigin
     mask |= action->flags & SA_NODEFER ? 0 : signal_bit(number);
     uintptr_t distance = thread ? move_signal_frame(thread, action, frame, context) : 0;
 
-    /* While a handler runs on the program's stack, the kernel is told of that one: libc asks it
-     * whether a longjmp from there is allowed. The handler's return puts ours back, or else the
-     * next sample does. A sample must not nest there unless it has room. */
     uintptr_t moved = (uintptr_t)frame + distance;
-    const stack_t *stack = thread ? &thread->program_signal_stack : NULL;
-    stack = stack && is_on_stack(stack, moved) ? stack : NULL;
-    if (stack && moved - (uintptr_t)stack->ss_sp < ROOM_FOR_HANDLER_AND_SAMPLE) {
-        mask |= signal_bit(SAMPLE_SIGNAL);
-    }
+    const stack_t *stack = thread ? stack_to_declare(thread, moved, context) : NULL;
     enter_handler(action->handler, number, info, context, mask, distance, stack);
 }
 
 /* That is safe only if every change that the program makes to its signals will be seen. */
 static void handlers_install(bool sees_changes) {
-    FUNCTIONS->front_handler = RESIDENT(front_handler);
+    FUNCTIONS->front_handler = RESIDENT(__instrument_front_entry);
     FUNCTIONS->fronts_handlers = sees_changes && !FUNCTIONS->has_go &&
                                  !SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, 0, sizeof(SignalMask));
     /* A program that has only just started has no handler, but a sanitizer's for faults. */

@@ -14,7 +14,7 @@ static void adopt_new_thread(const Launch *launch) {
     SignalMask mask = block_signals();
     Thread *thread = thread_adopt(launch->stack_top);
     if (thread) {
-        thread->blocks_bus_errors = launch->blocks_bus_errors;
+        thread->blocked_with_bus_errors = launch->blocked_with_bus_errors;
         /* The timer of another process cannot be deleted from this one. */
         thread->has_timer &= !launch->clone_flags || (launch->clone_flags & CLONE_THREAD);
     }
@@ -53,7 +53,7 @@ static Launch *launch_take(void) {
 
 static void launch_fill(Launch *launch, uintptr_t *routine, uintptr_t *argument) {
     const Thread *parent = thread_if_adopted();
-    launch->blocks_bus_errors = parent && parent->blocks_bus_errors;
+    launch->blocked_with_bus_errors = parent ? parent->blocked_with_bus_errors : 0;
     launch->routine = *routine;
     launch->argument = *argument;
     *routine = (uintptr_t)__instrument_thread_entry;

@@ -124,35 +124,46 @@ static void promotions_forget(Object *object) {
 }
 
 #ifdef MACHINE_X86_64
-static void promotions_undo_in(Object *object) {
+/* False if an inline counter remains, because the code may no longer be changed. */
+static bool promotions_undo_in(Object *object) {
     Range text = text_of(object->promoted);
-    bool is_open = text_open(text);
+    bool is_open = text_open(text), is_undone = true;
     for (const Frame *frame = object->promoted; frame; frame = frame->next_promoted) {
-        int32_t *guard = guard_of(site_of(frame), object->code);
+        uintptr_t site_end = site_of(frame);
+        int32_t *guard = guard_of(site_end, object->code);
         if (guard) {
             PUBLISH(*guard, 0);
-        } else if (is_open) {
-            site_restore(site_of(frame), object->runtime_code[1].start);
+        } else if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
+            is_undone = is_open;
+            if (is_open) {
+                site_restore(site_end, object->runtime_code[1].start);
+            }
         }
     }
     if (is_open) {
         text_close(text);
     }
-    promotions_forget(object);
+    if (is_undone) {
+        promotions_forget(object);
+    }
+    return is_undone;
 }
 
 /* An inline counter trusts the GS base, and that the thread has room for it. When either ends, all
  * functions go back to calling the hook, until they earn a counter again. Needs the lock. */
-static void promotions_undo_locked(void) {
+static bool promotions_undo_locked(void) {
+    bool is_undone = true;
     for (Object *object = PROCESS->objects; object; object = object->next) {
         if (object->promoted && object->loaded && object_still_there(object)) {
-            promotions_undo_in(object);
+            is_undone &= promotions_undo_in(object);
         }
     }
+    return is_undone;
 }
 #else
 /* Here an inline counter checks for itself, and needs nothing that can be taken away. */
-static void promotions_undo_locked(void) {
+static bool promotions_undo_locked(void) {
+    return true;
 }
 #endif
 

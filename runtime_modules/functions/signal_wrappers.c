@@ -102,29 +102,37 @@ static long wrap_raw_sigaltstack(UNUSED_ARGUMENT(call), const stack_t *wanted, s
     return wrap_sigaltstack(wanted, earlier);
 }
 
-/* A thread that blocks SIGBUS is killed by one, and cannot recover from an emptied file. So the
- * wish is only noted. handlers.c keeps a SIGBUS that is sent meanwhile waiting. */
+static SignalMask kernel_mask(void) {
+    SignalMask mask = 0;
+    SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof(mask));
+    return mask;
+}
+
+/* A thread that blocks SIGBUS is killed by one, and cannot recover from an emptied file. So where
+ * it is blocked along with other signals, that is only noted. handlers.c keeps a SIGBUS that is
+ * sent meanwhile waiting. */
 static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUSED_ARGUMENT(d),
                         UNUSED_ARGUMENT(e), __typeof__(&pthread_sigmask) original) {
-    Thread *thread = thread_if_adopted();
-    if (!thread) {
-        return original(how, wanted, earlier);
-    }
     const SignalMask bit = signal_bit(SIGBUS);
-    bool blocked = thread->blocks_bus_errors;
-    bool is_named = wanted && *(const SignalMask *)wanted & bit;
+    const SignalMask standard = signal_bit(FIRST_LIBC_SIGNAL) - 1;
+    const SignalMask witnesses = standard & ~(bit | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+    Thread *thread = thread_if_adopted();
+    SignalMask before = kernel_mask();
+    before |= blocks_bus_errors(thread, before) ? bit : 0;
     sigset_t allowed;
-    if (is_named && how != SIG_UNBLOCK) {
-        memcpy(&allowed, wanted, sizeof(allowed));
-        *(SignalMask *)&allowed &= ~bit;
+    if (thread && wanted && (how == SIG_BLOCK || how == SIG_UNBLOCK || how == SIG_SETMASK)) {
+        SignalMask *mask = memcpy(&allowed, wanted, sizeof(allowed));
+        if (how != SIG_SETMASK) {
+            *mask = how == SIG_BLOCK ? before | *mask : before & ~*mask;
+        }
+        thread->blocked_with_bus_errors = *mask & bit ? *mask & witnesses : 0;
+        *mask &= thread->blocked_with_bus_errors ? ~bit : ~(SignalMask)0;
+        how = SIG_SETMASK;
         wanted = &allowed;
     }
-    if (wanted && (how == SIG_SETMASK || (is_named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))) {
-        thread->blocks_bus_errors = is_named && how != SIG_UNBLOCK;
-    }
     int result = original(how, wanted, earlier);
-    if (result == 0 && earlier && blocked) {
-        *(SignalMask *)earlier |= bit;
+    if (result == 0 && earlier) {
+        *(SignalMask *)earlier |= before & bit;
     }
     return result;
 }
@@ -132,15 +140,14 @@ static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUS
 /* Most calls have nothing to do with SIGBUS, and need no wrapper. */
 static bool mask_concerns_us(const sigset_t *wanted) {
     const Thread *thread = thread_if_adopted();
-    return thread && (thread->blocks_bus_errors ||
+    return thread && (thread->blocked_with_bus_errors ||
                       (wanted && *(const SignalMask *)wanted & signal_bit(SIGBUS)));
 }
 
 /* The next program inherits the mask. */
 static void block_bus_errors_for_exec(void) {
-    const Thread *thread = thread_if_adopted();
     SignalMask bit = signal_bit(SIGBUS);
-    if (thread && thread->blocks_bus_errors) {
+    if (blocks_bus_errors(thread_if_adopted(), kernel_mask())) {
         SYSCALL(rt_sigprocmask, SIG_BLOCK, &bit, 0, sizeof(SignalMask));
     }
 }

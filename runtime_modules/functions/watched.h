@@ -25,7 +25,7 @@
     X(setresuid, SETS_USERS)                                                                       \
     X(chroot, SETS_ROOT)                                                                           \
     X(capset, CONFINES)                                                                            \
-    X(unshare, ENTERS_NAMESPACE)                                                                   \
+    X(unshare, MAKES_NAMESPACE)                                                                    \
     X(setns, ENTERS_NAMESPACE)
 
 /* These call the basic function that is named last. They are watched only if its code could not be

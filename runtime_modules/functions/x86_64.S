@@ -338,6 +338,12 @@ routine .weak, __instrument_thread_entry
     jmp *%rax
 end_routine __instrument_thread_entry
 
+/* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
+routine .weak, __instrument_front_entry
+    mov %rsp, %rcx
+    jmp __instrument_front
+end_routine __instrument_front_entry
+
 /* For faults.c, which makes a hook return from wherever it is. */
     .weak __instrument_just_return
     .hidden __instrument_just_return

@@ -156,9 +156,7 @@ static bool site_is_counter(const uint8_t *start) {
 
 /* Undoes site_count(). `hook` is the entry hook of the site's own image. */
 static void site_restore(uintptr_t site_end, uintptr_t hook) {
-    if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
-        site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, hook - site_end));
-    }
+    site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, hook - site_end));
 }
 
 /* In GCC's code for INSTRUMENT_PATCHING=OFF, this lies between the load of a word and the site:

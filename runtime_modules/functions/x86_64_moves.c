@@ -8,7 +8,6 @@ enum {
     LONGEST_MOVED = 20,
     RED_ZONE = 128,
     SIGNAL_FRAME_ALIGNMENT = 64,
-    RETURN_ADDRESS_BYTES = 8, /* that a call leaves on the stack */
     CONTEXT_VECTOR_STATE = 224,
 };
 

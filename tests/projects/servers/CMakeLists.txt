@@ -19,12 +19,16 @@ set_source_files_properties(fresh.c crowd.c PROPERTIES COMPILE_OPTIONS -O0)
 add_library(work STATIC work.c fresh.c)
 set_target_properties(work PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-foreach(name IN ITEMS confined counts resources taken_away)
+foreach(
+  name
+  IN
+  ITEMS confined counts handlers resources taken_away
+)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} work)
 endforeach()
 
-target_compile_definitions(resources PRIVATE _FORTIFY_SOURCE=2)
+target_compile_definitions(handlers PRIVATE _FORTIFY_SOURCE=2)
 
 if(NOT STATIC_ONLY)
   target_compile_definitions(confined PRIVATE WITH_PLUGINS)

@@ -75,6 +75,37 @@ static void fork_rounds(int children, int one_is_killed) {
     }
 }
 
+static atomic_int threads_are_done;
+
+static void *serve_in_thread(void *unused) {
+    serve_request();
+    return unused;
+}
+
+static void *start_threads(void *count) {
+    for (long i = 0; i < (long)count; i++) {
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, NULL, serve_in_thread, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+    threads_are_done = 1;
+    return NULL;
+}
+
+/* Some of the forks come while a new thread has the runtime's lock. Prints the requests served. */
+static void fork_while_threads_start(long threads) {
+    pthread_t starter;
+    long children = 0;
+    REQUIRE(pthread_create(&starter, NULL, start_threads, (void *)threads) == 0);
+    for (; !threads_are_done; children++) {
+        fork_for_request();
+    }
+    while (wait(NULL) > 0) {
+    }
+    pthread_join(starter, NULL);
+    printf("%ld\n", threads + children);
+}
+
 /* In memory that forked children share too. */
 static struct {
     atomic_int entered, arrived, finished;
@@ -160,6 +191,9 @@ static void race_with_timer_thread(void) {
 
 int main(int argc, char **argv) {
     EACH_STEP {
+        CASE("forks-and-threads") {
+            fork_while_threads_start(atol(STEP_VALUE()));
+        }
         CASE("forks") {
             fork_rounds(atoi(STEP_VALUE()), 0);
         }

@@ -1,4 +1,12 @@
 /* Has 5,000 tiny functions, named member_*. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include "work.h"
 
 enum { THREADS = 4 };
@@ -39,6 +47,20 @@ static void call_members_in_threads(void *times) {
     }
 }
 
+static void refuse_executable_memory(void) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {COUNT_OF(steps), steps};
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 int main(int argc, char **argv) {
     EACH_STEP {
         CASE("alone") {
@@ -55,6 +77,9 @@ int main(int argc, char **argv) {
                 _exit(0);
             }
             await_child(child);
+        }
+        CASE("close-code") {
+            refuse_executable_memory();
         }
         CASE("idle-threads") {
             start_idle_threads();

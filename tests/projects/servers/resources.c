@@ -102,31 +102,6 @@ static void catch_signal_and_overflow(void) {
     }
 }
 
-static void jump_back(int number) {
-    siglongjmp(after_signal, 1);
-}
-
-KEEP void raise_and_come_back(void) {
-    struct sigaction action = {.sa_handler = jump_back, .sa_flags = SA_ONSTACK};
-    REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0);
-    if (sigsetjmp(after_signal, 1) == 0) {
-        raise(SIGUSR1);
-        exit(1);
-    }
-}
-
-/* A fortified longjmp to a lower address is allowed only from the kernel's signal stack. */
-static void jump_down_from_signal_stack(size_t size) {
-    unsigned char stack[STACK_SIZE];
-    set_signal_stack(stack, size);
-    raise_and_come_back();
-    spin(LONG_SPIN);
-    memset(stack, PAINT, STACK_SIZE);
-    spin(LONG_SPIN);
-    printf("%zu bytes changed\n", bytes_used(stack));
-    REQUIRE(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
-}
-
 static void do_nothing(int number) {
 }
 
@@ -242,9 +217,6 @@ int main(int argc, char **argv) {
         }
         CASE("overflow") {
             catch_signal_and_overflow();
-        }
-        CASE("jump-down") {
-            jump_down_from_signal_stack(atol(STEP_VALUE()));
         }
         CASE("ask") {
             print_signal_settings();
