@@ -6,6 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.server_tools import NATIVE_DYNAMIC, QUICK, SOURCE, on_variants
 from tests.tools import emulation
 
@@ -62,6 +64,12 @@ def test_ignore_count_stops_at_the_right_call(servers):
     """GDB counts a hit twice if a signal arrives while it steps over the breakpoint."""
     commands = ("break scale", "ignore 1 2999", "run")
     assert stops_in_gdb(servers, servers.on / "debugged", *commands) == ["index=3000, factor=4000"]
+
+
+@pytest.mark.slow
+def test_valgrind_finds_no_error_in_a_programs_handler(servers):
+    memcheck = ("valgrind", "-q", "--error-exitcode=9")
+    servers.run_as_off("handlers", "in-fibre", launcher=memcheck)
 
 
 @on_variants(*QUICK, "aarch64")

@@ -118,6 +118,10 @@ def test_each_system_call_may_be_refused_or_fatal(built, compiler, out, how):
         assert len(result.stderr.splitlines()) <= 1, (name, result.stderr)
 
 
+def test_dormant_hooks_make_no_system_call_in_a_sandbox(built, compiler):
+    run(build_faults(built, compiler) / "filtered", -1, env={"INSTRUMENT_MODE": "off"}, status=7)
+
+
 def test_recording_stops_only_for_a_filter_that_could_kill_it(built, compiler):
     program, calls = build_faults(built, compiler) / "filtered", system_calls()
     report = profile("harmless", program, calls["getcwd"], 0)

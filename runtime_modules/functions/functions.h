@@ -68,8 +68,8 @@ typedef struct Functions {
     SignalAction our_action;
     SignalAction earlier_action;
 
-    bool has_go;          /* whose runtime manages signal stacks by system calls of its own */
-    bool fronts_handlers; /* see handlers.c */
+    bool leaves_signal_stacks; /* to Go or Valgrind: see handlers.c */
+    bool fronts_handlers;      /* see handlers.c */
     void (*front_handler)(int, siginfo_t *, void *);
     SignalAction program_actions[SIGNAL_COUNT];
 
@@ -122,3 +122,6 @@ extern const uintptr_t __instrument_static_functions[] __attribute__((weak, visi
 static inline uintptr_t static_function(Watch basic) {
     return __instrument_static_functions ? __instrument_static_functions[basic] : 0;
 }
+
+/* Go's runtime has this, and exports it. Only an image's constructor may use it. */
+extern const char _cgo_topofstack[] __attribute__((weak));

@@ -76,7 +76,7 @@ static void lend_signal_stack(Thread *thread) {
         FUNCTIONS->fronts_handlers && !(current.ss_flags & (SS_ONSTACK | STACK_DISARMS));
     bool is_useless = (current.ss_flags & SS_DISABLE) || current.ss_size < SMALLEST_SIGNAL_STACK;
     thread->program_signal_stack = can_hide ? current : (stack_t){.ss_flags = SS_DISABLE};
-    if (can_hide || (is_useless && !FUNCTIONS->has_go)) {
+    if (can_hide || (is_useless && !FUNCTIONS->leaves_signal_stacks)) {
         SYSCALL(sigaltstack, &thread->signal_stack, 0);
     }
 }
@@ -199,10 +199,20 @@ __instrument_front(int number, siginfo_t *info, void *context, const char *stack
     enter_handler(action->handler, number, info, context, mask, distance, stack);
 }
 
-/* That is safe only if every change that the program makes to its signals will be seen. */
+static bool runs_under_valgrind(void) {
+    const char *preloaded = SETTING("LD_PRELOAD");
+    while (preloaded && *preloaded && !starts_with(preloaded, "/vgpreload_core")) {
+        preloaded++;
+    }
+    return preloaded && *preloaded;
+}
+
+/* Fronts are safe only if every change that the program makes to its signals will be seen. Go makes
+ * its own by system calls, and Valgrind would report each moved frame as an error. */
 static void handlers_install(bool sees_changes) {
+    FUNCTIONS->leaves_signal_stacks = _cgo_topofstack || runs_under_valgrind();
     FUNCTIONS->front_handler = RESIDENT(__instrument_front_entry);
-    FUNCTIONS->fronts_handlers = sees_changes && !FUNCTIONS->has_go &&
+    FUNCTIONS->fronts_handlers = sees_changes && !FUNCTIONS->leaves_signal_stacks &&
                                  !SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, 0, sizeof(SignalMask));
     /* A program that has only just started has no handler, but a sanitizer's for faults. */
     bool may_have_handlers = !starts_before_libraries();

@@ -8,8 +8,6 @@
  * edited symbol table. */
 #include "functions.h"
 
-/* Go's runtime has this, and exports it. */
-extern const char _cgo_topofstack[] __attribute__((weak));
 extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
     __attribute__((weak));
 
@@ -114,7 +112,7 @@ static bool install_detours(void) {
         functions[index] = functions[index] ? functions[index] : static_function(index);
         exists[index] = functions[index];
     }
-    functions[WATCH_GO_EXIT] = FUNCTIONS->has_go ? find_go_exit() : 0;
+    functions[WATCH_GO_EXIT] = _cgo_topofstack ? find_go_exit() : 0;
     bool has_all = exists[WATCH__exit] || exists[WATCH__Exit];
     for (Watch index = 0; index <= WATCH_GO_EXIT; index++) {
         if (functions[index]) {
@@ -203,7 +201,6 @@ static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
 
 /* True if the program's calls of the watched functions will be seen. */
 static bool redirects_install(void) {
-    FUNCTIONS->has_go = _cgo_topofstack;
     bool sees_all = MAY_PATCH && !PROCESS->has_strangers && install_detours();
     /* An app shares its process with all of Android's libraries, which are best left alone. */
     if (!sees_all && dl_iterate_phdr && !ON_ANDROID) {

@@ -52,7 +52,9 @@ int main(int argc, char **argv) {
     for (volatile int i = 0; i < 10000000; i++) { /* long enough for a sample */
     }
     if (pthread_create(&thread, NULL, work, NULL) == 0) {
-        pthread_join(thread, NULL);
+        /* A join that waits needs futex, and would fail by chance where that is refused. */
+        while (pthread_tryjoin_np(thread, NULL) != 0) {
+        }
     }
     if (fork() == 0) {
         work(NULL);
