@@ -43,6 +43,7 @@ def test_breakpoint_on_a_function_shows_its_arguments_under_qemu(servers):
     program = servers.on / "debugged"
     emulated = emulation(program)
     environment = {**os.environ, **emulated, "INSTRUMENT_OUTPUT": str(servers.out)}
+    environment["INSTRUMENT_SAMPLING"] = "0"  # no program can tell that QEMU's stub is in use
     qemu = subprocess.Popen([emulated["EMULATOR"], "-g", "socket", program], env=environment)
     try:
         while qemu.poll() is None and not Path("socket").exists():

@@ -103,7 +103,10 @@ static void ignore_signal(int number, siginfo_t *info, void *context) {
 
 /* This call can only be tried at the end of a handler. */
 static void try_signal_return(void) {
-    SignalAction action = {ignore_signal, HAS_RESTORER, __instrument_signal_return, 0};
+    /* Addresses in an initialiser would be kept in .data, which the resident copy has not. */
+    SignalAction action = {.flags = HAS_RESTORER};
+    action.handler = ignore_signal;
+    action.restorer = __instrument_signal_return;
     SignalMask only = signal_bit(SIGURG);
     SYSCALL(rt_sigaction, SIGURG, &action, 0, sizeof(SignalMask));
     SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only, 0, sizeof(SignalMask));
