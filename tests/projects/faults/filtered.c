@@ -1,6 +1,7 @@
 /* filtered NUMBER ERROR [again]: goes on working after seccomp has begun to refuse a system call.
  * With `again` it starts anew under the filter. The error 0 kills instead, and the number -1 stands
  * for strict mode. */
+#define _GNU_SOURCE
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
