@@ -138,3 +138,17 @@ enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *
         : "memory");
     __builtin_unreachable();
 }
+
+/* The kernel refuses to change a signal stack that is in use, so this stands at `sp` meanwhile. */
+static void set_signal_stack_from(const stack_t *stack, uintptr_t sp) {
+    __asm__ volatile("mov x9, sp\n"
+                     "mov sp, %[sp]\n"
+                     "mov x0, %[stack]\n"
+                     "mov x1, 0\n"
+                     "mov x8, %[call]\n"
+                     "svc 0\n"
+                     "mov sp, x9\n"
+                     :
+                     : [stack] "r"(stack), [sp] "r"(sp), [call] "i"(SYS_sigaltstack)
+                     : "x0", "x1", "x8", "x9", "memory");
+}

@@ -72,13 +72,14 @@ static bool is_at_breakpoint(uintptr_t pc) {
            same_bytes((const void *)pc, BREAKPOINT, sizeof(BREAKPOINT));
 }
 
-/* After the program has jumped out of a handler on its own signal stack: see handlers.c. The kernel
- * takes `next` for the signal stack when the sample ends. */
+/* After the program has jumped out of a handler on its own signal stack: see handlers.c. When the
+ * sample ends, some kernels take `next` for the signal stack and others keep the one in use. */
 static void take_back_signal_stack(const Thread *thread, stack_t *next, uintptr_t sp) {
     const stack_t *own = &thread->program_signal_stack;
     if (FUNCTIONS->fronts_handlers && own->ss_sp && next->ss_sp == own->ss_sp &&
         !is_on_stack(own, sp)) {
         *next = thread->signal_stack;
+        set_signal_stack_from(next, round_down(sp - RED_ZONE, SIGNAL_FRAME_ALIGNMENT));
     }
 }
 

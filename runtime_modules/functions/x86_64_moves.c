@@ -156,3 +156,14 @@ enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *
                      : "memory");
     __builtin_unreachable();
 }
+
+/* The kernel refuses to change a signal stack that is in use, so this stands at `sp` meanwhile. */
+static void set_signal_stack_from(const stack_t *stack, uintptr_t sp) {
+    long call = SYS_sigaltstack;
+    __asm__ volatile("xchg %%rsp, %%rdx\n"
+                     "syscall\n"
+                     "xchg %%rsp, %%rdx\n"
+                     : "+a"(call)
+                     : "D"(stack), "S"(0L), "d"(sp)
+                     : "rcx", "r11", "memory");
+}

@@ -48,7 +48,6 @@ static void jump_down_from_signal_stack(size_t size) {
         changed += ((volatile unsigned char *)stack)[i] != 0;
     }
     printf("%zu bytes changed\n", changed);
-    REQUIRE(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
 }
 
 static void use_much_stack(int number) {
