@@ -1,12 +1,10 @@
 /* Gives up its rights and its descriptors, and goes on working. */
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "filters.h"
 #include "work.h"
 
 enum { NOBODY = 65534, WORKERS = 3, FEW_DESCRIPTORS = 32, SMALL_FILE = 1024, TIMER_IDS = 16 };
@@ -37,9 +35,7 @@ static void forbid_system_call(unsigned number) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog filter = {COUNT_OF(rules), rules};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    apply_filter(rules, COUNT_OF(rules));
 }
 
 /* The kernel numbers a process's timers from zero. */

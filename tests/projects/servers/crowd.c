@@ -1,12 +1,10 @@
 /* Has 5,000 tiny functions, named member_*. */
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "filters.h"
 #include "work.h"
 
 enum { THREADS = 4 };
@@ -56,9 +54,7 @@ static void refuse_executable_memory(void) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog filter = {COUNT_OF(steps), steps};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    apply_filter(steps, COUNT_OF(steps));
 }
 
 int main(int argc, char **argv) {

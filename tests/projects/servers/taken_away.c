@@ -2,13 +2,12 @@
 #include <aio.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "filters.h"
 #include "work.h"
 
 enum { LAST_SIGNAL = 64, PAGE = 4096, STRAY_FAULT = 9, PATIENCE_SECONDS = 30 };
@@ -67,9 +66,7 @@ static void allow_only_write_and_exit(void) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
     };
-    struct sock_fprog filter = {COUNT_OF(rules), rules};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    apply_filter(rules, COUNT_OF(rules));
 }
 
 /* libc's sigaction() would refuse the signals that libc keeps for itself. */
