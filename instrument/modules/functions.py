@@ -37,8 +37,8 @@ PATCHING = Setting(
 
 SAMPLING = Setting(
     gate,
-    "1 or 0 to take samples or not. Unset, they are taken unless the kernel is so old that one "
-    "could end a sleep early",
+    "1 or 0 to take samples or not. Unset, they are taken unless a debugger is attached, or the "
+    "kernel is so old that one could end a sleep early",
     environment="INSTRUMENT_SAMPLING",
 )
 
