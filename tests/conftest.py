@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("tests.tools", "tests.halide_tools", "tests.server_tools")
+pytest.register_assert_rewrite(
+    "tests.support.tools", "tests.support.halide_tools", "tests.support.server_tools"
+)
 
-from tests import halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
+from tests.support import halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]

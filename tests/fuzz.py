@@ -32,9 +32,9 @@ from instrument.readers.load import load
 from instrument.symbols import resolve
 from instrument.views import VIEWS, Layout
 from instrument.views.changes import ChangeLayout, table
+from tests.formats.test_stored_formats import unpack
+from tests.support.tools import ROOT
 from tests.test_matrix import MATRIX
-from tests.test_stored_formats import unpack
-from tests.tools import ROOT
 
 DATA = ROOT / "tests" / "data"
 WORK = tempfile.TemporaryDirectory()

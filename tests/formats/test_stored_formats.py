@@ -1,0 +1,113 @@
+"""Stored profiles of every format version open, however they were saved since."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from instrument.readers.load import LARGEST_INPUT
+from instrument.readers.records import VERSION
+from instrument.readers.stored_json import SCHEMA_VERSION
+from tests.support.tools import ROOT, Report, instrument, refusal
+
+# Each file's module, and calls that its example is written to make.
+EXPECTED = {
+    "halide.iprof": ("halide", {"main": 1, "sharpen": 300}),
+    "report.json": ("halide", {"main": 1, "sharpen": 300}),
+    "executorch.iprof": ("etdump", {"main": 1, "forward": 200}),
+    "vgf.iprof": ("vgf", {"main": 1, "CONV2D": 300}),
+    "graph_passes.iprof": ("graph_passes", {"ScalarToTensorPass": 8}),
+    "hexagon.log": ("hexagon", {"blur": 2, "develop": 2}),
+    "cortex_m.log": (None, {"main": 1, "smooth": 20, "median": 4960}),
+}
+
+# What the release that wrote each file showed: nodes, calls, and the sum of all self times.
+FIGURES = {
+    "halide.iprof": (41, 1_479_905, 2.4817161),
+    "report.json": (41, 1_479_905, 2.4817161),
+    "executorch.iprof": (75, 2_212, 0.17334595),
+    "vgf.iprof": (1_515, 1_351, 4.7981058),
+    "graph_passes.iprof": (88, 213, 14.773450),
+    "hexagon.log": (20, 1_928, 164_079),
+    "cortex_m.log": (8, 5_129, 0.052025),
+}
+
+
+def unpack(version, folder="."):
+    with tarfile.open(ROOT / "tests" / "data" / f"format-{version}.tar.xz") as archive:
+        for member in (member for member in archive if member.isfile()):
+            Path(folder, member.name).parent.mkdir(exist_ok=True)
+            Path(folder, member.name).write_bytes(archive.extractfile(member).read())
+
+
+def test_every_version_has_samples():
+    for version in range(1, max(VERSION, SCHEMA_VERSION) + 1):
+        assert (ROOT / "tests" / "data" / f"format-{version}.tar.xz").is_file()
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_opens_whole(name):
+    unpack(1)
+    report, (module, calls) = Report(name, "--symbols", "symbols"), EXPECTED[name]
+    assert {function: report.calls.get(function) for function in calls} == calls
+    assert report.complete
+    assert not module or report.data["details"][module]
+    assert "not profiled" not in report.warnings
+    nodes, all_calls, time = FIGURES[name]
+    assert len(report.data["tree"]) == nodes
+    assert sum(frame["calls"] or 0 for frame in report.frames) == all_calls
+    assert sum(frame["self"] for frame in report.frames) == pytest.approx(time, rel=1e-6)
+
+
+def test_forks_and_counters_of_version_2_open_whole():
+    unpack(2)
+    report = Report("forks.iprof", "--symbols", "symbols")
+    assert (report.calls["serve_request"], report.calls["tiny"]) == (300, 20_000 + 900)
+    assert "was killed" in report.warnings
+
+    report = Report("crowd.iprof", "--symbols", "symbols")
+    members = [calls for name, calls in report.calls.items() if name.startswith("member_")]
+    assert (members, report.complete) == ([200] * 5000, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["report.json", "hexagon.log", "cortex_m.log"])
+def test_as_windows_saves_it(name, encoding):
+    unpack(1)
+    expected = Report(name, "--symbols", "symbols").frames
+    lines = Path(name).read_text().splitlines()
+    Path(name.upper()).write_bytes("".join(f"  {line} \r\n" for line in lines).encode(encoding))
+    assert Report(name.upper(), "--symbols", "symbols").frames == expected
+
+
+@pytest.mark.parametrize("name", ["halide.iprof", "report.json"])
+def test_input_over_the_limit_is_refused_unread(name):
+    unpack(1)
+    with open(name, "ab") as file:
+        file.truncate(LARGEST_INPUT + 1)
+    assert "is over 2 GiB" in refusal("report", name)
+
+
+@pytest.mark.parametrize("key", ['"signature"', '"time"', '"loop_nest"'])
+def test_damaged_details_cost_only_their_tables(key):
+    unpack(1)
+    Path("report.json").write_text(Path("report.json").read_text().replace(key, '"x"'))
+    result = instrument("report", "report.json")
+    assert "'halide' are damaged" in result.stdout + result.stderr
+    assert "sharpen_album" in result.stdout
+
+
+def test_figures_that_do_not_fit_their_pipeline():
+    report = Report(ROOT / "tests" / "data" / "mismatched.log")
+    assert "do not fit its description" in report.warnings
+    assert not report.complete
+
+
+@pytest.mark.parametrize("damage", [b"[18  ]", b'[1,""]'])
+def test_a_damaged_pipeline_costs_only_its_own_figures(damage):
+    unpack(1)
+    data = Path("halide.iprof").read_bytes()
+    Path("halide.iprof").write_bytes(data.replace(b"[18,1]", damage))
+    report = Report("halide.iprof", "--symbols", "symbols")
+    assert "counts are described wrongly" in report.warnings
+    assert (report.complete, report.calls["main"]) == (False, 1)

@@ -1,0 +1,308 @@
+"""What the halide module records. The pipelines are in projects/halide/generators.cpp."""
+
+import re
+
+import pytest
+
+from tests.support.halide_tools import PACKAGES, SOURCE, Pipeline, drive, with_halide
+from tests.support.tools import ON, Report, instrument, refusal, run
+
+pytestmark = pytest.mark.usefixtures("shared_cache")
+
+W, H, RUNS = 20, 12, 3
+SCHEDULES = ("inline", "root", "at", "sliding", "vectors", "parallel", "async", "special")
+EVERY = "+".join(
+    [*(f"with_{schedule}" for schedule in SCHEDULES), "updates", "reductions", "lopsided"]
+)
+FEW = ("-DSCHEDULES=at;vectors;async", "-DOTHERS=updates")
+
+
+@pytest.fixture
+def pipelines(built):
+    return built("halide", SOURCE / "pipelines", with_halide(), ON)
+
+
+@pytest.fixture
+def traced(built):
+    """No plugin: Halide traces each store, and runs its own profiler."""
+    return built(
+        "halide-traced", SOURCE / "pipelines", with_halide(), "-DFEATURES=trace_stores;profile"
+    )
+
+
+TALL = {"tall": 1, "tall.s0.y": (1, H), "tall.s0.x": (H, W * H)}
+ROOT = {"wide": 1, "wide.s0.y": (1, H + 2), "wide.s0.x": (H + 2, W * (H + 2))}
+SLIDING = {**TALL, "tall.s0.y": (1, H + 2), "wide": H + 2, "wide.s0.x": (H + 2, W * (H + 2))}
+# For one run: the counts, the points of `wide`, its allocations, and the bytes of each.
+CLOSED_FORMS = {
+    "inline": (TALL, 3 * W * H, 0, 0),
+    "root": ({**TALL, **ROOT}, W * (H + 2), 1, 4 * W * (H + 2)),
+    "special": ({**TALL, **ROOT}, W * (H + 2), 1, 4 * W * (H + 2)),
+    "at": (
+        {**TALL, "wide": H, "wide.s0.y": (H, 3 * H), "wide.s0.x": (3 * H, 3 * W * H)},
+        *(3 * W * H, H, 4 * W * 3),
+    ),
+    "sliding": (SLIDING, W * (H + 2), 1, 4 * W * 4),
+    "async": ({**SLIDING, "wide.async": 1}, W * (H + 2), 1, 4 * W * 8),
+    # The last of three vectors overlaps the second, and Halide peels it off the loop.
+    "vectors": (
+        {"tall": 1, "tall.s0.y": (1, H), "tall.s0.x.x": (H, 3 * H), "wide": 3 * H},
+        *(3 * 24 * H, 0, 0),
+    ),
+    "parallel": (
+        {"tall": 1, "tall.s0.y.strip": (1, 3), "tall.s0.y.y": (3, H), "tall.s0.x": (H, W * H)}
+        | {"wide": 3, "wide.s0.y": (3, 18), "wide.s0.x": (18, 18 * W)},
+        *(18 * W, 3, 4 * W * 6),
+    ),
+}
+
+
+def times(counts, runs):
+    return {
+        name: tuple(n * runs for n in count) if isinstance(count, tuple) else count * runs
+        for name, count in counts.items()
+    }
+
+
+def check_closed_form(report, schedule, runs):
+    counts, points, allocations, size = CLOSED_FORMS[schedule]
+    pipeline = Pipeline(report, f"with_{schedule}")
+    wide = pipeline.funcs["wide"]
+    assert (pipeline["runs"], pipeline["finished"]) == (runs, runs)
+    assert pipeline.counts == times(counts, runs)
+    assert {n: f["calls"] for n, f in pipeline.frames.items()} == {
+        name: site["entries"] for name, site in pipeline.sites.items()
+    }
+    assert (wide["computed"], wide["needed"]) == (points * runs, W * (H + 2) * runs)
+    assert wide["recompute"] == pytest.approx(points / (W * (H + 2)))
+    assert wide["inlined"] == (schedule == "inline")
+    assert (wide["allocations"], wide["allocated_bytes"]) == (
+        allocations * runs,
+        allocations * size * runs,
+    )
+    # Two threads may each hold a strip, and so may a third that waits for one.
+    assert wide["peak_bytes"] in ((size, 2 * size, 3 * size) if schedule == "parallel" else (size,))
+    assert pipeline.funcs["f0"]["computed"] == 2 * points * runs
+
+
+@pytest.mark.parametrize("runs", [RUNS, 400])  # which is enough for sites to be demoted
+def test_counts_equal_the_closed_form(pipelines, out, mode, runs):
+    report = drive(out, pipelines, EVERY, W, H, runs, mode=mode)
+    for schedule in SCHEDULES:
+        check_closed_form(report, schedule, runs)
+    timing = Pipeline(report, "with_at").frames["wide.s0.x"]["timing"]
+    assert timing == ("sampled" if mode == "adaptive" and runs > RUNS else "measured")
+    assert report.complete
+    assert report.warnings == ""
+
+
+def check_updates(report):
+    pipeline = Pipeline(report, "updates")
+    pixels = (W + 1) * (H + 2)
+    expected = {
+        "bins": 1,
+        "bins.update(0)": (1, pixels),
+        "bins.s1.pixel.x": (H + 2, pixels),
+        "sums.update(0)": (1, 1),
+        "sums.update(1)": (1, 15),
+        "sums.s0.x": (1, 16),
+        "pair": 3 * H,
+        "pair.update(0)": (3 * H, W * H),
+    }
+    assert pipeline.counts.items() >= times(expected, RUNS).items()
+    for name, points in {"bins": 16, "sums": 16, "pair": W * H, "output": W * H}.items():
+        func = pipeline.funcs[name]
+        assert (func["computed"], func["needed"]) == (points * RUNS, points * RUNS)
+    assert pipeline.funcs["bins"]["stack_bytes"] == 16 * 4
+    return pipeline
+
+
+def test_updates_tuples_and_predicated_tails(pipelines, out):
+    pipeline = check_updates(drive(out, pipelines, "updates", W, H, RUNS))
+    assert pipeline.frames["sums.update(0)"]["timing"] == "merged"
+
+
+def test_vectorised_reductions_undef_predicates_and_the_stack(pipelines, out):
+    pipeline = Pipeline(drive(out, pipelines, "reductions", W, H, 1), "reductions")
+    assert pipeline.sites["dot.update(0)"]["points"] == 16 * H
+    assert pipeline.sites["ones.update(0)"]["points"] == 16 * 4
+    computed = pipeline.of_funcs("computed")
+    assert (computed["term"], computed["seed"], computed["mask"]) == (16 * H, 16, None)
+    row = pipeline.funcs["row"]
+    assert (row["allocations"], row["peak_bytes"], row["stack_bytes"]) == (0, 0, 4 * W)
+    assert (pipeline["allocations"], pipeline["peak_bytes"]) == (1, 4 * H)  # `dot`
+
+
+def test_a_specialisation_has_its_own_loops(pipelines, out):
+    pipeline = Pipeline(drive(out, pipelines, "with_special", W, H, 1, 1, 1.0), "with_special")
+    assert pipeline.counts == {**ROOT, "tall": 1, "tall.s0.y": (1, H), "tall.s0.x.x": (H, 3 * H)}
+    assert pipeline.funcs["tall"]["computed"] == W * H
+
+
+@pytest.mark.parametrize(
+    "name", ["with_root", "with_at", "with_sliding", "with_vectors", "updates"]
+)
+def test_points_and_allocations_equal_halides_own(pipelines, traced, out, name):
+    result = run(traced / "driver", name, W, H, RUNS)
+    theirs = result.stdout + result.stderr
+    pipeline = Pipeline(drive(out, pipelines, name, W, H, RUNS), name)
+    stores = {func: int(count) for func, count in re.findall(r"stores (\w+) (\d+)", theirs)}
+    # Tracing scalarises a predicated store, and so reports its idle lanes too.
+    funcs = [f for f in pipeline["funcs"] if not f["inlined"] and f["name"] != "output"]
+    assert funcs
+    for func in funcs:
+        updates = (
+            s for s in pipeline["sites"] if s["kind"] == "stage" and s["func"] == func["name"]
+        )
+        assert func["computed"] + sum(site["points"] for site in updates) == stores[func["name"]]
+    allocations, peak = re.search(
+        r"heap allocations: (\d+) +peak heap usage: (\d+)", theirs
+    ).groups()
+    assert (pipeline["allocations"], pipeline["peak_bytes"]) == (int(allocations), int(peak))
+
+
+def test_signature_arguments_and_loop_nest(pipelines, out):
+    drive(out, pipelines, "with_vectors", W, H, 2, 1, 0.1)
+    pipeline = Pipeline(drive(out, pipelines, "with_vectors", 64, 8, 5), "with_vectors")
+    assert (
+        pipeline["signature"]
+        == "with_vectors(input: float32[2D], gain: float32) -> tall: float32[2D]"
+    )
+    assert pipeline["arguments"] == [
+        {"values": {"input": [65, 10], "gain": 0.5, "tall": [64, 8]}, "runs": 5},
+        {"values": {"input": [W + 1, H + 2], "gain": 0.1, "tall": [W, H]}, "runs": 2},
+    ]
+    assert pipeline["loop_nest"][:-1] == [
+        "produce tall",
+        "  for tall.s0.y",
+        "    for tall.s0.x.x",
+        "      store wide",
+        "        produce wide",
+        "          unrolled wide.s0.y (3)",
+        "            vectorized wide.s0.x (8)",
+    ]
+    text = instrument("report", out, "-f", "details").stdout
+    assert "input=65x10, gain=0.5, tall=64x8" in text
+    assert "vectorized wide.s0.x (8)" in text
+    assert "recompute" in instrument("report", out).stdout
+
+
+def under(report, ending):
+    (node,) = (node for path, node in report.paths.items() if path.endswith(ending))
+    return node
+
+
+def test_the_pool_works_under_its_parallel_loop(pipelines, out):
+    report = drive(out, pipelines, "lopsided", 400, 200, 4)
+    loop = Pipeline(report, "lopsided").sites["output.s0.y"]
+    assert loop["parallel"]
+    assert len(loop["threads"]) == 2
+    assert sum(thread["iterations"] for thread in loop["threads"]) == 800
+    node = under(report, "call_pipeline/lopsided/output/output.s0.y")
+    assert node["calls"] == 4
+    assert node["total"] >= 0.99 * sum(thread["time"] for thread in loop["threads"])
+    assert [
+        path for path in report.paths if "output" in path and not path.startswith("main/")
+    ] == []
+
+
+def test_a_func_too_small_to_time_gets_its_time_by_sampling(pipelines, out):
+    pipeline = Pipeline(drive(out, pipelines, "lopsided", 400, 200, 20, threads=1), "lopsided")
+    heavy = pipeline.frames["heavy"]
+    assert (heavy["timing"], heavy["clock"], heavy["calls"]) == ("sampled", "cpu", 400 * 200 * 20)
+    assert heavy["self"] > 4 * pipeline.frames["output.s0.x"]["self"]
+
+
+def test_concurrent_callers_of_two_pipelines(pipelines, out):
+    report = drive(out, pipelines, "with_parallel+with_async", W, H, 1000, 4)
+    check_closed_form(report, "parallel", 4000)
+    check_closed_form(report, "async", 4000)
+    frames = {frame["id"]: frame for frame in report.frames}
+    for node in report.data["tree"]:
+        frame = frames[node["frame"]]
+        if "within" in frame and frame["kind"] != "pipeline":
+            assert frames[report.data["tree"][node["parent"]]["frame"]]["module"] == frame["module"]
+
+
+def test_an_extern_stage_and_an_error(pipelines, out, mode):
+    report = drive(out, pipelines, "failing", W, H, RUNS, 1, 5, mode=mode)
+    pipeline = Pipeline(report, "failing")
+    assert (pipeline["runs"], pipeline["finished"]) == (RUNS, 0)
+    expected = {"output": 1, "output.s0.y": (1, 6), "row": 6, "output.s0.x": (5, 5 * W)}
+    assert pipeline.counts == times(expected, RUNS)
+    assert (pipeline.funcs["output"]["needed"], pipeline.funcs["output"]["recompute"]) == (
+        None,
+        None,
+    )
+    assert pipeline["peak_bytes"] == 4 * W
+    assert under(report, "failing/output/output.s0.y/row/fill_row")["calls"] == 6 * RUNS
+    assert "failing" not in next(path for path in report.paths if path.endswith("afterwards"))
+
+
+def test_outputs_are_those_of_a_plain_build(pipelines, built, out):
+    plain = built("halide-plain", SOURCE / "pipelines", with_halide())
+    for name in EVERY.split("+"):
+        expected = run(plain / "driver", name, 67, 33, 2).stdout
+        assert drive(out, pipelines, name, 67, 33, 2).output == expected
+        off = {"INSTRUMENT_MODE": "off", "INSTRUMENT_OUTPUT": out / "off"}
+        assert run(pipelines / "driver", name, 67, 33, 2, env=off).stdout == expected
+    assert not (out / "off").exists()
+
+
+def names(report, *kinds):
+    return {(f["module"], f["name"]) for f in report.frames if f["kind"] in kinds}
+
+
+def test_lists(pipelines, out):
+    whole = drive(out, pipelines, "with_root+with_at", W, H, RUNS)
+    report = Report(out, "--block", "pipeline:*root")
+    assert {module for module, _ in names(report, "pipeline", "func", "loop")} == {"with_at"}
+    assert [p["pipeline"] for p in report.data["details"]["halide"]] == ["with_at"]
+    assert report["call_pipeline"]["total"] == pytest.approx(whole["call_pipeline"]["total"])
+
+    report = Report(out, "--allow", "pipeline:with_at", "--allow", "func:wide")
+    assert {name for _, name in names(report, "func", "loop")} == {"wide", "wide.s0.y", "wide.s0.x"}
+    assert under(report, "call_pipeline/with_at/wide")["calls"] == H * RUNS
+    assert list(Pipeline(report, "with_at").funcs) == ["wide"]
+    assert report.warnings == ""
+
+    assert names(Report(out, "--block", "func:*.s0.*"), "loop") == set()
+    assert "'func:nothing' matches nothing" in Report(out, "--block", "func:nothing").warnings
+
+
+def test_json_reads_back_and_merges(pipelines, out, tmp_path):
+    report = drive(out, pipelines, "with_parallel", W, H, RUNS)
+    for name in ("a.json", "b.json"):
+        instrument("report", out, "-o", tmp_path / name)
+    assert Report(tmp_path / "a.json").data["details"] == report.data["details"]
+    check_closed_form(Report(tmp_path / "a.json", tmp_path / "b.json"), "parallel", 2 * RUNS)
+    assert names(Report(tmp_path / "a.json", "--block", "pipeline:*"), "func") == set()
+
+
+def test_a_damaged_description_costs_only_the_pipeline(pipelines, out):
+    drive(out, pipelines, "with_root", W, H, RUNS)
+    (file,) = out.rglob("*.iprof")
+    file.write_bytes(file.read_bytes().replace(b'"sites"', b'"sits" '))
+    report = Report(out)
+    assert not report.complete
+    assert "records of the module 'halide' are skipped" in report.warnings
+    assert report["call_pipeline"]["calls"] == RUNS
+
+
+@pytest.mark.slow
+def test_halide_19_alone_with_every_loop_timed(built, out):
+    options = ("-DINSTRUMENT_HALIDE_THRESHOLD=0", "-DINSTRUMENT_MODULES=halide")
+    tree = built("halide-19", SOURCE / "pipelines", with_halide(19), ON, *FEW, *options)
+    assert str(PACKAGES[19]) in (tree / "build.ninja").read_text()
+    report = drive(out, tree, "with_at+with_vectors", W, H, 400)
+    check_closed_form(report, "at", 400)
+    check_closed_form(report, "vectors", 400)
+    assert {f["timing"] for f in report.frames if "within" in f} == {"measured"}
+    assert report["call_pipeline"]["calls"] is None
+    assert under(report, "call_pipeline/with_at")["calls"] == 400
+    check_updates(drive(out / "updates", tree, "updates", W, H, RUNS))
+
+
+def test_a_bad_threshold():
+    env = {"INSTRUMENT_HALIDE_THRESHOLD": "-1"}
+    assert "whole number" in refusal("run", "--module", "halide", "--", "true", env=env)

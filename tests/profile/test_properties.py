@@ -1,0 +1,172 @@
+"""Laws of the model and of selection, on generated cases that are the same in every run.
+
+EXAMPLES in the environment asks for more than 100 cases of each.
+"""
+
+import copy
+import json
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as some
+from hypothesis.internal.conjecture import providers
+
+from instrument.profile.filter import apply_lists
+from instrument.profile.merge import Merger, merge, merged_tree
+from instrument.profile.model import MEASURED, SAMPLED, Frame, Job, Profile
+from instrument.profile.names import inline_mark, short_name, spellings, without_clone
+from instrument.profile.totals import flat_rows, node_totals
+from instrument.readers.load import load
+from instrument.selection import Chooser, Selection, format_patterns, parse_patterns
+from instrument.views import TEXT_VIEWS, VIEWS, Layout
+from instrument.views.text import describe
+from tests.support.profiles import thread_of
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", 100)),
+    suppress_health_check=list(HealthCheck),
+)
+NAMES = ["a", "b", "ab", "ba", "c"]
+PIECES = [*"()<>{}[]&*, .a", "::", "operator", " const", ".cold", " [clone .part.0]", "[abi:x]"]
+odd_names = some.lists(some.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
+frames = some.builds(
+    Frame,
+    some.sampled_from(NAMES) | odd_names | some.text(min_size=1, max_size=4),
+    some.just("function"),
+    file=some.sampled_from([None, "x.c"]),
+    unit=some.sampled_from(["s", "s", "s", "cycles"]),
+    timing=some.sampled_from([MEASURED, SAMPLED]),
+)
+# Sixteenths add exactly, in any order.
+figures = some.tuples(
+    some.none() | some.integers(0, 2**60), some.integers(0, 999).map(lambda n: n / 16)
+)
+trees = some.dictionaries(
+    some.lists(frames, min_size=1, max_size=5).map(tuple), figures, min_size=1, max_size=6
+)
+globs = some.lists(some.sampled_from([*NAMES, "a*", "*a", "?", "*"]), max_size=3)
+
+
+@pytest.fixture(autouse=True)
+def same_cases(monkeypatch):
+    """Hypothesis mixes in the literals of whichever modules the earlier tests happened to load."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+
+
+@some.composite
+def profiles(draw):
+    profile = Profile(
+        complete=draw(some.booleans()),
+        warnings=draw(some.lists(some.text(), unique=True, max_size=2)),
+    )
+    for paths in draw(some.lists(trees, min_size=1, max_size=3)):
+        thread = thread_of(profile, draw(some.sampled_from(NAMES)), paths)
+        thread.job, thread.repeats = Job(test=draw(some.sampled_from(["", "t"]))), frozenset("r")
+    return profile
+
+
+def document(profile):
+    data = json.loads(VIEWS["json"](profile, Layout()))
+    return data | {"frames": {frame["id"]: frame for frame in data["frames"]}}
+
+
+def merged(*parts):
+    return merge(copy.deepcopy(parts))
+
+
+def lists(allow, block):
+    return Selection(*(parse_patterns(*(f"function:{g}" for g in each)) for each in (allow, block)))
+
+
+@seeded
+@given(profiles(), profiles(), profiles())
+def test_merging_is_associative_and_folding_keeps_the_table(a, b, c):
+    whole = document(merged(merged(a, b), c))
+    assert whole == document(merged(a, merged(b, c)))
+    folder = Merger(separate_inputs=0)
+    for part in copy.deepcopy((c, a, b)):
+        folder.add(part)
+    assert document(folder.result)["frames"] == whole["frames"]
+
+
+@seeded
+@given(profiles())
+def test_self_times_add_up(profile):
+    root = merged_tree(profile)
+    totals, rows = node_totals(profile, root), flat_rows(profile, root)
+    for row in rows:
+        own = [node for node in totals if node.frame == row.frame.id]
+        beneath = {node for top in own for _, node in top.descendants()}
+        assert row.self_time == sum(node.self_time for node in own)
+        assert row.total == sum(totals[node] for node in own if node not in beneath)
+    for node, total in totals.items():
+        unit = profile.frames[node.frame].unit
+        alike = (
+            child for child in node.children.values() if profile.frames[child.frame].unit == unit
+        )
+        assert total == node.self_time + sum(totals[child] for child in alike)
+
+
+@seeded
+@given(profiles())
+def test_writing_then_reading_changes_nothing(profile):
+    Path("stored.json").write_text(text := VIEWS["json"](profile, Layout()))
+    assert json.loads(VIEWS["json"](load([Path("stored.json")]), Layout())) == json.loads(text)
+
+
+@seeded
+@given(globs, globs, some.sampled_from(NAMES))
+def test_allow_wins_and_patterns_survive_their_spelling(allow, block, name):
+    selection = lists(allow, block)
+    allowed, blocked = (any(fnmatchcase(name, glob) for glob in each) for each in (allow, block))
+    assert Chooser(selection).chooses("function", [name]) == (allowed if allow else not blocked)
+    assert Chooser(selection).chooses("file", [name])
+    assert parse_patterns(format_patterns(selection.block)) == selection.block
+
+
+@seeded
+@given(some.lists(some.builds(lists, globs, globs), min_size=3, max_size=3))
+def test_lists_add_up_associatively(stages):
+    a, b, c = stages
+    assert a.then(b).then(c) == a.then(b.then(c))
+
+
+@seeded
+@given(profiles(), globs, globs)
+def test_lists_keep_the_counts_and_move_time_only_within_its_unit(profile, allow, block):
+    shown = apply_lists(profile, Chooser(lists(allow, block)), {"function": "function"})
+    before, after = (document(each)["frames"] for each in (profile, shown))
+    assert all(row["calls"] == before[key]["calls"] for key, row in after.items())
+    for unit in ("s", "cycles"):
+        old, new = (
+            sum(r["self"] for r in rows.values() if r["unit"] == unit) for rows in (before, after)
+        )
+        assert new <= old
+    for key, row in after.items():
+        assert row["self"] >= before[key]["self"]
+        if len({row["unit"] for row in before.values()}) == 1:
+            assert row["total"] == pytest.approx(before[key]["total"])
+
+
+@seeded
+@given(odd_names)
+def test_any_name_can_be_shortened_and_selected(name):
+    assert spellings(name)[0] == name
+    assert name.startswith(without_clone(name)[0])
+    assert inline_mark(name, "x.c").endswith("@x.c")
+    assert len(short_name(name)) <= len(name) + len("...") * name.count("<")
+    assert len(describe(Frame(name, "function", file="x.c"), 24)) <= 24
+
+
+@seeded
+@given(profiles(), some.sampled_from([None, 40, 120]))
+def test_every_view_takes_any_profile_and_steers_no_terminal(profile, width):
+    drawn = {"svg", "png"}  # from `dot`
+    shown = {name: VIEWS[name](profile, Layout(width=width)) for name in VIEWS.keys() - drawn}
+    assert all(shown[name].replace("\n", "").isprintable() for name in TEXT_VIEWS)

@@ -1,0 +1,160 @@
+"""Views, symbols, and stored profiles."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import shutil
+
+import pytest
+
+from instrument.profile.model import Frame, Node, Profile, Thread
+from instrument.readers.load import load
+from instrument.symbols import tools as symbol_tools
+from instrument.views import VIEWS, Layout
+from tests.support.tools import (
+    ON,
+    PROJECTS,
+    Report,
+    build,
+    compiler_options,
+    configure,
+    flag_options,
+    instrument,
+    profile,
+    refusal,
+    run,
+    write_project,
+)
+
+
+def test_text_views(calls, out):
+    profile(out, calls, "few")
+    table = instrument("report", out, "--format", "table").stdout
+    (row,) = (line.split() for line in table.splitlines() if " leaf " in line)
+    assert row[-4:] == ["8", "measured", "leaf", "calls.c:5"]
+
+    tree = instrument("report", out, "--format", "tree").stdout.splitlines()
+    column = tree[0].index("call tree")
+    branches = [line[column:].rpartition("  ")[0] for line in tree[1:]]
+    assert branches[0] == "main"
+    assert {"  branch", "    leaf", "  leaf", "  in_header"} <= set(branches)
+
+    overview = instrument("report", out).stdout
+    assert overview.startswith("calls: ")
+    assert "12 calls" in overview
+    assert tree[0] in overview
+    assert table.splitlines()[0] in overview
+    assert "more frames" in instrument("report", out, "-f", "table", "--top", 1).stdout
+
+
+def test_csv_has_the_frames_of_json(calls, out, tmp_path):
+    report = profile(out, calls, "sort")
+    instrument("report", out, "-o", tmp_path / "new" / "report.csv")
+    rows = list(csv.DictReader((tmp_path / "new" / "report.csv").open(newline="")))
+    assert rows == [{k: "" if f[k] is None else str(f[k]) for k in rows[0]} for f in report.frames]
+
+
+def test_times_add_up(calls, out):
+    report = profile(out, calls, "sort")
+    nodes = report.data["tree"]
+    for index, node in enumerate(nodes):
+        children = sum(child["total"] for child in nodes if child["parent"] == index)
+        assert node["total"] == pytest.approx(node["self"] + children)
+    whole = sum(node["total"] for node in nodes if node["parent"] is None)
+    assert sum(frame["self"] for frame in report.frames) == pytest.approx(whole)
+    assert all(
+        frame["self"] <= frame["total"] * (1 + 1e-9) <= whole * 1.001 for frame in report.frames
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_reads_back_without_the_binary(calls, out, tmp_path, encoding):
+    copy = shutil.copy(calls, tmp_path)
+    report = profile(out, copy, "fickle", 3)
+    os.remove(copy)
+    text = json.dumps(report.data, indent=2, sort_keys=True).replace("\n", "\r\n")
+    (tmp_path / "saved").write_text(text, encoding)
+    assert Report("saved").data == report.data
+    shutil.copy("saved", "again")
+    assert Report("saved", "again", "saved")["fickle"]["calls"] == 2_000_002
+
+
+def profile_of(*frames):
+    """The frames as one chain of calls, each with one unit of self time."""
+    result = Profile(threads=[Thread("main")])
+    node = result.threads[0].root
+    for frame in frames:
+        node = node.child(result.add_frame(frame))
+        node.add(Node(calls=1, self_time=1.0))
+    return result
+
+
+def test_names_stay_text():
+    name = '=cmd("x")\x1b[2J,\n'
+    hostile = profile_of(Frame(name, "function"))
+    for view in ("overview", "table", "tree"):
+        assert '=cmd("x")\\x1b[2J,\\n' in VIEWS[view](hostile, Layout())
+    (row,) = csv.DictReader(io.StringIO(VIEWS["csv"](hostile, Layout()), newline=""))
+    assert row["name"] == f"'{name}"
+
+
+def test_unlike_units_are_never_added():
+    mixed = profile_of(Frame("host", "function"), Frame("dsp", "func", unit="cycles"))
+    frames = json.loads(VIEWS["json"](mixed, Layout()))["frames"]
+    assert [frame["total"] for frame in frames] == [1.0, 1.0]
+
+
+def test_every_view_takes_a_very_deep_tree():
+    deep = profile_of(*(Frame(f"f{depth}", "function") for depth in range(3000)))
+    for name in VIEWS.keys() - {"details", "svg", "png", "html"}:  # test_page.py has the page
+        data = VIEWS[name](deep, Layout(top=0))
+        assert "f2999" in (gzip.decompress(data).decode("latin-1") if name == "pprof" else data)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "tool"),
+    [
+        ("gcc", "-O2", "addr2line"),
+        ("gcc", "-O0", "llvm-symbolizer"),
+        ("gcc", "-O2 -gdwarf-5", "llvm-symbolizer"),
+        ("clang", "-O0 -gdwarf-4", "addr2line"),
+        ("clang", "-O0 -gdwarf-5", "llvm-symbolizer"),
+    ],
+)
+def test_lines_with_either_tool(tmp_path, tree, out, monkeypatch, name, flags, tool):
+    source = write_project(
+        tmp_path / "s", f"target_include_directories(app PRIVATE {PROJECTS}/programs)"
+    )
+    shutil.copy(PROJECTS / "programs" / "calls.c", source / "main.c")
+    configure(source, tree, ON, *compiler_options(name), *flag_options(flags))
+    build(tree)
+    run(tree / "app", "few", env={"INSTRUMENT_OUTPUT": out})
+    monkeypatch.setattr(symbol_tools, "find_line_readers", lambda: [shutil.which(tool)])
+    places = {frame.name: (frame.file, frame.line) for frame in load([out]).frames.values()}
+    assert places["leaf"] == ("main.c", 5)
+    assert places["in_header"] == (f"{PROJECTS}/programs/header.h", 4)
+
+
+def test_stripped_binary_is_named_through_its_debug_file(calls, tmp_path, out):
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", calls, "names.dbg")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=names.dbg", calls, "stripped")
+    assert profile(out, tmp_path / "stripped", "few")["leaf"]["line"] == 5
+
+    build_id = run("readelf", "-n", calls).stdout.partition("Build ID: ")[2].split()[0]
+    moved = tmp_path / "symbols" / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+    moved.parent.mkdir(parents=True)
+    os.rename("names.dbg", moved)
+    nameless = Report(out)
+    assert "no readable symbols" in nameless.warnings
+    assert sorted(nameless.calls.values()) == [1, 1, 2, 8]
+    assert all(name.startswith("stripped+0x") for name in nameless.calls)
+    assert Report(out, "--symbols", "symbols")["leaf"]["calls"] == 8
+
+
+def test_moved_binary_is_found_by_build_id(calls, tmp_path, out):
+    profile(out, shutil.copy(calls, tmp_path), "few")
+    os.renames("calls", "elsewhere/bin/calls")
+    assert "is gone since the run" in refusal("report", out)
+    assert Report(out, "--symbols", "elsewhere")["leaf"]["calls"] == 8
