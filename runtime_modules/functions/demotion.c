@@ -22,6 +22,10 @@ enum {
     UNIT_SELF_NS = 1500,
     /* A thin wrapper is worth timing when what it calls is this long. */
     UNIT_TOTAL_NS = 20 * 1000,
+    /* A probed call's time includes the way out of the entry hook and the way into the exit hook.
+     * Those take up to this many times as long as the entry's work in C. On a slow processor or
+     * under an emulator they alone can reach a unit, and then no function would be demoted. */
+    HOOK_COST_FACTOR = 4,
     /* A call whose entry needed a stack walk must be this many times longer than that walk. */
     WALK_COST_FACTOR = 16,
     /* Such calls cost more, so they bring the verdict sooner. */
@@ -84,7 +88,13 @@ static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool
         schedule_probe(thread);
     }
     if (is_due || is_in_haste) {
-        uint64_t allowance = has_walked ? WALK_COST_FACTOR * cost : 0;
+        uint64_t allowance = 0;
+        if (has_walked) {
+            allowance = WALK_COST_FACTOR * cost;
+        } else if (is_due) { /* a first call's cost is mostly set-up, and says nothing of a hook's
+                              */
+            allowance = HOOK_COST_FACTOR * cost;
+        }
         call->probe_started = thread->charged_at + allowance;
         call->probe_self = call->node->record->ticks + allowance;
         call->anchor |= ANCHOR_PROBED;

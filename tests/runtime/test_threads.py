@@ -45,6 +45,15 @@ def test_thread_whose_entry_function_is_already_demoted(programs, out, case):
     assert sorted(t["calls"][entry] for t in report.data["threads"]) == [1, 1, 1, 1, 2 * HOT]
 
 
+@pytest.mark.slow
+def test_tiny_functions_are_demoted_however_slow_the_hooks_are(build_programs, out):
+    """QEMU runs one instruction at a time, so the hooks alone take several microseconds."""
+    slowly = {"QEMU_SINGLESTEP": 1, "QEMU_ONE_INSN_PER_TB": 1}  # its names before and since 8.1
+    report = profile(out, build_programs("aarch64-gcc") / "threads", "none", "warm", env=slowly)
+    assert report["repeat"]["timing"] == report["repeat_c11"]["timing"] == "sampled"
+    assert (report["repeat"]["calls"], report["repeat_c11"]["calls"]) == (2 * HOT, HOT)
+
+
 def test_openmp(openmp, out):
     report = profile(out, openmp)
     assert report["square"]["calls"] == HOT - 20 + 20 * 500_000
