@@ -34,9 +34,9 @@ static inline uintptr_t thread_pointer(void) {
 
 /* For inline counters. The ABI reserves two words at the thread pointer, and neither glibc nor
  * musl uses the second. Bionic does, but there no code is patched. */
-static inline void set_own_counters(void *counters) {
+static inline void set_thread_counters(void *counters) {
     if (!ON_ANDROID) {
-        *(void *volatile *)(thread_pointer() + OWN_COUNTERS) = counters;
+        *(void *volatile *)(thread_pointer() + COUNTERS_AT_THREAD_POINTER) = counters;
     }
 }
 
@@ -45,7 +45,7 @@ __attribute__((visibility("hidden"))) extern int
 __instrument_call_library(unsigned key, const void *value, int (*function)(unsigned, const void *));
 #define CALL_LIBRARY(function, key, value) __instrument_call_library(key, value, function)
 
-static inline void increment_own(uint64_t *counter) {
+static inline void increment_signal_safe(uint64_t *counter) {
     __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
 }
 

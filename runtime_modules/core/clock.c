@@ -34,7 +34,7 @@ static void clock_start(void) {
     read_both_clocks(&PROCESS->first_ticks, &PROCESS->first_ns);
 }
 
-RARE static void clock_calibrate(void) {
+NOINLINE static void clock_calibrate(void) {
     uint64_t ticks, ns;
     do {
         read_both_clocks(&ticks, &ns);

@@ -25,9 +25,9 @@
 #include "stop.c"
 #include "resident.c"
 #ifdef MACHINE_X86_64
-#include "seat_register.c"
+#include "binding_register.c"
 #else
-#include "seat_table.c"
+#include "binding_table.c"
 #endif
 #include "threads.c"
 #include "table.c"

@@ -19,8 +19,8 @@ enum { WIDEST_BYTES = NARROW_BYTES }; /* an instruction reaches no further */
 enum { WIDE_BYTES_IN_ALL = 4 * 1024 * 1024 };
 enum { FIRST_DIRECTORY_ENTRIES = 16 };
 
-static Block *block_of(const Thread *thread) {
-    return (Block *)((uintptr_t)thread - PAGE_BYTES);
+static ThreadBlock *block_of(const Thread *thread) {
+    return (ThreadBlock *)((uintptr_t)thread - PAGE_BYTES);
 }
 
 /* The old directory stays, and the limit rises last: a hook may be reading both. */
@@ -29,13 +29,13 @@ static bool directory_grow(Thread *thread, size_t needed) {
     uint64_t **directory = allocate(&thread->allocator, limit * sizeof(uint64_t *));
     if (directory) {
         memcpy(directory, thread->count_blocks, thread->count_block_limit * sizeof(uint64_t *));
-        PUBLISH(thread->count_blocks, directory);
-        PUBLISH(thread->count_block_limit, limit);
+        STORE_RELEASE(thread->count_blocks, directory);
+        STORE_RELEASE(thread->count_block_limit, limit);
     }
     return directory;
 }
 
-RARE static void count_block_add(Thread *thread, uint32_t number) {
+NOINLINE static void count_block_add(Thread *thread, uint32_t number) {
     const size_t bytes = COUNT_BLOCK_ENTRIES * sizeof(uint64_t);
     if (number >= thread->count_block_limit && !directory_grow(thread, number + 1)) {
         return;
@@ -46,21 +46,21 @@ RARE static void count_block_add(Thread *thread, uint32_t number) {
         block = block_create(thread, RECORD_COUNTS, number * COUNT_BLOCK_ENTRIES, bytes);
         index_add(&thread->allocator, fork_index(), key, block);
     }
-    PUBLISH(thread->count_blocks[number], block);
+    STORE_RELEASE(thread->count_blocks[number], block);
 }
 
-static uint64_t *count_if_any(const Thread *thread, const Frame *frame) {
+static uint64_t *call_count_if_any(const Thread *thread, const Frame *frame) {
     uint32_t number = frame->id / COUNT_BLOCK_ENTRIES;
     uint64_t *block = number < thread->count_block_limit ? thread->count_blocks[number] : NULL;
     return block ? block + frame->id % COUNT_BLOCK_ENTRIES : NULL;
 }
 
 /* The thread's count for a frame, or null if recording has stopped. */
-__attribute__((unused)) static uint64_t *count_of(Thread *thread, const Frame *frame) {
-    if (!count_if_any(thread, frame)) {
+MAYBE_UNUSED static uint64_t *call_count_of(Thread *thread, const Frame *frame) {
+    if (!call_count_if_any(thread, frame)) {
         count_block_add(thread, frame->id / COUNT_BLOCK_ENTRIES);
     }
-    return count_if_any(thread, frame);
+    return call_count_if_any(thread, frame);
 }
 
 static size_t narrow_bytes(void) {
@@ -68,7 +68,7 @@ static size_t narrow_bytes(void) {
 }
 
 /* Where a thread's counters lie in its memory. */
-static char *counters_in(const Block *block) {
+static char *counters_in(const ThreadBlock *block) {
     return (char *)block + 2 * PAGE_BYTES + PROCESS->signal_stack_bytes;
 }
 
@@ -111,7 +111,7 @@ static Range segment_around(size_t offset, unsigned *place) {
 static void segment_map(char *counters, uint32_t thread_id, Range segment) {
     size_t size = segment.end - segment.start;
     uint64_t key = key_of(RECORD_COUNTERS, thread_id, segment.start);
-    const IndexRecord *earlier = index_search(UNDER_LOCK, fork_index(), key, NULL);
+    const IndexRecord *earlier = index_search(PROCESS_ALLOCATOR, fork_index(), key, NULL);
     uint64_t offset = earlier ? offset_of(earlier) : file_take(size, PAGE_BYTES);
     RecordHeader *header = (RecordHeader *)(counters + segment.start);
     if (!offset || !file_map(header, offset, size)) {
@@ -121,7 +121,7 @@ static void segment_map(char *counters, uint32_t thread_id, Range segment) {
         set_header(header, RECORD_FREE, size);
         *(BlockRecord *)(header + 1) = (BlockRecord){thread_id, first};
         record_commit(header + 1, RECORD_COUNTERS);
-        index_add_offset(UNDER_LOCK, fork_index(), key, offset, 0);
+        index_add_offset(PROCESS_ALLOCATOR, fork_index(), key, offset, 0);
     }
 }
 
@@ -139,8 +139,8 @@ static void counters_map(char *counters, uint32_t thread_id) {
 
 /* Takes the next counter from `first` on, unless that would lie past `limit`. Both are offsets. */
 static uint32_t counter_take(uint32_t *count, size_t first, size_t limit) {
-    while (first + OBSERVE(*count) * sizeof(uint64_t) < limit) {
-        size_t offset = first + (NEXT_NUMBER(*count) - 1) * sizeof(uint64_t);
+    while (first + LOAD_ACQUIRE(*count) * sizeof(uint64_t) < limit) {
+        size_t offset = first + (ATOMIC_INCREMENT(*count) - 1) * sizeof(uint64_t);
         unsigned place;
         if (offset < limit && offset >= segment_around(offset, &place).start + SEGMENT_HEAD) {
             return (uint32_t)(offset / sizeof(uint64_t));
@@ -155,25 +155,25 @@ static size_t counter_choose(FrameRecord *record, bool is_hot) {
     FileHeader *header = PROCESS->file.header;
     if (!record->counter) {
         size_t limit = is_hot ? NARROW_BYTES : NARROW_BYTES / 2;
-        REPLACE(record->counter, 0, counter_take(&header->counter_count, 0, limit));
+        COMPARE_AND_SWAP(record->counter, 0, counter_take(&header->counter_count, 0, limit));
     }
     if (!record->counter && !record->wide_counter) {
         uint32_t *count = &header->wide_counter_count;
-        REPLACE(record->wide_counter, 0, counter_take(count, NARROW_BYTES, WIDEST_BYTES));
+        COMPARE_AND_SWAP(record->wide_counter, 0, counter_take(count, NARROW_BYTES, WIDEST_BYTES));
     }
     size_t offset = (record->counter ? record->counter : record->wide_counter) * sizeof(uint64_t);
     return offset < smaller(PROCESS->counter_bytes, WIDEST_BYTES) ? offset : 0;
 }
 
 /* Gives the frame an inline counter in every thread. Returns its offset, or 0. Needs the lock. */
-__attribute__((unused)) static size_t counter_assign(Frame *frame, bool is_hot) {
+MAYBE_UNUSED static size_t counter_assign(Frame *frame, bool is_hot) {
     size_t offset = counter_choose(frame->record, is_hot);
     unsigned place;
     Range segment = segment_around(offset, &place);
     if (offset && !(PROCESS->counter_segments >> place & 1)) {
         PROCESS->counter_segments |= 1u << place;
-        if (PROCESS->home_counter_bytes) {
-            segment_map(counters_in(PROCESS->home), 0, segment);
+        if (PROCESS->base_counter_bytes) {
+            segment_map(counters_in(PROCESS->base_block), 0, segment);
         }
         for (Thread *thread = PROCESS->threads; thread; thread = thread->next) {
             segment_map(thread->counters, thread->tree.id, segment);

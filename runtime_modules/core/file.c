@@ -18,8 +18,8 @@ enum {
 
 #define LARGEST_FILE ((uint64_t)UINT32_MAX * RECORD_ALIGNMENT)
 
-static void doubt(Doubt reason) {
-    ADD_FLAGS(PROCESS->file.header->doubts, reason);
+static void add_warning(Warning reason) {
+    ATOMIC_OR(PROCESS->file.header->warnings, reason);
 }
 
 /* Going past it would raise SIGXFSZ. */
@@ -54,7 +54,7 @@ static long file_lengthen(uint64_t size) {
 
 /* For a program that is about to lose the path or the right to the file. It gets a long hole at its
  * end, which later mappings fill. Needs the lock. */
-__attribute__((unused)) static void file_reserve(void) {
+MAYBE_UNUSED static void file_reserve(void) {
     File *file = &PROCESS->file;
     if (!file->reserved && !PROCESS->is_emulated) {
         uint64_t size = round_up(file->header->file_size + RESERVED_BYTES / 2, RESERVED_BYTES);
@@ -152,26 +152,27 @@ static uint64_t file_take(size_t size, size_t alignment) {
     }
     uint64_t used, offset;
     do {
-        used = OBSERVE(header->used);
+        used = LOAD_ACQUIRE(header->used);
         offset = round_up(used, alignment);
-    } while (!REPLACE(header->used, used, offset + size));
+    } while (!COMPARE_AND_SWAP(header->used, used, offset + size));
 
-    uint64_t file_size = OBSERVE(header->file_size);
+    uint64_t file_size = LOAD_ACQUIRE(header->file_size);
     if (offset + size > file_size) {
         long grown = file_grow(file_size, (Range){offset, offset + size});
         if (grown < 0) {
             stop_recording(STOP_FILE_CANNOT_GROW, grown);
             return 0;
         }
-        while (file_size < (uint64_t)grown && !REPLACE(header->file_size, file_size, grown)) {
-            file_size = OBSERVE(header->file_size);
+        while (file_size < (uint64_t)grown &&
+               !COMPARE_AND_SWAP(header->file_size, file_size, grown)) {
+            file_size = LOAD_ACQUIRE(header->file_size);
         }
     }
     return offset;
 }
 
 static void *find_in_windows(uint64_t offset, size_t size) {
-    for (Window *window = OBSERVE(PROCESS->file.windows); window; window = window->next) {
+    for (Window *window = LOAD_ACQUIRE(PROCESS->file.windows); window; window = window->next) {
         if (offset >= window->offset && offset + size <= window->offset + window->size) {
             return window->address + (offset - window->offset);
         }
@@ -181,7 +182,7 @@ static void *find_in_windows(uint64_t offset, size_t size) {
 
 /* Where in the file a mapped address is, or 0. */
 static uint64_t file_offset_of(const void *address) {
-    for (Window *window = OBSERVE(PROCESS->file.windows); window; window = window->next) {
+    for (Window *window = LOAD_ACQUIRE(PROCESS->file.windows); window; window = window->next) {
         uintptr_t inside = (uintptr_t)address - (uintptr_t)window->address;
         if (inside < window->size) {
             return window->offset + inside;
@@ -194,11 +195,11 @@ static uint64_t file_offset_of(const void *address) {
 static bool window_add(void *address, uint64_t offset, size_t size) {
     uint64_t start = round_down(offset, PAGE_BYTES);
     size = round_up(offset + size, PAGE_BYTES) - start;
-    Window *window = allocate(UNDER_LOCK, sizeof(Window));
+    Window *window = allocate(PROCESS_ALLOCATOR, sizeof(Window));
     address = window ? file_map(address, start, size) : NULL;
     if (address) {
         *window = (Window){PROCESS->file.windows, address, start, size};
-        PUBLISH(PROCESS->file.windows, window);
+        STORE_RELEASE(PROCESS->file.windows, window);
     }
     return address;
 }

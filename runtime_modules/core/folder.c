@@ -43,7 +43,7 @@ static bool add_state_folder(Text *folder) {
     }
     long error = SYSCALL(faccessat, AT_FDCWD, folder->data, F_OK);
     if (error) {
-        complain_of_output(folder->data, error);
+        print_output_error(folder->data, error);
     }
     text_add(folder, "/instrument");
     return !error;
@@ -57,7 +57,7 @@ static bool add_state_folder(Text *folder) {
         add_absolute_path(folder, SETTING("HOME"));
         text_add(folder, "/.local/state");
     } else {
-        complain("has no folder for a profile", "", "HOME is not set", "set INSTRUMENT_OUTPUT");
+        print_error("has no folder for a profile", "", "HOME is not set", "set INSTRUMENT_OUTPUT");
         return false;
     }
     text_add(folder, "/instrument");
@@ -116,7 +116,7 @@ static bool prepare_folder(Text *path, const char *binary, const Identity *self)
     }
     if (result < 0 && result != -EEXIST) {
         text_cut(path, length);
-        complain_of_output(path->data, result);
+        print_output_error(path->data, result);
         return false;
     }
     return true;
@@ -147,13 +147,13 @@ static bool profile_create(const char *binary, const Identity *self) {
     if (error) {
         SYSCALL(unlinkat, AT_FDCWD, draft, 0);
         text_cut(&path, folder_length);
-        complain_of_output(path.data, error);
+        print_output_error(path.data, error);
     }
     return !error;
 }
 
 /* Deletes this process's file, and its run's folder if that leaves it empty. Takes the lock. */
-__attribute__((unused)) static void profile_discard(void) {
+MAYBE_UNUSED static void profile_discard(void) {
     SignalMask mask = lock();
     if (*PROCESS->unforked && !PROCESS->fork) {
         char *name = (char *)after_last(PROCESS->path, '/');

@@ -21,51 +21,52 @@ static bool fork_is_vacant(const ForkRecord *fork, uint32_t owner) {
 /* The flag comes first, or another process could ask the kernel about a foreign number. */
 static bool fork_claim(ForkRecord *fork, uint32_t earlier_owner) {
     if (PROCESS->pid_is_foreign) {
-        ADD_FLAGS(fork->flags, FORK_PID_IS_FOREIGN);
+        ATOMIC_OR(fork->flags, FORK_PID_IS_FOREIGN);
     }
-    return REPLACE(fork->owner, earlier_owner, PROCESS->pid);
+    return COMPARE_AND_SWAP(fork->owner, earlier_owner, PROCESS->pid);
 }
 
 static ForkRecord *fork_take_over(void) {
     FileHeader *header = PROCESS->file.header;
     bool is_crowded = header->fork_count >= SEPARATE_FORKS || header->file_size > ROOMY_FILE_BYTES;
     for (int i = 0; i < REUSE_TRIES && is_crowded; i++) {
-        uint32_t id = OBSERVE(header->fork_cursor) % larger(OBSERVE(header->fork_count), 1) + 1;
-        ForkRecord *fork = index_find(UNDER_LOCK, file_index(), fork_key(id), sizeof(*fork));
-        uint32_t owner = fork ? OBSERVE(fork->owner) : 0;
+        uint32_t id =
+            LOAD_ACQUIRE(header->fork_cursor) % larger(LOAD_ACQUIRE(header->fork_count), 1) + 1;
+        ForkRecord *fork = index_find(PROCESS_ALLOCATOR, file_index(), fork_key(id), sizeof(*fork));
+        uint32_t owner = fork ? LOAD_ACQUIRE(fork->owner) : 0;
         if (fork && fork_is_vacant(fork, owner) && fork_claim(fork, owner)) {
             fork->killed += fork->state == STATE_RUNNING;
             return fork;
         }
-        NEXT_NUMBER(header->fork_cursor);
+        ATOMIC_INCREMENT(header->fork_cursor);
     }
     return NULL;
 }
 
 static ForkRecord *fork_create(void) {
-    ForkRecord *fork = record_begin(UNDER_LOCK, sizeof(*fork));
+    ForkRecord *fork = record_begin(PROCESS_ALLOCATOR, sizeof(*fork));
     if (fork) {
-        fork->id = NEXT_NUMBER(PROCESS->file.header->fork_count);
+        fork->id = ATOMIC_INCREMENT(PROCESS->file.header->fork_count);
         fork_claim(fork, 0);
         record_commit(fork, RECORD_FORK);
-        index_add(UNDER_LOCK, file_index(), fork_key(fork->id), fork);
+        index_add(PROCESS_ALLOCATOR, file_index(), fork_key(fork->id), fork);
     }
     return fork;
 }
 
 /* Needs the lock. */
-static bool fork_enrol(void) {
-    NEXT_NUMBER(PROCESS->file.header->forked);
+static bool fork_register(void) {
+    ATOMIC_INCREMENT(PROCESS->file.header->forked);
     ForkRecord *fork = fork_take_over();
     if (!(PROCESS->fork = fork ? fork : fork_create())) {
         return false;
     }
     PROCESS->fork->state = STATE_RUNNING;
-    PROCESS->fork->members++;
+    PROCESS->fork->use_count++;
     PROCESS->fork->pid = (uint32_t)PROCESS->pid;
     PROCESS->fork->started_ns = clock_ns(CLOCK_BOOTTIME);
-    if (PROCESS->home_counter_bytes) {
-        counters_map(counters_in(PROCESS->home), 0);
+    if (PROCESS->base_counter_bytes) {
+        counters_map(counters_in(PROCESS->base_block), 0);
     }
     return true;
 }
@@ -75,13 +76,13 @@ static void continue_calls(Thread *thread, const Node *old_root) {
     const Node *old_caller = old_root;
     for (Activation *call = thread->bottom + 1; call <= thread->top; call++) {
         const Node *old = call->node;
-        call->node = old->up == old_caller ? tree_child(thread, call[-1].node, old->frame)
-                                           : tree_copy_path(thread, old);
+        call->node = old->parent == old_caller ? tree_child(thread, call[-1].node, old->frame)
+                                               : tree_copy_path(thread, old);
         if (!call->node) {
             thread->top = call - 1;
             return;
         }
-        call->anchor = anchor_of(call);
+        call->stack_address = stack_address_of(call);
         if (!old->frame->object) {
             call->context = NULL;
         }
@@ -90,7 +91,7 @@ static void continue_calls(Thread *thread, const Node *old_root) {
 }
 
 /* The child keeps the memory of the thread that forked, which saves it many page faults. */
-RARE static void process_continue_in_child(void) {
+NOINLINE static void process_continue_in_child(void) {
     /* An emulator does not wipe the page, and a new PID namespace may give the same number. */
     int pid = (int)SYSCALL(getpid, 0);
     if (pid == PROCESS->pid && *PROCESS->unforked) {
@@ -107,7 +108,7 @@ RARE static void process_continue_in_child(void) {
     SignalMask mask = block_signals();
     PROCESS->lock = LOCKED; /* its holder is not in this process */
     PROCESS->unforked = &PROCESS->always_true;
-    Thread *thread = seats_clear();
+    Thread *thread = bindings_reset_after_fork();
     PROCESS->pid = pid;
     PROCESS->pid_is_foreign |= pid == 1 || PROCESS->children_are_foreign;
     PROCESS->generation++;
@@ -115,11 +116,11 @@ RARE static void process_continue_in_child(void) {
     PROCESS->threads = PROCESS->reuse_cursor = NULL;
     PROCESS->thread_count = 0;
     PROCESS->allocator.file = (Arena){0};
-    bool has_record = fork_enrol();
-    bool is_enrolled = thread && thread_enrol(thread);
+    bool has_record = fork_register();
+    bool is_registered = thread && thread_register(thread);
     lock_release();
 
-    if (has_record && is_enrolled) {
+    if (has_record && is_registered) {
         const Node *old_root = thread->bottom->node;
         thread->tid = (uint32_t)pid;
         if (thread->memory_for_child) {
@@ -130,7 +131,7 @@ RARE static void process_continue_in_child(void) {
             continue_calls(thread, old_root);
         }
     } else if (has_record && !thread) {
-        thread_adopt(0);
+        thread_attach(0);
     }
     restore_signals(mask);
 }
@@ -173,22 +174,22 @@ static uint32_t *process_state(void) {
 }
 
 /* The child of a vfork runs in its parent's memory, and must leave the state as it is. */
-static bool is_borrowing_memory(void) {
+static bool is_vfork_child(void) {
     process_notice_fork();
     return SYSCALL(getpid, 0) != PROCESS->pid;
 }
 
 /* Says how the process ends. A mark is withdrawn if it turns out to go on. True if it was made. */
-static bool process_mark(ProcessState state) {
-    if (PROCESS->has_stopped || is_borrowing_memory()) {
+static bool process_set_state(ProcessState state) {
+    if (PROCESS->has_stopped || is_vfork_child()) {
         return false;
     }
-    Thread *thread = thread_if_adopted();
-    if (thread && thread_claim(thread, (uintptr_t)&thread)) {
+    Thread *thread = thread_if_bound();
+    if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         stack_charge(thread, thread->top->node, ticks_now());
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
-    PUBLISH(*process_state(), state);
+    STORE_RELEASE(*process_state(), state);
     if (!PROCESS->has_stopped && file_was_emptied()) {
         stop_recording(STOP_FILE_EMPTIED, 0);
     }
@@ -197,10 +198,10 @@ static bool process_mark(ProcessState state) {
 
 /* For the last moment of a process. It gives its record up if no other thread can write there: the
  * kernel knows a process until its parent has waited for it, which may be never. */
-__attribute__((unused)) static void process_exit(void) {
-    if (process_mark(STATE_EXITED) && PROCESS->fork && PROCESS->thread_count == 1 &&
-        !PROCESS->has_strangers && !PROCESS->shared_pointers[0]) {
+MAYBE_UNUSED static void process_exit(void) {
+    if (process_set_state(STATE_EXITED) && PROCESS->fork && PROCESS->thread_count == 1 &&
+        !PROCESS->has_unseen_threads && !PROCESS->shared_pointers[0]) {
         block_signals();
-        PUBLISH(PROCESS->fork->owner, 0);
+        STORE_RELEASE(PROCESS->fork->owner, 0);
     }
 }

@@ -17,14 +17,14 @@ typedef enum { STATE_RUNNING, STATE_EXITED, STATE_REPLACED } ProcessState;
 
 /* What the reader should warn about. */
 typedef enum {
-    DOUBT_RECORDS_LOST = 1 << 0,
-    DOUBT_PATHS_FOLDED = 1 << 1,
-    DOUBT_NO_SAMPLER = 1 << 2,
-    DOUBT_NO_PATCHING = 1 << 3,
-    DOUBT_NO_HOOKS = 1 << 4,
-    DOUBT_OLD_KERNEL = 1 << 6,
-    DOUBT_DEBUGGED = 1 << 7,
-} Doubt;
+    WARNING_RECORDS_LOST = 1 << 0,
+    WARNING_PATHS_FOLDED = 1 << 1,
+    WARNING_NO_SAMPLER = 1 << 2,
+    WARNING_NO_PATCHING = 1 << 3,
+    WARNING_NO_HOOKS = 1 << 4,
+    WARNING_OLD_KERNEL = 1 << 6,
+    WARNING_DEBUGGED = 1 << 7,
+} Warning;
 
 /* Why a process stopped recording before its end. */
 typedef enum {
@@ -47,7 +47,7 @@ typedef struct {
     uint32_t header_size;
     uint64_t file_size;
     uint32_t state; /* of the first process */
-    uint32_t doubts;
+    uint32_t warnings;
     uint32_t mode;
     uint32_t pid;
     uint64_t started_ns;    /* since 1970 */
@@ -123,7 +123,7 @@ typedef struct {
 typedef struct {
     uint32_t id;
     uint32_t tid;
-    uint64_t members; /* threads that have used this record in turn */
+    uint64_t use_count; /* threads that have used this record in turn */
     char name[16];
     uint32_t fork;       /* 0: it belongs to the first process */
     uint32_t node_count; /* the numbers that its blocks of nodes have taken */
@@ -141,7 +141,7 @@ typedef struct {
     uint32_t state;
     uint32_t killed;     /* earlier processes that did not reach their end */
     uint64_t started_ns; /* since the machine booted */
-    uint64_t members;    /* processes that have used this record in turn */
+    uint64_t use_count;  /* processes that have used this record in turn */
 
     /* The rest means nothing to a reader. */
     uint32_t flags;

@@ -5,7 +5,7 @@
 static Frame *frame_create_named(const char *kind, const char *name) {
     size_t kind_size = length_of(kind) + 1;
     size_t name_size = length_of(name) + 1;
-    Frame *frame = allocate(UNDER_LOCK, sizeof(Frame) + kind_size + name_size);
+    Frame *frame = allocate(PROCESS_ALLOCATOR, sizeof(Frame) + kind_size + name_size);
     if (frame) {
         memcpy(frame->names, kind, kind_size);
         memcpy(frame->names + kind_size, name, name_size);
@@ -21,8 +21,8 @@ static bool frame_record(Allocator *allocator, Frame *frame) {
                                  : key_with_bytes(RECORD_FRAME, frame->names, names_size);
     FrameRecord *record = index_find(allocator, file_index(), key, sizeof(*record));
     if (!record && (record = record_begin(allocator, sizeof(*record) + names_size))) {
-        record->id = NEXT_NUMBER(PROCESS->file.header->frame_count);
-        record->object = frame->object ? frame->object->facts.id : 0;
+        record->id = ATOMIC_INCREMENT(PROCESS->file.header->frame_count);
+        record->object = frame->object ? frame->object->record_fields.id : 0;
         record->address = frame->address;
         record->flags = frame->flags;
         if (names_size) {
@@ -34,7 +34,7 @@ static bool frame_record(Allocator *allocator, Frame *frame) {
     if (record) {
         frame->id = record->id;
         frame->flags |= record->flags & FRAME_COUNTED;
-        PUBLISH(frame->record, record);
+        STORE_RELEASE(frame->record, record);
     }
     return record;
 }
@@ -47,7 +47,7 @@ static Frame *frame_search(Frame *frame, uint64_t address) {
 }
 
 /* The function whose code is `extent`, or null if recording has stopped. */
-__attribute__((unused)) static Frame *frame_at(Allocator *allocator, Object *object, Range extent) {
+MAYBE_UNUSED static Frame *frame_at(Allocator *allocator, Object *object, Range extent) {
     if (!object_prepare(allocator, object)) {
         return NULL;
     }
@@ -55,7 +55,7 @@ __attribute__((unused)) static Frame *frame_at(Allocator *allocator, Object *obj
     CodeBucket *bucket = bucket_of(object, extent.start);
     Frame *frame = NULL;
     for (;;) {
-        Frame *first = OBSERVE(bucket->frames);
+        Frame *first = LOAD_ACQUIRE(bucket->frames);
         Frame *known = frame_search(first, address);
         if (known) {
             return known;
@@ -72,7 +72,7 @@ __attribute__((unused)) static Frame *frame_at(Allocator *allocator, Object *obj
             }
         }
         frame->next_in_bucket = first;
-        if (REPLACE(bucket->frames, first, frame)) {
+        if (COMPARE_AND_SWAP(bucket->frames, first, frame)) {
             return frame;
         }
     }
@@ -80,10 +80,10 @@ __attribute__((unused)) static Frame *frame_at(Allocator *allocator, Object *obj
 
 /* Makes sure that the frame has a record. Only a named one can lack it. */
 static bool frame_require(Frame *frame) {
-    if (!OBSERVE(frame->record)) {
+    if (!LOAD_ACQUIRE(frame->record)) {
         SignalMask mask = lock();
         if (!frame->record) {
-            frame_record(UNDER_LOCK, frame);
+            frame_record(PROCESS_ALLOCATOR, frame);
         }
         unlock(mask);
     }
@@ -92,9 +92,9 @@ static bool frame_require(Frame *frame) {
 
 /* For a frame that has a record. */
 static void frame_add_flag(Frame *frame, FrameFlag flag) {
-    if (!(OBSERVE(frame->flags) & flag)) {
-        ADD_FLAGS(frame->record->flags, flag);
-        ADD_FLAGS(frame->flags, flag);
+    if (!(LOAD_ACQUIRE(frame->flags) & flag)) {
+        ATOMIC_OR(frame->record->flags, flag);
+        ATOMIC_OR(frame->flags, flag);
     }
 }
 

@@ -115,7 +115,7 @@ static void write_without_signal(int fd, const char *text, size_t size) {
 
 /* Prints "instrument: FACT SUBJECT (CAUSE); FIX". It is only for a process that cannot start to
  * record. Once there is a profile, trouble goes into that. */
-static void complain(const char *fact, const char *subject, const char *cause, const char *fix) {
+static void print_error(const char *fact, const char *subject, const char *cause, const char *fix) {
     char buffer[COMPLAINT_CAPACITY];
     Text line = TEXT_IN(buffer);
     text_add(&line, "instrument: ");
@@ -135,8 +135,8 @@ static void complain(const char *fact, const char *subject, const char *cause, c
     }
 }
 
-static void complain_of_output(const char *path, long error) {
-    complain("cannot write a profile to ", path, describe_error(error),
-             ON_ANDROID ? "set debug.instrument.output to a writable folder with room"
-                        : "set INSTRUMENT_OUTPUT to a writable folder with room");
+static void print_output_error(const char *path, long error) {
+    print_error("cannot write a profile to ", path, describe_error(error),
+                ON_ANDROID ? "set debug.instrument.output to a writable folder with room"
+                           : "set INSTRUMENT_OUTPUT to a writable folder with room");
 }

@@ -105,7 +105,7 @@ static Object *own_object(bool is_first) {
     }
     SignalMask mask = lock();
     Object *object = object_known_at(address);
-    if (!object || !object->stays) {
+    if (!object || !object->is_known_mapped) {
         object = object_load(address);
     }
     unlock(mask);
@@ -133,7 +133,7 @@ static bool process_join(void) {
     } else if (PROCESS->mode != MODE_OFF && !PROCESS->has_stopped) {
         process_notice_fork();
         if (!(IMAGE.object = own_object(false))) {
-            doubt(DOUBT_RECORDS_LOST);
+            add_warning(WARNING_RECORDS_LOST);
         }
     }
     return IMAGE.object && PROCESS->mode != MODE_OFF && !PROCESS->has_stopped;
@@ -161,10 +161,10 @@ static bool image_join(void) {
     IMAGE.signal_stack_bytes = PROCESS->signal_stack_bytes;
     Object *object = IMAGE.object;
     SignalMask mask = lock();
-    object->stays = true;
+    object->is_known_mapped = true;
     object->image = &IMAGE;
     object->runtime_code[0] = runtime_code();
-    object_prepare(UNDER_LOCK, object);
+    object_prepare(PROCESS_ALLOCATOR, object);
     file_add_property("build.allow", INSTRUMENT_BUILD_ALLOW);
     file_add_property("build.block", INSTRUMENT_BUILD_BLOCK);
     PROCESS->live_images++;
@@ -174,7 +174,7 @@ static bool image_join(void) {
 }
 
 /* Runs before the image's own constructors. The dynamic loader runs one of these at a time. */
-IMAGE_WIDE __attribute__((used, cold)) void __instrument_start(void) {
+WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
     if (IMAGE.started) {
         return;
     }
@@ -187,7 +187,7 @@ IMAGE_WIDE __attribute__((used, cold)) void __instrument_start(void) {
         return;
     }
     if (start_modules() && thread_current()) {
-        PUBLISH(IMAGE.home, PROCESS->home);
+        STORE_RELEASE(IMAGE.base_block, PROCESS->base_block);
     }
     if (!was_asked) {
         for_each_loaded(start_other_image, NULL);
@@ -195,7 +195,7 @@ IMAGE_WIDE __attribute__((used, cold)) void __instrument_start(void) {
 }
 
 /* For early.S, which starts a program before the constructors of its libraries. */
-IMAGE_WIDE void __instrument_start_early(int count, char **arguments, char **environment) {
+WEAK_HIDDEN void __instrument_start_early(int count, char **arguments, char **environment) {
     (void)count;
     (void)arguments;
     IMAGE.first_environment = environment;
@@ -209,9 +209,9 @@ static void image_stop(void) {
         return;
     }
     IMAGE.has_ended = true;
-    PUBLISH(IMAGE.object->stays, IMAGE.is_permanent);
+    STORE_RELEASE(IMAGE.object->is_known_mapped, IMAGE.is_permanent);
     if (__atomic_sub_fetch(&PROCESS->live_images, 1, __ATOMIC_RELAXED) == 0) {
-        process_mark(STATE_EXITED);
+        process_set_state(STATE_EXITED);
     }
 }
 

@@ -32,7 +32,7 @@ static uint64_t key_of(RecordType type, uint32_t first, uint64_t second) {
 /* For what all processes have in common. Null until there is a fork. */
 static FileLink *file_index(void) {
     FileHeader *header = PROCESS->file.header;
-    return OBSERVE(header->fork_count) ? &header->index : NULL;
+    return LOAD_ACQUIRE(header->fork_count) ? &header->index : NULL;
 }
 
 /* For the records of this process's threads. Null in the first process, which none continues. */
@@ -48,10 +48,11 @@ static uint64_t offset_of(const IndexRecord *entry) {
 static const IndexRecord *index_search(Allocator *allocator, FileLink *link, uint64_t key,
                                        const IndexRecord *fresh) {
     for (int shift = 0; link && shift < 64; shift += INDEX_BITS) {
-        if (fresh && REPLACE(*link, 0, (FileLink)(file_offset_of(fresh) / RECORD_ALIGNMENT))) {
+        if (fresh &&
+            COMPARE_AND_SWAP(*link, 0, (FileLink)(file_offset_of(fresh) / RECORD_ALIGNMENT))) {
             return fresh;
         }
-        uint64_t offset = (uint64_t)OBSERVE(*link) * RECORD_ALIGNMENT;
+        uint64_t offset = (uint64_t)LOAD_ACQUIRE(*link) * RECORD_ALIGNMENT;
         IndexRecord *entry = offset ? file_at(allocator, offset, sizeof(*entry)) : NULL;
         if (!entry || entry->key == key) {
             return entry;

@@ -29,10 +29,10 @@ typedef struct {
     /* Defines a frame for the life of the process. The strings are copied. May return null. */
     InstrumentFrame *(*define_frame)(const char *kind, const char *name);
 
-    /* Opens a frame in the calling thread's tree. `anchor` is the address of a local variable
-     * that lives until the matching leave(): if an exception or a longjmp passes it, core closes
-     * the frame itself. */
-    void (*enter)(InstrumentFrame *frame, const void *anchor);
+    /* Opens a frame in the calling thread's tree. `stack_address` is the address of a local
+     * variable that lives until the matching leave(): if an exception or a longjmp passes it, core
+     * closes the frame itself. */
+    void (*enter)(InstrumentFrame *frame, const void *stack_address);
     void (*leave)(InstrumentFrame *frame);
 
     /* Stores a copy of `data` in the profile, for the module's Python side to read. */
@@ -54,7 +54,7 @@ typedef struct {
     const char *(*profile_path)(void);
 
     /* Where enter() would open a frame: for work that another processor does later. */
-    InstrumentPlace (*locate)(const void *anchor);
+    InstrumentPlace (*locate)(const void *stack_address);
 
     /* From version 3 on. */
 

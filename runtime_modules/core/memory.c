@@ -70,7 +70,7 @@ static bool map_zeros_at(void *address, size_t size) {
     return map(address, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
-__attribute__((unused)) static bool protect(Range range, int protection) {
+MAYBE_UNUSED static bool protect(Range range, int protection) {
     uintptr_t start = round_down(range.start, PAGE_BYTES);
     return SYSCALL(mprotect, start, range.end - start, protection) == 0;
 }
@@ -113,18 +113,18 @@ static void arena_fill(Arena *arena, void *chunk, size_t size) {
 
 static void *allocate(Allocator *allocator, size_t size);
 
-RARE static bool memory_refill(Allocator *allocator, size_t needed) {
+NOINLINE static bool memory_refill(Allocator *allocator, size_t needed) {
     Arena *arena = &allocator->memory;
     SignalMask mask = lock_for(allocator);
     size_t size;
     void *chunk;
-    if (allocator == UNDER_LOCK) {
+    if (allocator == PROCESS_ALLOCATOR) {
         size = arena_next_chunk(arena, needed, SMALLEST_PROCESS_CHUNK, LARGEST_PROCESS_CHUNK);
         size = round_up(size, PAGE_BYTES);
         chunk = map_private(size);
     } else {
         size = arena_next_chunk(arena, needed, SMALLEST_THREAD_CHUNK, LARGEST_THREAD_CHUNK);
-        chunk = allocate(UNDER_LOCK, size);
+        chunk = allocate(PROCESS_ALLOCATOR, size);
     }
     if (chunk) {
         arena_fill(arena, chunk, size);
@@ -141,12 +141,12 @@ static void *allocate(Allocator *allocator, size_t size) {
         return NULL;
     }
     char *memory = arena->next;
-    PUBLISH(arena->next, memory + size);
+    STORE_RELEASE(arena->next, memory + size);
     return memory;
 }
 
 /* Needs the lock. */
 static const char *copy_string(const char *string) {
-    char *copy = allocate(UNDER_LOCK, length_of(string) + 1);
+    char *copy = allocate(PROCESS_ALLOCATOR, length_of(string) + 1);
     return copy ? memcpy(copy, string, length_of(string)) : NULL;
 }

@@ -51,8 +51,8 @@ static void object_read_notes(Object *object, const Elf64_Phdr *notes) {
     const uint8_t *id = find_note(object->bias, notes, NT_GNU_BUILD_ID, "GNU", &size);
     if (id) {
         size = (uint32_t)smaller(size, BUILD_ID_CAPACITY);
-        memcpy(object->facts.build_id, id, size);
-        object->facts.build_id_size = object->identity_size = size;
+        memcpy(object->record_fields.build_id, id, size);
+        object->record_fields.build_id_size = object->identity_size = size;
         object->identity_at = id;
     }
 }
@@ -73,7 +73,7 @@ static void object_read_segments(Object *object, const Elf64_Phdr *first, size_t
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
             object->code.start = object->code.start ? object->code.start : start;
             object->code.end = start + segment->p_memsz;
-        } else if (segment->p_type == PT_NOTE && (object->stays || is_readable(start))) {
+        } else if (segment->p_type == PT_NOTE && (object->is_known_mapped || is_readable(start))) {
             object_read_notes(object, segment);
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
             object->eh_frame_hdr = (const uint8_t *)start;
@@ -106,21 +106,21 @@ static bool object_read_headers(Object *object, uintptr_t base, uintptr_t addres
 /* Libraries without the runtime come and go unannounced. */
 static bool object_still_there(const Object *object) {
     uintptr_t start = (uintptr_t)object->identity_at;
-    return !start || OBSERVE(object->stays) ||
+    return !start || LOAD_ACQUIRE(object->is_known_mapped) ||
            (is_readable(start) && is_readable(start + object->identity_size - 1) &&
             same_bytes(object->identity_at, object->identity, object->identity_size));
 }
 
-static void objects_retire(Range range) {
+static void objects_mark_unloaded(Range range) {
     bool retired = false;
     for (Object *object = PROCESS->objects; object; object = object->next) {
         if (object->loaded && object->code.start < range.end && range.start < object->code.end) {
-            PUBLISH(object->loaded, false);
+            STORE_RELEASE(object->loaded, false);
             retired = true;
         }
     }
     if (retired) {
-        threads_forget_sites();
+        call_caches_clear();
     }
 }
 
@@ -130,11 +130,11 @@ static Object *object_find_or_create(const Object *seen, const char *path) {
         if (object->identity_size == seen->identity_size && same_string(object->path, path) &&
             same_bytes(object->identity, seen->identity, seen->identity_size) &&
             (!object->loaded || !object_still_there(object))) {
-            objects_retire(object->loaded ? object->code : seen->code);
+            objects_mark_unloaded(object->loaded ? object->code : seen->code);
             return object;
         }
     }
-    Object *object = allocate(UNDER_LOCK, sizeof(Object));
+    Object *object = allocate(PROCESS_ALLOCATOR, sizeof(Object));
     path = object ? copy_string(path) : NULL;
     if (!path) {
         return NULL;
@@ -142,25 +142,25 @@ static Object *object_find_or_create(const Object *seen, const char *path) {
     *object = *seen;
     object->path = path;
     object->next = PROCESS->objects;
-    PUBLISH(PROCESS->objects, object);
+    STORE_RELEASE(PROCESS->objects, object);
     return object;
 }
 
-/* Makes what PROCESS->seen describes a loaded object. Needs the lock. */
+/* Makes what PROCESS->scratch_object describes a loaded object. Needs the lock. */
 static Object *object_register(const char *path) {
-    const Object *seen = &PROCESS->seen;
-    objects_retire(seen->code);
+    const Object *seen = &PROCESS->scratch_object;
+    objects_mark_unloaded(seen->code);
     Object *object = object_find_or_create(seen, path);
     if (object) {
         object->code = seen->code;
         object->bias = seen->bias;
         object->eh_frame_hdr = seen->eh_frame_hdr;
         object->identity_at = seen->identity_at;
-        object->stays = seen->stays;
+        object->is_known_mapped = seen->is_known_mapped;
         object->image = NULL;
         object->runtime_code[0] = object->runtime_code[1] = (Range){0, 0};
         object->loads++;
-        PUBLISH(object->loaded, true);
+        STORE_RELEASE(object->loaded, true);
     }
     return object;
 }
@@ -168,9 +168,9 @@ static Object *object_register(const char *path) {
 /* For an object that the dynamic loader describes, which costs no system call. Needs the lock. */
 static Object *object_register_loaded(uintptr_t bias, const Elf64_Phdr *segments, size_t count,
                                       const char *name) {
-    Object *seen = memset(&PROCESS->seen, 0, sizeof(Object));
+    Object *seen = memset(&PROCESS->scratch_object, 0, sizeof(Object));
     seen->bias = bias;
-    seen->stays = seen->has_loader_name = true;
+    seen->is_known_mapped = seen->has_loader_name = true;
     object_read_segments(seen, segments, count);
     Text path = TEXT_IN(PROCESS->maps_buffer);
     text_add(&path, *name == '/' ? PROCESS->root : "");
@@ -197,7 +197,7 @@ static void name_archive_member(const Mapping *mapping, uintptr_t base, uintptr_
 
 static Object *object_register_mapping(const Mapping *mapping, const uintptr_t bases[2],
                                        uintptr_t address) {
-    Object *seen = &PROCESS->seen;
+    Object *seen = &PROCESS->scratch_object;
     for (int i = 0; i < 2; i++) {
         if (object_read_headers(seen, bases[i], address)) {
             if (is_in_archive(mapping)) {
@@ -218,7 +218,7 @@ static bool may_hold_headers(const Mapping *mapping) {
 }
 
 /* Registers whatever is mapped at `address` now. Needs the lock. */
-RARE static Object *object_load(uintptr_t address) {
+NOINLINE static Object *object_load(uintptr_t address) {
     Maps maps;
     if (!maps_open(&maps, PROCESS->maps_buffer, sizeof(PROCESS->maps_buffer))) {
         return NULL;
@@ -245,11 +245,11 @@ RARE static Object *object_load(uintptr_t address) {
 /* It may have been unloaded since. */
 static Object *object_last_seen_at(uintptr_t address) {
     Object *object = IMAGE.object;
-    if (object && within(object->code, address) && OBSERVE(object->loaded)) {
+    if (object && within(object->code, address) && LOAD_ACQUIRE(object->loaded)) {
         return object;
     }
-    object = OBSERVE(PROCESS->objects);
-    while (object && !(OBSERVE(object->loaded) && within(object->code, address))) {
+    object = LOAD_ACQUIRE(PROCESS->objects);
+    while (object && !(LOAD_ACQUIRE(object->loaded) && within(object->code, address))) {
         object = object->next;
     }
     return object;
@@ -261,7 +261,7 @@ static Object *object_known_at(uintptr_t address) {
 }
 
 /* The object with code at `address`, or null. */
-__attribute__((unused)) static Object *object_at(Allocator *allocator, uintptr_t address) {
+MAYBE_UNUSED static Object *object_at(Allocator *allocator, uintptr_t address) {
     Object *object = object_known_at(address);
     if (object || ticks_now() < PROCESS->no_search_before) {
         return object;
@@ -276,7 +276,7 @@ __attribute__((unused)) static Object *object_at(Allocator *allocator, uintptr_t
 
 /* The loader's name may be empty, relative or a link. It stays if the maps cannot be read, as after
  * chroot. Needs the lock. */
-RARE static void object_resolve_path(Object *object) {
+NOINLINE static void object_resolve_path(Object *object) {
     Maps maps;
     if (!object->has_loader_name ||
         !maps_open(&maps, PROCESS->maps_buffer, sizeof(PROCESS->maps_buffer))) {
@@ -297,17 +297,19 @@ static bool object_record(Object *object) {
     size_t path_size = length_of(object->path) + 1;
     object->key = key_with_bytes(RECORD_OBJECT, object->path, path_size);
     object->key = key_with_bytes(object->key, object->identity, object->identity_size);
-    ObjectRecord *record = index_find(UNDER_LOCK, file_index(), object->key, sizeof(*record));
-    object->facts.id = record ? record->id : NEXT_NUMBER(PROCESS->file.header->object_count);
+    ObjectRecord *record =
+        index_find(PROCESS_ALLOCATOR, file_index(), object->key, sizeof(*record));
+    object->record_fields.id =
+        record ? record->id : ATOMIC_INCREMENT(PROCESS->file.header->object_count);
     if (!record) {
-        record = record_append(RECORD_OBJECT, &object->facts, sizeof(object->facts), object->path,
-                               path_size);
-        index_add(UNDER_LOCK, file_index(), object->key, record);
+        record = record_append(RECORD_OBJECT, &object->record_fields, sizeof(object->record_fields),
+                               object->path, path_size);
+        index_add(PROCESS_ALLOCATOR, file_index(), object->key, record);
     }
     return record;
 }
 
-RARE static void object_prepare_once(Allocator *allocator, Object *object) {
+NOINLINE static void object_prepare_once(Allocator *allocator, Object *object) {
     SignalMask mask = lock_for(allocator);
     /* Code without hooks is known only where samples and walks have met it. */
     size_t stretch = object->image ? BUCKET_CODE_BYTES : SPARSE_BUCKET_CODE_BYTES;
@@ -319,7 +321,7 @@ RARE static void object_prepare_once(Allocator *allocator, Object *object) {
         object_resolve_path(object);
         object->bucket_mask = count - 1;
         if (object_record(object)) {
-            PUBLISH(object->buckets, allocate(UNDER_LOCK, count * sizeof(CodeBucket)));
+            STORE_RELEASE(object->buckets, allocate(PROCESS_ALLOCATOR, count * sizeof(CodeBucket)));
         }
     }
     unlock_for(allocator, mask);
@@ -327,7 +329,7 @@ RARE static void object_prepare_once(Allocator *allocator, Object *object) {
 
 /* Makes the object's record and its table, on first use. False if recording has stopped. */
 static bool object_prepare(Allocator *allocator, Object *object) {
-    if (!OBSERVE(object->buckets)) {
+    if (!LOAD_ACQUIRE(object->buckets)) {
         object_prepare_once(allocator, object);
     }
     return object->buckets;

@@ -27,7 +27,7 @@ static inline uintptr_t thread_pointer(void) {
     return (uintptr_t)pthread_self();
 }
 
-static inline void set_own_counters(void *counters) {
+static inline void set_thread_counters(void *counters) {
     (void)counters;
 }
 

@@ -1,8 +1,6 @@
 /* Starts recording in a process. Only an image's constructor runs this: see resident.c. */
 #include "core.h"
 
-/* Releases whose core.h differs must not share a process's state. Raise this with any change. */
-#define STATE_VERSION 4
 #define QUOTED(text) #text
 #define TEXT_OF(macro) QUOTED(macro)
 #define STATE_MARK (GOLDEN_RATIO + STATE_VERSION)
@@ -104,7 +102,7 @@ static uint64_t process_inspect(void) {
     bool is_first_code =
         starts_before_libraries() || (IMAGE.is_program && !auxiliary_value(AT_BASE));
     uint64_t threads = status_field(status, "\nThreads:\t");
-    PROCESS->has_strangers = !is_first_code && threads != 1;
+    PROCESS->has_unseen_threads = !is_first_code && threads != 1;
     uint64_t tracer = status_field(status, "\nTracerPid:\t");
     PROCESS->is_debugged = tracer && is_debugger(tracer);
     /* Every Android app has a filter, which allows all that the runtime needs. */
@@ -184,7 +182,7 @@ static bool process_create(size_t function_count) {
     PROCESS->version = STATE_MARK;
     PROCESS->always_true = true;
     PROCESS->unforked = &PROCESS->always_true;
-    arena_fill(&UNDER_LOCK->memory, PROCESS + 1, process_bytes() - sizeof(Process));
+    arena_fill(&PROCESS_ALLOCATOR->memory, PROCESS + 1, process_bytes() - sizeof(Process));
     PROCESS->file.header = &PROCESS->file.first_header;
     PROCESS->file.fd = -1;
     PROCESS->environment = &environ;
@@ -195,9 +193,9 @@ static bool process_create(size_t function_count) {
     if (has_changed_identity()) {
         return false;
     }
-    const char *obstacle = threads ? seats_start(threads > 1) : "/proc is not mounted";
+    const char *obstacle = threads ? bindings_start(threads > 1) : "/proc is not mounted";
     if (obstacle) {
-        complain("cannot record this program", "", obstacle, "set INSTRUMENT_MODE=off");
+        print_error("cannot record this program", "", obstacle, "set INSTRUMENT_MODE=off");
         return false;
     }
     memory_start();
@@ -207,7 +205,7 @@ static bool process_create(size_t function_count) {
     return true;
 }
 
-/* The mode stays off if this fails, so that later images neither try nor complain again. */
+/* The mode stays off if this fails, so that later images neither try nor print_error again. */
 static void process_start(Object *own) {
     SignalMask mask = lock();
     object_resolve_path(own);
@@ -220,6 +218,6 @@ static void process_start(Object *own) {
     if (resident_prepare()) {
         table_fill(&PROCESS->table);
         watch_forks();
-        seats_watch_thread_ends();
+        bindings_watch_thread_ends();
     }
 }

@@ -3,31 +3,31 @@
 
 static void set_header(RecordHeader *header, RecordType type, size_t size) {
     RecordHeader value = {.type = type, .size = (uint32_t)size};
-    PUBLISH(header->word, value.word);
+    STORE_RELEASE(header->word, value.word);
 }
 
 /* A forked child takes little at first: it is likely to find its records made already. */
 static RecordHeader *take_process_chunk(size_t needed) {
     size_t smallest =
         PROCESS->generation ? SMALLEST_THREAD_CHUNK : FIRST_EXTENT - sizeof(FileHeader);
-    size_t size = arena_next_chunk(&UNDER_LOCK->file, needed, smallest, LARGEST_EXTENT);
+    size_t size = arena_next_chunk(&PROCESS_ALLOCATOR->file, needed, smallest, LARGEST_EXTENT);
     uint64_t offset = file_take(size, RECORD_ALIGNMENT);
-    RecordHeader *chunk = offset ? file_at(UNDER_LOCK, offset, size) : NULL;
+    RecordHeader *chunk = offset ? file_at(PROCESS_ALLOCATOR, offset, size) : NULL;
     if (chunk) {
         set_header(chunk, RECORD_FREE, size);
-        arena_fill(&UNDER_LOCK->file, chunk, size);
+        arena_fill(&PROCESS_ALLOCATOR->file, chunk, size);
     }
     return chunk;
 }
 
-RARE static bool records_refill(Allocator *allocator, size_t needed) {
-    if (allocator == UNDER_LOCK) {
+NOINLINE static bool records_refill(Allocator *allocator, size_t needed) {
+    if (allocator == PROCESS_ALLOCATOR) {
         return take_process_chunk(needed);
     }
     Arena *arena = &allocator->file;
     size_t size = arena_next_chunk(arena, needed, SMALLEST_THREAD_CHUNK, LARGEST_THREAD_CHUNK);
     SignalMask mask = lock();
-    RecordHeader *payload = record_begin(UNDER_LOCK, size - sizeof(RecordHeader));
+    RecordHeader *payload = record_begin(PROCESS_ALLOCATOR, size - sizeof(RecordHeader));
     if (payload) {
         arena_fill(arena, payload - 1, size);
     }
@@ -43,14 +43,14 @@ static void *record_begin(Allocator *allocator, size_t payload_size) {
     if ((arena->is_changing || !arena_has(arena, size)) && !records_refill(allocator, size)) {
         return NULL;
     }
-    PUBLISH(arena->is_changing, true);
+    STORE_RELEASE(arena->is_changing, true);
     RecordHeader *header = (RecordHeader *)arena->next;
     arena->next += size;
     if (arena->next != arena->end) {
         set_header((RecordHeader *)arena->next, RECORD_FREE, (size_t)(arena->end - arena->next));
     }
     set_header(header, RECORD_FREE, size);
-    PUBLISH(arena->is_changing, false);
+    STORE_RELEASE(arena->is_changing, false);
     return header + 1;
 }
 
@@ -62,7 +62,7 @@ static void record_commit(void *payload, RecordType type) {
 /* Writes a record from a fixed part and a tail. Returns its payload, or null. Needs the lock. */
 static void *record_append(RecordType type, const void *head, size_t head_size, const void *tail,
                            size_t tail_size) {
-    char *payload = record_begin(UNDER_LOCK, head_size + tail_size);
+    char *payload = record_begin(PROCESS_ALLOCATOR, head_size + tail_size);
     if (payload) {
         memcpy(payload, head, head_size);
         memcpy(payload + head_size, tail, tail_size);
@@ -81,13 +81,13 @@ static char *module_record_begin(const char *module, size_t size) {
     uint32_t data_size = (uint32_t)size;
     size_t name_size = length_of(module) + 1;
     size_t head_size = module_prefix_size() + sizeof(data_size) + name_size;
-    char *payload = size <= INT32_MAX ? record_begin(UNDER_LOCK, head_size + size) : NULL;
+    char *payload = size <= INT32_MAX ? record_begin(PROCESS_ALLOCATOR, head_size + size) : NULL;
     if (!payload) {
-        doubt(DOUBT_RECORDS_LOST);
+        add_warning(WARNING_RECORDS_LOST);
         return NULL;
     }
     if (PROCESS->fork) {
-        ADD_FLAGS(PROCESS->fork->flags, FORK_HAS_MODULES);
+        ATOMIC_OR(PROCESS->fork->flags, FORK_HAS_MODULES);
         *(uint64_t *)payload = PROCESS->fork->id;
     }
     memcpy(payload + module_prefix_size(), &data_size, sizeof(data_size));
@@ -112,11 +112,11 @@ static void file_add_property(const char *name, const char *value) {
             return;
         }
     }
-    Property *property = allocate(UNDER_LOCK, sizeof(Property));
-    if (property && !index_find(UNDER_LOCK, file_index(), key, 1)) {
+    Property *property = allocate(PROCESS_ALLOCATOR, sizeof(Property));
+    if (property && !index_find(PROCESS_ALLOCATOR, file_index(), key, 1)) {
         *property = (Property){PROCESS->properties, key};
-        PUBLISH(PROCESS->properties, property);
+        STORE_RELEASE(PROCESS->properties, property);
         void *record = record_append(RECORD_PROPERTY, name, name_size, value, value_size);
-        index_add(UNDER_LOCK, file_index(), key, record);
+        index_add(PROCESS_ALLOCATOR, file_index(), key, record);
     }
 }

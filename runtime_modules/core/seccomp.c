@@ -18,9 +18,9 @@ typedef struct {
     uint16_t number;
     bool is_needed;
     int32_t arguments[3];
-} OwnCall;
+} RuntimeCall;
 
-static const OwnCall OWN_CALLS[] = {
+static const RuntimeCall RUNTIME_CALLS[] = {
     {SYS_clock_gettime, NEEDED, {-1}},
     {SYS_close, NEEDED, {-1}},
     {SYS_futex, NEEDED, {1, PRIVATE_FUTEX_WAKE}},
@@ -73,8 +73,8 @@ static const OwnCall OWN_CALLS[] = {
 };
 
 static bool lacks_needed_call(void) {
-    for (size_t i = 0; i < COUNT_OF(OWN_CALLS); i++) {
-        if (OWN_CALLS[i].is_needed && is_forbidden(OWN_CALLS[i].number)) {
+    for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {
+        if (RUNTIME_CALLS[i].is_needed && is_forbidden(RUNTIME_CALLS[i].number)) {
             return true;
         }
     }
@@ -125,11 +125,11 @@ typedef struct {
 } Trial;
 
 /* The order puts last the one call that needs others. */
-static const OwnCall *call_to_try(size_t step) {
-    for (size_t i = 0; i < COUNT_OF(OWN_CALLS); i++) {
-        bool is_last = OWN_CALLS[i].number == SYS_rt_sigreturn;
-        if (is_last ? step == COUNT_OF(OWN_CALLS) : step == i) {
-            return &OWN_CALLS[i];
+static const RuntimeCall *call_to_try(size_t step) {
+    for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {
+        bool is_last = RUNTIME_CALLS[i].number == SYS_rt_sigreturn;
+        if (is_last ? step == COUNT_OF(RUNTIME_CALLS) : step == i) {
+            return &RUNTIME_CALLS[i];
         }
     }
     return NULL;
@@ -141,8 +141,8 @@ static void try_calls(volatile Trial *trial) {
         SYSCALL(prctl, SET_DUMPABLE, 0);
         trial->turns_dump_off = false;
     }
-    for (; trial->next <= COUNT_OF(OWN_CALLS); trial->next++) {
-        const OwnCall *call = call_to_try(trial->next);
+    for (; trial->next <= COUNT_OF(RUNTIME_CALLS); trial->next++) {
+        const RuntimeCall *call = call_to_try(trial->next);
         if (call && call->number == SYS_rt_sigreturn) {
             try_signal_return();
         } else if (call) {
@@ -162,7 +162,7 @@ static void seccomp_try_inherited_filter(void) {
         return;
     }
     trial->is_quiet = true;
-    while (trial->next <= COUNT_OF(OWN_CALLS)) {
+    while (trial->next <= COUNT_OF(RUNTIME_CALLS)) {
         long child = system_call(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0, 0);
         if (child == 0) {
             try_calls(trial);
@@ -174,8 +174,8 @@ static void seccomp_try_inherited_filter(void) {
         }
         if (trial->turns_dump_off) {
             trial->is_quiet = trial->turns_dump_off = false;
-        } else if (trial->next <= COUNT_OF(OWN_CALLS)) {
-            const OwnCall *fatal = call_to_try(trial->next++);
+        } else if (trial->next <= COUNT_OF(RUNTIME_CALLS)) {
+            const RuntimeCall *fatal = call_to_try(trial->next++);
             if (fatal) {
                 forbid(fatal->number);
             }

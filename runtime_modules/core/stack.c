@@ -14,19 +14,19 @@ enum {
     WAITING_NOISE_NS = 5 * 1000,
     WAITING_NOISE_SHARE = 128,
     /* Keeps a probed call from matching in the exit hook's fast path. */
-    ANCHOR_PROBED = 1,
+    STACK_ADDRESS_PROBED = 1,
 };
 
-static uintptr_t anchor_of(const Activation *activation) {
-    return activation->anchor & ~(uintptr_t)ANCHOR_PROBED;
+static uintptr_t stack_address_of(const Activation *activation) {
+    return activation->stack_address & ~(uintptr_t)STACK_ADDRESS_PROBED;
 }
 
-RARE static bool stack_grow(Thread *thread) {
+NOINLINE static bool stack_grow(Thread *thread) {
     const size_t growth = 4;
     Activation *old = thread->bottom;
     size_t capacity = (size_t)(thread->last_slot + 1 - old);
     SignalMask mask = lock();
-    Activation *longer = allocate(UNDER_LOCK, growth * capacity * sizeof(Activation));
+    Activation *longer = allocate(PROCESS_ALLOCATOR, growth * capacity * sizeof(Activation));
     if (longer) {
         /* The old one stays: a hook that a signal handler switched away from may yet use it. */
         thread->bottom = memcpy(longer, old, capacity * sizeof(Activation));
@@ -38,14 +38,14 @@ RARE static bool stack_grow(Thread *thread) {
 }
 
 /* Null if recording has stopped. */
-static Activation *stack_push(Thread *thread, Node *node, uintptr_t anchor) {
+static Activation *stack_push(Thread *thread, Node *node, uintptr_t stack_address) {
     if (thread->top == thread->last_slot && !stack_grow(thread)) {
         return NULL;
     }
     Activation *activation = thread->top + 1;
-    activation->anchor = anchor;
+    activation->stack_address = stack_address;
     activation->node = node;
-    PUBLISH(thread->top, activation);
+    STORE_RELEASE(thread->top, activation);
     return activation;
 }
 
@@ -72,15 +72,15 @@ static void stack_charge(Thread *thread, Node *node, uint64_t now) {
     thread->charged_at = now;
     node->record->ticks += interval;
     if (interval >= thread->long_interval &&
-        (thread->calm_intervals < CALM_INTERVALS ||
+        (thread->intervals_without_wait < CALM_INTERVALS ||
          now - thread->cpu_read_at >= CALM_SLOWDOWN * thread->long_interval)) {
-        thread->calm_intervals++;
+        thread->intervals_without_wait++;
         clock_refine(now);
         uint64_t waiting = read_waiting(thread, now);
         if (waiting > ticks_from_ns(WAITING_NOISE_NS) + interval / WAITING_NOISE_SHARE) {
             node->record->waiting += waiting < interval ? waiting : interval;
-            thread->calm_intervals =
-                waiting < thread->long_interval / 2 ? thread->calm_intervals : 0;
+            thread->intervals_without_wait =
+                waiting < thread->long_interval / 2 ? thread->intervals_without_wait : 0;
         }
     }
 }
@@ -90,7 +90,7 @@ static bool is_on_stack(const stack_t *stack, uintptr_t stack_pointer) {
     return stack_pointer - (uintptr_t)stack->ss_sp - 1 < stack->ss_size;
 }
 
-RARE static bool on_signal_stack(const Thread *thread, uintptr_t stack_pointer) {
+NOINLINE static bool on_signal_stack(const Thread *thread, uintptr_t stack_pointer) {
     stack_t current = {.ss_flags = 0};
     SYSCALL(sigaltstack, 0, &current);
     return (current.ss_flags & SS_ONSTACK) ||
@@ -99,7 +99,7 @@ RARE static bool on_signal_stack(const Thread *thread, uintptr_t stack_pointer) 
 
 /* Marks the thread busy. False in a signal handler that broke into the runtime. A mark left by
  * a handler that never returned (it called longjmp) lies below the caller, and is taken over. */
-static bool thread_claim(Thread *thread, uintptr_t stack_pointer) {
+static bool thread_try_mark_busy(Thread *thread, uintptr_t stack_pointer) {
     if (thread->busy && (stack_pointer < thread->busy || on_signal_stack(thread, stack_pointer))) {
         return false;
     }
@@ -108,6 +108,6 @@ static bool thread_claim(Thread *thread, uintptr_t stack_pointer) {
     return true;
 }
 
-static void thread_release(Thread *thread) {
-    PUBLISH(thread->busy, 0);
+static void thread_clear_busy(Thread *thread) {
+    STORE_RELEASE(thread->busy, 0);
 }

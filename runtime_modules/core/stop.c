@@ -3,7 +3,7 @@
 #include "core.h"
 
 static void note_stop(FileHeader *header, StopCause cause, long error) {
-    if (REPLACE(header->stop_cause, 0, cause)) {
+    if (COMPARE_AND_SWAP(header->stop_cause, 0, cause)) {
         header->stop_error = (uint32_t)-error;
         header->stopped_after_ns = clock_ns(CLOCK_MONOTONIC) - PROCESS->first_ns;
     }
@@ -12,18 +12,18 @@ static void note_stop(FileHeader *header, StopCause cause, long error) {
 /* Calls `visit` for each stretch of memory that has the file behind it, until one returns true. */
 static bool any_mapping_of_file(bool (*visit)(char *start, size_t size, uintptr_t argument),
                                 uintptr_t argument) {
-    for (Window *window = OBSERVE(PROCESS->file.windows); window; window = window->next) {
+    for (Window *window = LOAD_ACQUIRE(PROCESS->file.windows); window; window = window->next) {
         if (visit(window->address, window->size, argument)) {
             return true;
         }
     }
-    for (Thread *thread = OBSERVE(PROCESS->threads); thread; thread = thread->next) {
+    for (Thread *thread = LOAD_ACQUIRE(PROCESS->threads); thread; thread = thread->next) {
         if (visit(thread->counters, thread->counter_bytes, argument)) {
             return true;
         }
     }
-    return PROCESS->home_counter_bytes &&
-           visit(counters_in(PROCESS->home), PROCESS->home_counter_bytes, argument);
+    return PROCESS->base_counter_bytes &&
+           visit(counters_in(PROCESS->base_block), PROCESS->base_counter_bytes, argument);
 }
 
 static bool replace_by_zeros(char *start, size_t size, uintptr_t unused) {
@@ -36,13 +36,13 @@ static bool holds(char *start, size_t size, uintptr_t address) {
     return address - (uintptr_t)start < size;
 }
 
-__attribute__((unused)) static bool is_in_file(uintptr_t address) {
+MAYBE_UNUSED static bool is_in_file(uintptr_t address) {
     return any_mapping_of_file(holds, address);
 }
 
 /* Touching a file that was cut short raises SIGBUS. So the process lets go of it, and writes a
  * header that says so. */
-RARE static void abandon_file(void) {
+NOINLINE static void abandon_file(void) {
     FileHeader *header = &PROCESS->file.first_header;
     any_mapping_of_file(replace_by_zeros, 0);
     note_stop(header, STOP_FILE_EMPTIED, 0);
@@ -53,7 +53,7 @@ RARE static void abandon_file(void) {
     }
 }
 
-RARE static void stop_recording(StopCause cause, long error) {
+NOINLINE static void stop_recording(StopCause cause, long error) {
     bool had_stopped = __atomic_exchange_n(&PROCESS->has_stopped, true, __ATOMIC_SEQ_CST);
     if (cause == STOP_FILE_EMPTIED) {
         abandon_file();
@@ -62,14 +62,14 @@ RARE static void stop_recording(StopCause cause, long error) {
         return;
     }
     note_stop(PROCESS->file.header, cause, error);
-    for (Object *object = OBSERVE(PROCESS->objects); object; object = object->next) {
+    for (Object *object = LOAD_ACQUIRE(PROCESS->objects); object; object = object->next) {
         if (object->loaded && object->image && object_still_there(object)) {
-            PUBLISH(object->image->home, NULL);
+            STORE_RELEASE(object->image->base_block, NULL);
         }
     }
-    for (Thread *thread = OBSERVE(PROCESS->threads); thread; thread = thread->next) {
+    for (Thread *thread = LOAD_ACQUIRE(PROCESS->threads); thread; thread = thread->next) {
         if (thread->has_timer) {
-            PUBLISH(thread->has_timer, false);
+            STORE_RELEASE(thread->has_timer, false);
             SYSCALL(timer_delete, thread->timer);
         }
     }

@@ -6,15 +6,15 @@ enum { UNLOCKED, LOCKED, CONTENDED };
 enum { PRIVATE_FUTEX_WAIT = 128, PRIVATE_FUTEX_WAKE = 129 }; /* musl has no kernel headers */
 
 static bool is_forbidden(long number) {
-    return PROCESS && OBSERVE(PROCESS->forbidden_calls[number / 64]) >> number % 64 & 1;
+    return PROCESS && LOAD_ACQUIRE(PROCESS->forbidden_calls[number / 64]) >> number % 64 & 1;
 }
 
 static void forbid(long number) {
-    ADD_FLAGS(PROCESS->forbidden_calls[number / 64], (uint64_t)1 << number % 64);
+    ATOMIC_OR(PROCESS->forbidden_calls[number / 64], (uint64_t)1 << number % 64);
 }
 
 /* A call for which a seccomp filter would kill the program is refused here instead. */
-RARE static long call_if_allowed(long number, long a, long b, long c, long d, long e, long f) {
+NOINLINE static long call_if_allowed(long number, long a, long b, long c, long d, long e, long f) {
     return is_forbidden(number) ? -EPERM : system_call(number, a, b, c, d, e, f);
 }
 
@@ -44,7 +44,7 @@ static void restore_signals(SignalMask before) {
 
 /* For a caller that has blocked signals itself. */
 static void lock_take(void) {
-    if (!REPLACE(PROCESS->lock, UNLOCKED, LOCKED)) {
+    if (!COMPARE_AND_SWAP(PROCESS->lock, UNLOCKED, LOCKED)) {
         while (__atomic_exchange_n(&PROCESS->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
             SYSCALL(futex, &PROCESS->lock, PRIVATE_FUTEX_WAIT, CONTENDED, 0);
         }
@@ -54,7 +54,7 @@ static void lock_take(void) {
 static void lock_release(void) {
     long fd = PROCESS->file.fd;
     if (fd >= 0) {
-        PUBLISH(PROCESS->file.fd, -1);
+        STORE_RELEASE(PROCESS->file.fd, -1);
         SYSCALL(close, fd);
     }
     if (__atomic_exchange_n(&PROCESS->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED) {
@@ -64,24 +64,24 @@ static void lock_release(void) {
 
 /* Signals wait while the lock is held: a handler with hooks would wait for its own thread, and
  * one that calls longjmp would never unlock. That takes two system calls, so it must be rare. */
-RARE static SignalMask lock(void) {
+NOINLINE static SignalMask lock(void) {
     SignalMask before = block_signals();
     lock_take();
     return before;
 }
 
-RARE static void unlock(SignalMask before) {
+NOINLINE static void unlock(SignalMask before) {
     lock_release();
     restore_signals(before);
 }
 
 /* Takes the lock, unless the allocator shows that the caller holds it. */
 static SignalMask lock_for(const Allocator *allocator) {
-    return allocator == UNDER_LOCK ? 0 : lock();
+    return allocator == PROCESS_ALLOCATOR ? 0 : lock();
 }
 
 static void unlock_for(const Allocator *allocator, SignalMask before) {
-    if (allocator != UNDER_LOCK) {
+    if (allocator != PROCESS_ALLOCATOR) {
         unlock(before);
     }
 }

@@ -25,48 +25,50 @@ static Frame *table_define_frame(const char *kind, const char *name) {
     return frame;
 }
 
-static void region_enter(Thread *thread, Frame *frame, uintptr_t anchor, Node *parent) {
+static void region_enter(Thread *thread, Frame *frame, uintptr_t stack_address, Node *parent) {
     Node *node = parent ? tree_child(thread, parent, frame) : NULL;
     if (node) {
         node->record->calls++;
-        stack_push(thread, node, anchor);
+        stack_push(thread, node, stack_address);
     }
 }
 
 /* Inlined, because the walk starts at the frame of the table's function. */
-__attribute__((always_inline)) static inline Node *node_around(Thread *thread, uintptr_t anchor) {
+__attribute__((always_inline)) static inline Node *node_around(Thread *thread,
+                                                               uintptr_t stack_address) {
     stack_charge(thread, thread->top->node, ticks_now());
     uintptr_t caller_frame = (uintptr_t)__builtin_frame_address(0);
-    return PROCESS->find_caller ? PROCESS->find_caller(thread, caller_frame, anchor)
+    return PROCESS->find_caller ? PROCESS->find_caller(thread, caller_frame, stack_address)
                                 : thread->top->node;
 }
 
-static void table_enter(Frame *frame, const void *anchor) {
+static void table_enter(Frame *frame, const void *stack_address) {
     if (!frame) {
         return;
     }
     Thread *thread = thread_current();
-    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         frame_count_shared(frame);
         return;
     }
-    uintptr_t place = round_down((uintptr_t)anchor, sizeof(uintptr_t));
+    uintptr_t place = round_down((uintptr_t)stack_address, sizeof(uintptr_t));
     region_enter(thread, frame, place, node_around(thread, place));
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
-static InstrumentPlace table_locate(const void *anchor) {
+static InstrumentPlace table_locate(const void *stack_address) {
     Thread *thread = thread_current();
     InstrumentPlace place = {thread ? thread->tree.id : 0, 0};
-    if (thread && thread_claim(thread, (uintptr_t)&thread)) {
-        const Node *node = node_around(thread, round_down((uintptr_t)anchor, sizeof(uintptr_t)));
+    if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
+        const Node *node =
+            node_around(thread, round_down((uintptr_t)stack_address, sizeof(uintptr_t)));
         place.node = node ? node->index : 0;
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
     return place;
 }
 
-static Activation *open_region(Thread *thread, const Frame *frame) {
+static Activation *find_open_region(Thread *thread, const Frame *frame) {
     Activation *activation = thread->top;
     while (activation > thread->bottom && activation->node->frame != frame) {
         activation--;
@@ -76,34 +78,34 @@ static Activation *open_region(Thread *thread, const Frame *frame) {
 
 static void table_enter_within(Frame *frame, Frame *outer) {
     Thread *thread = frame ? thread_current() : NULL;
-    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         if (frame) {
             frame_count_shared(frame);
         }
         return;
     }
-    Activation *region = open_region(thread, outer);
+    Activation *region = find_open_region(thread, outer);
     if (region) {
         stack_charge(thread, thread->top->node, ticks_now());
         thread->top = region;
-        region_enter(thread, frame, region->anchor, region->node);
+        region_enter(thread, frame, region->stack_address, region->node);
     } else {
         frame_count_shared(frame);
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
 static void table_leave(Frame *frame) {
     Thread *thread = frame ? thread_current() : NULL;
-    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         return;
     }
-    Activation *region = open_region(thread, frame);
+    Activation *region = find_open_region(thread, frame);
     if (region) {
         stack_charge(thread, region->node, ticks_now());
         thread->top = region - 1;
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
 static void table_append_record(const char *module, const void *data, size_t size) {
@@ -165,7 +167,7 @@ static void table_fill(InstrumentCore *table) {
     table->version = INSTRUMENT_CORE_VERSION;
 }
 
-IMAGE_WIDE const InstrumentCore *instrument_core(void) {
+WEAK_HIDDEN const InstrumentCore *instrument_core(void) {
     return IMAGE.object && PROCESS->mode != MODE_OFF && PROCESS->table.version ? &PROCESS->table
                                                                                : NULL;
 }

@@ -16,20 +16,21 @@ enum {
 };
 
 /* The first shortcuts end the thread's first page. */
-#define FIRST_SHORTCUTS_AT (SMALLEST_PAGE - FIRST_SHORTCUTS * sizeof(Shortcut))
-_Static_assert(offsetof(Block, first_walk[FIRST_WALK_CAPACITY]) <= FIRST_SHORTCUTS_AT, "one page");
+#define FIRST_CALL_CACHE_OFFSET (SMALLEST_PAGE - FIRST_CALL_CACHE_SIZE * sizeof(CallCacheEntry))
+_Static_assert(offsetof(ThreadBlock, first_walk[FIRST_WALK_CAPACITY]) <= FIRST_CALL_CACHE_OFFSET,
+               "one page");
 _Static_assert(sizeof(Thread) + CHILD_MEMORY_BYTES < SMALLEST_PAGE, "one page");
 
-static size_t shortcut_count(const Thread *thread) {
-    return thread->shortcut_mask / sizeof(Shortcut) + 1;
+static size_t call_cache_size(const Thread *thread) {
+    return thread->call_cache_mask / sizeof(CallCacheEntry) + 1;
 }
 
-static void threads_forget_sites(void) {
+static void call_caches_clear(void) {
     /* Only the keys are cleared, so a hook that has just matched one still finds its value. */
     for (Thread *thread = PROCESS->threads; thread; thread = thread->next) {
-        for (size_t i = 0; i < shortcut_count(thread); i++) {
-            if (thread->shortcuts[i].site) {
-                PUBLISH(thread->shortcuts[i].site, 0);
+        for (size_t i = 0; i < call_cache_size(thread); i++) {
+            if (thread->call_cache[i].site) {
+                STORE_RELEASE(thread->call_cache[i].site, 0);
             }
         }
     }
@@ -44,7 +45,7 @@ static Thread *thread_reuse(void) {
     for (int i = 0; i < REUSE_TRIES && PROCESS->thread_count >= SEPARATE_THREADS; i++) {
         Thread *thread = PROCESS->reuse_cursor ? PROCESS->reuse_cursor : PROCESS->threads;
         PROCESS->reuse_cursor = thread->next;
-        if (seat_is_vacant(thread) && has_ended(thread->tid)) {
+        if (thread_state_is_unbound(thread) && has_ended(thread->tid)) {
             return thread;
         }
     }
@@ -54,7 +55,7 @@ static Thread *thread_reuse(void) {
 /* Needs the lock. */
 static Thread *thread_create(void) {
     size_t counter_bytes = counter_bytes_for_new_thread();
-    Block *block = map_private(2 * PAGE_BYTES + PROCESS->signal_stack_bytes + counter_bytes);
+    ThreadBlock *block = map_private(2 * PAGE_BYTES + PROCESS->signal_stack_bytes + counter_bytes);
     if (!block) {
         return NULL;
     }
@@ -69,7 +70,7 @@ static Thread *thread_create(void) {
     thread->signal_stack.ss_size = PROCESS->signal_stack_bytes - SIGNAL_STACK_MARK;
     thread->top = thread->bottom = thread->first_activations;
     thread->last_slot = thread->bottom + FIRST_ACTIVATIONS - 1;
-    thread->bottom->anchor = UINTPTR_MAX;
+    thread->bottom->stack_address = UINTPTR_MAX;
     thread->walk = block->first_walk;
     thread->walk_capacity = FIRST_WALK_CAPACITY;
     thread->memory_for_child = (char *)(thread + 1);
@@ -79,7 +80,7 @@ static Thread *thread_create(void) {
 }
 
 /* The thread that was lent this signal stack, or null. It works after recording has stopped. */
-__attribute__((unused)) static Thread *thread_with_signal_stack(const stack_t *stack) {
+MAYBE_UNUSED static Thread *thread_with_signal_stack(const stack_t *stack) {
     if (stack->ss_size != PROCESS->signal_stack_bytes - SIGNAL_STACK_MARK) {
         return NULL;
     }
@@ -89,28 +90,28 @@ __attribute__((unused)) static Thread *thread_with_signal_stack(const stack_t *s
 /* In a forked child, the nth thread continues the nth of the earlier process. Needs the lock. */
 static ThreadRecord *thread_record(void) {
     uint64_t key = key_of(RECORD_THREAD, PROCESS->thread_count, 0);
-    ThreadRecord *record = index_find(UNDER_LOCK, fork_index(), key, sizeof(*record));
-    if (!record && (record = record_begin(UNDER_LOCK, sizeof(*record)))) {
-        record->id = NEXT_NUMBER(PROCESS->file.header->thread_count);
+    ThreadRecord *record = index_find(PROCESS_ALLOCATOR, fork_index(), key, sizeof(*record));
+    if (!record && (record = record_begin(PROCESS_ALLOCATOR, sizeof(*record)))) {
+        record->id = ATOMIC_INCREMENT(PROCESS->file.header->thread_count);
         record->fork = PROCESS->fork ? PROCESS->fork->id : 0;
         record_commit(record, RECORD_THREAD);
-        index_add(UNDER_LOCK, fork_index(), key, record);
+        index_add(PROCESS_ALLOCATOR, fork_index(), key, record);
     }
     return record;
 }
 
 /* Gives a thread its records, and forgets any that it had before a fork. Needs the lock. */
-static bool thread_enrol(Thread *thread) {
+static bool thread_register(Thread *thread) {
     memset(&thread->tree, 0, sizeof(thread->tree));
     thread->allocator.file = (Arena){0};
     thread->count_block_limit = 0;
-    thread->shortcut_mask = (FIRST_SHORTCUTS - 1) * sizeof(Shortcut);
-    thread->shortcuts = (Shortcut *)((char *)block_of(thread) + FIRST_SHORTCUTS_AT);
-    memset(thread->shortcuts, 0, FIRST_SHORTCUTS * sizeof(Shortcut));
+    thread->call_cache_mask = (FIRST_CALL_CACHE_SIZE - 1) * sizeof(CallCacheEntry);
+    thread->call_cache = (CallCacheEntry *)((char *)block_of(thread) + FIRST_CALL_CACHE_OFFSET);
+    memset(thread->call_cache, 0, FIRST_CALL_CACHE_SIZE * sizeof(CallCacheEntry));
     thread->has_timer = false;
     if (!PROCESS->threads) {
-        block_of(thread)->badge.is_unforked = true;
-        PROCESS->unforked = &block_of(thread)->badge.is_unforked;
+        block_of(thread)->binding.is_unforked = true;
+        PROCESS->unforked = &block_of(thread)->binding.is_unforked;
     }
     if (!(thread->tree.record = thread_record())) {
         map_zeros_at(thread->counters, thread->counter_bytes);
@@ -118,7 +119,7 @@ static bool thread_enrol(Thread *thread) {
     }
     thread->tree.id = thread->tree.record->id;
     thread->next = PROCESS->threads;
-    PUBLISH(PROCESS->threads, thread);
+    STORE_RELEASE(PROCESS->threads, thread);
     PROCESS->thread_count++;
     counters_map(thread->counters, thread->tree.id);
     return true;
@@ -140,13 +141,13 @@ static bool thread_begin(Thread *thread, bool is_inherited) {
     }
     thread->bottom->node = root;
     thread->pointer = thread_pointer();
-    if (!seat_take(thread, is_inherited)) {
+    if (!thread_state_bind(thread, is_inherited)) {
         stop_recording(STOP_GS_TAKEN, 0);
         return false;
     }
     thread->busy = 0;
     thread->tree.record->tid = thread->tid;
-    thread->tree.record->members++;
+    thread->tree.record->use_count++;
     if (!is_inherited || !*thread->tree.record->name) {
         thread_read_name(thread);
     }
@@ -165,14 +166,14 @@ static uintptr_t stack_top(uint32_t tid) {
 
 /* Gives the calling thread a state of its own. Signals must be blocked. `top_of_stack` is 0 unless
  * it is known already. */
-RARE static Thread *thread_adopt(uintptr_t top_of_stack) {
+NOINLINE static Thread *thread_attach(uintptr_t top_of_stack) {
     uint32_t tid = (uint32_t)SYSCALL(gettid, 0);
-    Thread *thread = seat_regain(tid);
+    Thread *thread = thread_state_rebind(tid);
     if (thread) {
         return thread;
     }
     lock_take();
-    if (!(thread = thread_reuse()) && (thread = thread_create()) && !thread_enrol(thread)) {
+    if (!(thread = thread_reuse()) && (thread = thread_create()) && !thread_register(thread)) {
         thread = NULL;
     }
     if (thread) {
@@ -190,15 +191,15 @@ RARE static Thread *thread_adopt(uintptr_t top_of_stack) {
     return thread_begin(thread, false) ? thread : NULL;
 }
 
-RARE static Thread *thread_adopt_unseen(void) {
+NOINLINE static Thread *thread_attach_unseen(void) {
     SignalMask before = block_signals();
-    Thread *thread = thread_if_adopted(); /* a signal handler may have come first */
-    if (!thread && seat_is_foreign()) {
+    Thread *thread = thread_if_bound(); /* a signal handler may have come first */
+    if (!thread && program_has_set_gs_base()) {
         stop_recording(STOP_GS_TAKEN, 0);
     }
     if (!thread && !PROCESS->has_stopped) {
-        PROCESS->has_strangers |= PROCESS->thread_count > 0;
-        thread = thread_adopt(0);
+        PROCESS->has_unseen_threads |= PROCESS->thread_count > 0;
+        thread = thread_attach(0);
     }
     restore_signals(before);
     return thread;
@@ -207,6 +208,7 @@ RARE static Thread *thread_adopt_unseen(void) {
 /* The calling thread's state, or null if it cannot have one. */
 static Thread *thread_current(void) {
     process_notice_fork();
-    Thread *thread = thread_if_adopted();
-    return thread || PROCESS->has_stopped || seat_is_shared() ? thread : thread_adopt_unseen();
+    Thread *thread = thread_if_bound();
+    return thread || PROCESS->has_stopped || thread_pointer_is_shared() ? thread
+                                                                        : thread_attach_unseen();
 }

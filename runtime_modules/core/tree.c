@@ -26,11 +26,11 @@ static void *edge_find(const Thread *thread, const void *from, const void *to) {
     return edge ? edge->value : NULL;
 }
 
-RARE static void edges_grow(Tree *tree) {
+NOINLINE static void edges_grow(Tree *tree) {
     SignalMask mask = lock();
     Edge **old = tree->edges;
     size_t old_buckets = tree->edge_buckets;
-    Edge **buckets = allocate(UNDER_LOCK, EDGE_GROWTH * old_buckets * sizeof(Edge *));
+    Edge **buckets = allocate(PROCESS_ALLOCATOR, EDGE_GROWTH * old_buckets * sizeof(Edge *));
     if (buckets) {
         tree->edges = buckets;
         tree->edge_buckets = EDGE_GROWTH * old_buckets;
@@ -56,7 +56,7 @@ static void edge_add(Thread *thread, const void *from, const void *to, void *val
     if (edge) {
         Edge **bucket = edge_bucket(tree, from, to);
         *edge = (Edge){*bucket, from, to, value};
-        PUBLISH(*bucket, edge);
+        STORE_RELEASE(*bucket, edge);
     }
 }
 
@@ -77,7 +77,7 @@ static uint32_t *node_count(void) {
 }
 
 /* Blocks grow with the tree. */
-RARE static bool pool_refill(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
+NOINLINE static bool pool_refill(Thread *thread, Pool *pool, RecordType type, size_t entry_size) {
     uint32_t entries = (uint32_t)smaller(larger(2 * pool->capacity, SMALLEST_BLOCK_ENTRIES),
                                          LARGEST_BLOCK_ENTRIES);
     uint32_t first = 0;
@@ -87,11 +87,11 @@ RARE static bool pool_refill(Thread *thread, Pool *pool, RecordType type, size_t
     }
     char *block = block_create(thread, type, first, entries * entry_size);
     if (block) {
-        PUBLISH(pool->capacity, 0);
-        PUBLISH(pool->used, 0);
+        STORE_RELEASE(pool->capacity, 0);
+        STORE_RELEASE(pool->used, 0);
         pool->entries = block;
         pool->first = first;
-        PUBLISH(pool->capacity, entries);
+        STORE_RELEASE(pool->capacity, entries);
     }
     return block;
 }
@@ -101,7 +101,7 @@ static void *pool_take(Thread *thread, Pool *pool, RecordType type, size_t entry
     if (pool->used >= pool->capacity && !pool_refill(thread, pool, type, entry_size)) {
         return NULL;
     }
-    PUBLISH(pool->used, pool->used + 1);
+    STORE_RELEASE(pool->used, pool->used + 1);
     return pool->entries + (pool->used - 1) * entry_size;
 }
 
@@ -117,7 +117,7 @@ static Node *node_create(Thread *thread, Node *parent, Frame *frame, uint32_t di
     if (!node) {
         return NULL;
     }
-    *node = (Node){.up = parent, .frame = frame, .distinct = distinct};
+    *node = (Node){.parent = parent, .frame = frame, .distinct_frames = distinct};
     uint64_t key = PROCESS->fork ? node_key(thread, parent, frame) : 0;
     const IndexRecord *earlier = index_search(allocator, fork_index(), key, NULL);
     if (earlier) {
@@ -126,7 +126,7 @@ static Node *node_create(Thread *thread, Node *parent, Frame *frame, uint32_t di
     } else if ((node->record = pool_take(thread, pool, RECORD_NODES, sizeof(NodeRecord)))) {
         node->index = pool->first + pool->used - 1;
         node->record->parent = parent ? parent->index : 0;
-        PUBLISH(node->record->frame_id, frame->id);
+        STORE_RELEASE(node->record->frame_id, frame->id);
         if (PROCESS->fork) {
             index_add_offset(allocator, fork_index(), key, file_offset_of(node->record),
                              node->index);
@@ -143,7 +143,7 @@ static Node *tree_start(Thread *thread) {
 
 static Node *nearest_with_frame(Node *node, const Frame *frame) {
     while (node && node->frame != frame) {
-        node = node->up;
+        node = node->parent;
     }
     return node;
 }
@@ -152,8 +152,8 @@ static Node *nearest_with_frame(Node *node, const Frame *frame) {
  * so every function's total still includes all that ran beneath it. */
 static Node *tree_add_child(Thread *thread, Node *parent, Frame *frame) {
     Node *child = nearest_with_frame(parent, frame);
-    if (!child || child->distinct != parent->distinct) {
-        child = node_create(thread, parent, frame, parent->distinct + !child);
+    if (!child || child->distinct_frames != parent->distinct_frames) {
+        child = node_create(thread, parent, frame, parent->distinct_frames + !child);
     }
     if (child) {
         edge_add(thread, parent, frame, child);
@@ -167,7 +167,7 @@ static Node *tree_child(Thread *thread, Node *parent, Frame *frame) {
     Node *child = edge_find(thread, parent, frame);
     Frame *overflow = PROCESS->overflow_frame;
     if (!child && *node_count() > NODE_LIMIT && parent->frame != overflow) {
-        doubt(DOUBT_PATHS_FOLDED);
+        add_warning(WARNING_PATHS_FOLDED);
         Node *root = thread->bottom->node;
         parent = edge_find(thread, root, overflow);
         if (!parent && !(parent = tree_add_child(thread, root, overflow))) {
@@ -183,8 +183,8 @@ static bool walk_has_room(Thread *thread, size_t depth) {
     if (depth == thread->walk_capacity && depth < WALK_CAPACITY) {
         Frame **longer = allocate(&thread->allocator, WALK_CAPACITY * sizeof(Frame *));
         if (longer) {
-            PUBLISH(thread->walk, memcpy(longer, thread->walk, depth * sizeof(Frame *)));
-            PUBLISH(thread->walk_capacity, WALK_CAPACITY);
+            STORE_RELEASE(thread->walk, memcpy(longer, thread->walk, depth * sizeof(Frame *)));
+            STORE_RELEASE(thread->walk_capacity, WALK_CAPACITY);
         }
     }
     return depth < thread->walk_capacity;
@@ -193,7 +193,7 @@ static bool walk_has_room(Thread *thread, size_t depth) {
 /* The thread's own node for a path in another tree, or null if recording has stopped. */
 static Node *tree_copy_path(Thread *thread, const Node *other) {
     size_t depth = 0;
-    for (; other->up && walk_has_room(thread, depth); other = other->up) {
+    for (; other->parent && walk_has_room(thread, depth); other = other->parent) {
         thread->walk[depth++] = other->frame;
     }
     Node *node = thread->bottom->node;
@@ -216,13 +216,12 @@ static Sample *sample_create(Thread *thread, const Node *timed, const Node *leaf
     return sample;
 }
 
-__attribute__((unused)) static void tree_add_sample(Thread *thread, const Node *timed,
-                                                    const Node *leaf) {
+MAYBE_UNUSED static void tree_add_sample(Thread *thread, const Node *timed, const Node *leaf) {
     Sample *sample = edge_find(thread, timed, leaf);
     if (!sample && (sample = sample_create(thread, timed, leaf))) {
         edge_add(thread, timed, leaf, sample);
     }
     if (sample) {
-        PUBLISH(sample->count, sample->count + 1);
+        STORE_RELEASE(sample->count, sample->count + 1);
     }
 }

@@ -28,15 +28,15 @@ static inline uintptr_t thread_pointer(void) {
 }
 
 /* A thread reaches its own block through the GS base, which holds the distance from the home
- * block to it. See seat_register.c. The registers are fixed for functions/faults.c. */
-static inline uintptr_t own_block_word(const void *home_address) {
+ * block to it. See binding_register.c. The registers are fixed for functions/faults.c. */
+static inline uintptr_t read_thread_block_word(const void *base_address) {
     uintptr_t word;
-    __asm__ volatile("mov %%gs:(%1), %0" : "=a"(word) : "S"(home_address) : "memory");
+    __asm__ volatile("mov %%gs:(%1), %0" : "=a"(word) : "S"(base_address) : "memory");
     return word;
 }
 
 /* One instruction, so a signal handler cannot come between the load and the store. */
-static inline void increment_own(uint64_t *counter) {
+static inline void increment_signal_safe(uint64_t *counter) {
     __asm__ volatile("incq %0" : "+m"(*counter));
 }
 

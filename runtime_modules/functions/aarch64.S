@@ -35,23 +35,23 @@
 .endm
 
 /* Leaves the calling thread's state in x16. Uses x0 and x1. */
-.macro find_thread inactive, stranger
-    adrp x16, __instrument_image + IMAGE_HOME
-    ldr x16, [x16, :lo12:__instrument_image + IMAGE_HOME]
+.macro find_thread inactive, unbound
+    adrp x16, __instrument_image + IMAGE_BASE_BLOCK
+    ldr x16, [x16, :lo12:__instrument_image + IMAGE_BASE_BLOCK]
     cbz x16, \inactive
     mrs x0, tpidr_el0
-    eor x1, x0, x0, lsr SEAT_FOLD
-    ubfx x1, x1, SEAT_SHIFT, SEAT_BITS
+    eor x1, x0, x0, lsr BINDING_HASH_FOLD
+    ubfx x1, x1, BINDING_HASH_SHIFT, BINDING_HASH_BITS
     add x16, x16, x1, lsl 3
-    ldr x16, [x16, BLOCK_SEATS]
-    cbz x16, \stranger
-1:  ldr x1, [x16, BADGE_OWNER]
+    ldr x16, [x16, BLOCK_BUCKETS]
+    cbz x16, \unbound
+1:  ldr x1, [x16, BINDING_OWNER]
     cmp x0, x1
     b.eq 2f
-    ldr x16, [x16, BADGE_NEXT]
+    ldr x16, [x16, BINDING_NEXT]
     cbnz x16, 1b
-    b \stranger
-2:  ldr x16, [x16, BADGE_THREAD]
+    b \unbound
+2:  ldr x16, [x16, BINDING_THREAD]
 .endm
 
 /* Leaves the shadow's word for the site in w1. Uses x0. */
@@ -78,13 +78,13 @@
     str x0, [\scratch, NODE_RECORD_TICKS]
 .endm
 
-/* Ends the innermost timed call, if its anchor is `anchor` bytes above the stack pointer. It is
+/* Ends the innermost timed call, if its stack address is `stack_address` bytes above the stack pointer. It is
  * done too if that call is further up, or if the thread has no state. Uses x0, x1 and x16. */
-.macro end_call anchor, done
+.macro end_call stack_address, done
     find_thread \done, \done
     ldr x0, [x16, THREAD_TOP]
-    ldr x0, [x0, ACTIVATION_ANCHOR]
-    add x1, sp, \anchor + 8
+    ldr x0, [x0, ACTIVATION_STACK_ADDRESS]
+    add x1, sp, \stack_address + 8
     cmp x0, x1
     b.hs \done
     ldr x0, [x16, THREAD_BUSY]
@@ -93,7 +93,7 @@
     str x0, [x16, THREAD_BUSY]
     push x2, x3
     ldr x0, [x16, THREAD_TOP]
-    ldp x0, x2, [x0, ACTIVATION_ANCHOR]
+    ldp x0, x2, [x0, ACTIVATION_STACK_ADDRESS]
     sub x1, x1, 8
     cmp x0, x1
     b.ne 3f
@@ -141,7 +141,7 @@ routine .globl, __instrument_entry
 3:  pop x1, x0
 #else
     mrs x16, tpidr_el0
-    ldr x16, [x16, OWN_COUNTERS]
+    ldr x16, [x16, COUNTERS_AT_THREAD_POINTER]
 #endif
     cbz x16, .Lentry_in_c
     ldr x0, [x16, x1]
@@ -188,7 +188,7 @@ routine .globl, __instrument_entry
     push x2, x3
     push x4, x5
     ldr x2, [x16, THREAD_TOP]
-    ldp x0, x3, [x2, ACTIVATION_ANCHOR]
+    ldp x0, x3, [x2, ACTIVATION_STACK_ADDRESS]
     sub x0, x0, x1
     and x0, x0, -8
     ror x0, x0, 64 - FRAME_SIZE_ROTATION
@@ -198,13 +198,13 @@ routine .globl, __instrument_entry
     mov w5, HASH_MULTIPLIER & 0xffff
     movk w5, HASH_MULTIPLIER >> 16, lsl 16
     mul w4, w4, w5
-    ldp x1, x5, [x16, THREAD_SHORTCUTS]
+    ldp x1, x5, [x16, THREAD_CALL_CACHE]
     and w4, w5, w4, lsr SHORTCUT_SHIFT
     add x4, x1, x4
-    ldp x1, x5, [x4, SHORTCUT_SITE]
+    ldp x1, x5, [x4, CALL_CACHE_SITE]
     cmp x1, x30
     ccmp x5, x0, 0, eq
-    ldp x1, x4, [x4, SHORTCUT_PARENT]
+    ldp x1, x4, [x4, CALL_CACHE_PARENT]
     ccmp x1, x3, 0, eq
     b.ne .Lentry_release
     ldr x0, [x16, THREAD_LAST_SLOT]
@@ -369,13 +369,13 @@ __instrument_return:
 #ifndef __ANDROID__
     adrp x10, __instrument_image
     add x10, x10, :lo12:__instrument_image
-    ldr x12, [x10, IMAGE_HOME]
+    ldr x12, [x10, IMAGE_BASE_BLOCK]
     cbz x12, 5f
     rdvl x12, 1
     cmp x12, LONGEST_KEPT_VECTOR
     b.hi 5f
     mrs x11, tpidr_el0
-    ldr x11, [x11, OWN_COUNTERS]
+    ldr x11, [x11, COUNTERS_AT_THREAD_POINTER]
     cbz x11, 5f
     ldr x12, [x10, IMAGE_SIGNAL_STACK_BYTES]
     sub x11, x11, x12

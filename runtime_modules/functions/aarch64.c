@@ -136,11 +136,12 @@ static uint32_t *jump_target(const uint32_t *code) {
 
 /* A dormant runtime does not know. */
 static bool is_only_thread(void) {
-    if (!IMAGE.home || PROCESS->shared_pointers[0]) {
+    if (!IMAGE.base_block || PROCESS->shared_pointers[0]) {
         return false;
     }
-    return FUNCTIONS->is_single_threaded ? *FUNCTIONS->is_single_threaded
-                                         : PROCESS->thread_count == 1 && !PROCESS->has_strangers;
+    return FUNCTIONS->is_single_threaded
+               ? *FUNCTIONS->is_single_threaded
+               : PROCESS->thread_count == 1 && !PROCESS->has_unseen_threads;
 }
 
 /* Makes `code` do what the jump or return at `last` does. */

@@ -55,7 +55,7 @@ static void demotion_start_thread(Thread *thread) {
 static void note_function_called(Frame *frame) {
     if (!(frame->flags & FRAME_COUNTED)) {
         frame_add_flag(frame, FRAME_COUNTED);
-        NEXT_NUMBER(PROCESS->functions_called);
+        ATOMIC_INCREMENT(PROCESS->functions_called);
     }
 }
 
@@ -63,15 +63,15 @@ static void note_function_called(Frame *frame) {
  * it changes seldom once the debt is at its cap. */
 static void note_cost(uint64_t cost, uint64_t now) {
     uint64_t cap = now + ticks_from_ns((uint64_t)4 * BUDGET_SHARE * ALLOWANCE_NS);
-    uint64_t paid_at = larger(OBSERVE(PROCESS->cost_paid_at), now) + BUDGET_SHARE * cost;
+    uint64_t paid_at = larger(LOAD_ACQUIRE(PROCESS->cost_paid_at), now) + BUDGET_SHARE * cost;
     if (paid_at < cap) {
-        PUBLISH(PROCESS->cost_paid_at, paid_at);
+        STORE_RELEASE(PROCESS->cost_paid_at, paid_at);
     }
 }
 
 static bool must_judge_quickly(uint64_t now) {
-    return OBSERVE(PROCESS->functions_called) > LARGE_PROGRAM_FUNCTIONS &&
-           OBSERVE(PROCESS->cost_paid_at) > now + ticks_from_ns(BUDGET_SHARE * ALLOWANCE_NS);
+    return LOAD_ACQUIRE(PROCESS->functions_called) > LARGE_PROGRAM_FUNCTIONS &&
+           LOAD_ACQUIRE(PROCESS->cost_paid_at) > now + ticks_from_ns(BUDGET_SHARE * ALLOWANCE_NS);
 }
 
 /* For a call that has just begun, and whose entry took `cost` ticks in C. */
@@ -97,7 +97,7 @@ static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool
         }
         call->probe_started = thread->charged_at + allowance;
         call->probe_self = call->node->record->ticks + allowance;
-        call->anchor |= ANCHOR_PROBED;
+        call->stack_address |= STACK_ADDRESS_PROBED;
     }
 }
 
@@ -106,35 +106,37 @@ static uint64_t weigh(uint64_t now, uint64_t then, uint64_t unit_ns) {
 }
 
 static uint32_t probes_needed(const Frame *frame, uint64_t now) {
-    return must_judge_quickly(now) ? smaller(PROBES_IN_HASTE << frame->verdicts, PROBES_PER_VERDICT)
-                                   : PROBES_PER_VERDICT;
+    return must_judge_quickly(now)
+               ? smaller(PROBES_IN_HASTE << frame->times_kept, PROBES_PER_VERDICT)
+               : PROBES_PER_VERDICT;
 }
 
 /* Threads share the evidence without a lock: a lost probe only delays the verdict. */
 static void probe_finish(const Activation *call, uint64_t now) {
     const uint8_t most_verdicts = 8;
     Frame *frame = call->node->frame;
-    if (OBSERVE(frame->is_too_small)) {
+    if (LOAD_ACQUIRE(frame->is_too_small)) {
         return;
     }
     uint64_t by_self = weigh(call->node->record->ticks, call->probe_self, UNIT_SELF_NS);
     uint64_t by_total = weigh(now, call->probe_started, UNIT_TOTAL_NS);
-    uint64_t weight = OBSERVE(frame->weight) + smaller(larger(by_self, by_total), HEAVIEST_WEIGHT);
-    uint32_t probes = OBSERVE(frame->probes) + 1;
+    uint64_t weight =
+        LOAD_ACQUIRE(frame->weight) + smaller(larger(by_self, by_total), HEAVIEST_WEIGHT);
+    uint32_t probes = LOAD_ACQUIRE(frame->probes) + 1;
     if (probes >= probes_needed(frame, now)) {
         if (weight < probes * UNIT_WEIGHT) {
-            PUBLISH(frame->is_too_small, true);
+            STORE_RELEASE(frame->is_too_small, true);
         } else {
-            PUBLISH(frame->verdicts, smaller(frame->verdicts + 1, most_verdicts));
+            STORE_RELEASE(frame->times_kept, smaller(frame->times_kept + 1, most_verdicts));
             weight = probes = 0;
         }
     }
-    PUBLISH(frame->weight, (uint16_t)weight);
-    PUBLISH(frame->probes, (uint8_t)probes);
+    STORE_RELEASE(frame->weight, (uint16_t)weight);
+    STORE_RELEASE(frame->probes, (uint8_t)probes);
 }
 
 /* The shadow belongs to the object, so it is still right if that is loaded again. */
-RARE static bool shadow_start(void) {
+NOINLINE static bool shadow_start(void) {
     Object *object = IMAGE.object;
     SignalMask mask = lock();
     if (!object->shadow) {
@@ -143,15 +145,15 @@ RARE static bool shadow_start(void) {
     }
     if (object->shadow) {
         uintptr_t first_word = (uintptr_t)object->shadow / sizeof(int32_t);
-        PUBLISH(IMAGE.shadow, first_word - (object->code.start >> SHADOW_SHIFT));
+        STORE_RELEASE(IMAGE.shadow, first_word - (object->code.start >> SHADOW_SHIFT));
     }
     unlock(mask);
     return IMAGE.shadow;
 }
 
 /* Carries out a verdict, on entry to the function. True if the function is demoted. */
-RARE static bool demote(Frame *frame, uintptr_t site_end) {
-    if (!OBSERVE(IMAGE.shadow) && !shadow_start()) {
+NOINLINE static bool demote(Frame *frame, uintptr_t site_end) {
+    if (!LOAD_ACQUIRE(IMAGE.shadow) && !shadow_start()) {
         return false;
     }
     int32_t *word = shadow_word(IMAGE.object, site_end);
@@ -159,12 +161,12 @@ RARE static bool demote(Frame *frame, uintptr_t site_end) {
         return true;
     }
     if (site_has_neighbour(site_end, IMAGE.object->code)) {
-        PUBLISH(frame->is_too_small, false);
+        STORE_RELEASE(frame->is_too_small, false);
         return false;
     }
     frame->site = (uint32_t)(site_end - extent_of(frame).start);
     frame_add_flag(frame, FRAME_DEMOTED);
-    REPLACE(*word, 0, ~(int32_t)frame->id);
+    COMPARE_AND_SWAP(*word, 0, ~(int32_t)frame->id);
     if (frame->probes >= PROBES_PER_VERDICT) {
         promote(frame, true); /* its calls have shown that it is hot */
     }

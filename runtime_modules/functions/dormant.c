@@ -31,15 +31,15 @@ static bool retire(uintptr_t site_end) {
 }
 
 /* The hooks call this when the countdown reaches zero, and count no further while it is zero. */
-IMAGE_WIDE void __instrument_retire(const uintptr_t *hook_stack) {
+WEAK_HIDDEN void __instrument_retire(const uintptr_t *hook_stack) {
     /* One thread at a time, or one could protect a page that another is writing. */
     if (__atomic_exchange_n(&IMAGE.retiring, true, __ATOMIC_ACQUIRE)) {
-        PUBLISH(IMAGE.dormant_countdown, DORMANT_SPACING);
+        STORE_RELEASE(IMAGE.dormant_countdown, DORMANT_SPACING);
         return;
     }
     bool goes_on = retire(hook_stack[0]);
-    PUBLISH(IMAGE.retiring, false);
-    PUBLISH(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
+    STORE_RELEASE(IMAGE.retiring, false);
+    STORE_RELEASE(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
 }
 
 /* The end of the entry hook near a function's start, or 0. */

@@ -77,7 +77,7 @@ static void editor_store(Editor *editor, uintptr_t *place, uintptr_t value) {
         editor->open_page = pages;
         editor->protection = protection;
     }
-    PUBLISH(*place, value);
+    STORE_RELEASE(*place, value);
 }
 
 typedef struct {

@@ -54,7 +54,7 @@ static const Watched WATCHED[REDIRECT_COUNT] = {BASIC_FUNCTIONS(AS_BASIC){"", EX
 
 /* The file is found by its path, which the program is about to lose, or lose the right to. */
 static void before_confinement(void) {
-    if (!PROCESS->has_stopped && !is_borrowing_memory()) {
+    if (!PROCESS->has_stopped && !is_vfork_child()) {
         SignalMask mask = lock();
         file_reserve();
         unlock(mask);
@@ -76,7 +76,7 @@ static void before_user_change(uid_t user) {
 
 /* Afterwards there is no /proc, and the loader's names begin at the new root. */
 static void before_chroot(const char *path) {
-    if (PROCESS->has_stopped || is_borrowing_memory() || !is_readable((uintptr_t)path)) {
+    if (PROCESS->has_stopped || is_vfork_child() || !is_readable((uintptr_t)path)) {
         return;
     }
     SignalMask mask = lock();
@@ -90,8 +90,8 @@ static void before_chroot(const char *path) {
 }
 
 static void give_up(StopCause cause) {
-    if (!is_borrowing_memory()) {
-        process_mark(STATE_EXITED);
+    if (!is_vfork_child()) {
+        process_set_state(STATE_EXITED);
         stop_recording(cause, 0);
         promotions_undo();
     }
@@ -112,11 +112,11 @@ static void before_call(Effect effect, uintptr_t *arguments) {
         process_exit();
         break;
     case BEGINS_EXIT:
-        process_mark(STATE_EXITED);
+        process_set_state(STATE_EXITED);
         break;
     case REPLACES_PROCESS:
         FUNCTIONS->exec_tried_at = ticks_now();
-        process_mark(STATE_REPLACED);
+        process_set_state(STATE_REPLACED);
         block_bus_errors_for_exec();
         break;
     case CONTROLS_PROCESS:
@@ -290,7 +290,7 @@ static void divert(Effect effect, uintptr_t *arguments) {
 }
 
 /* Called by a stub, with the call's register arguments. Returns the function to go on to. */
-IMAGE_WIDE uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
+WEAK_HIDDEN uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
     uintptr_t original = FUNCTIONS->originals[index];
     Effect effect = WATCHED[index].effect;
     bool is_numbered = effect == CALLS_BY_NUMBER;

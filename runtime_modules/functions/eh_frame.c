@@ -248,8 +248,8 @@ static bool interpret(Interpreter *state, const uint8_t *cursor, const uint8_t *
 }
 
 /* Finds the function around `pc` and the step to its caller. False if no entry covers it. */
-RARE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, Interpreter *state,
-                                   Range *function, Step *step) {
+NOINLINE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, Interpreter *state,
+                                       Range *function, Step *step) {
     const uint8_t *cursor = find_entry(tables, pc);
     uint64_t length = cursor ? read_fixed(&cursor, 4) : 0;
     if (length == 0 || length == UINT32_MAX) {

@@ -41,9 +41,9 @@ __attribute__((no_sanitize_address)) static void scan_words(Object *object, Rang
 }
 
 /* For this image's object, once. Needs the lock. */
-RARE static void find_entry_points(Object *object) {
+NOINLINE static void find_entry_points(Object *object) {
     object->entry_points =
-        allocate(UNDER_LOCK, entry_point_number(object, object->code.end) / 8 + 1);
+        allocate(PROCESS_ALLOCATOR, entry_point_number(object, object->code.end) / 8 + 1);
     const Elf64_Phdr *segments = (const Elf64_Phdr *)((char *)&__ehdr_start + __ehdr_start.e_phoff);
     for (int i = 0; object->entry_points && i < __ehdr_start.e_phnum; i++) {
         uintptr_t start = object->bias + segments[i].p_vaddr;
@@ -61,7 +61,7 @@ RARE static void find_entry_points(Object *object) {
 /* For a function of this image. Needs the lock. */
 static bool must_check_owner(const Frame *frame) {
     Object *object = frame->object;
-    if (!PROCESS->has_strangers) {
+    if (!PROCESS->has_unseen_threads) {
         return false;
     }
     if (!object->entry_points) {

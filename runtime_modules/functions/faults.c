@@ -70,7 +70,7 @@ static bool recover_from_violation(void *context) {
     }
     bool is_in_hook = object && within(object->runtime_code[1], *pc);
     size_t size = is_in_hook ? 0 : size_of_gs_use(object, code);
-    if ((!is_in_hook && !size) || !seat_is_foreign()) {
+    if ((!is_in_hook && !size) || !program_has_set_gs_base()) {
         return false;
     }
     bool may_hold_lock = !is_in_hook && is_runtime_code(*pc);

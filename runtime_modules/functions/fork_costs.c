@@ -8,14 +8,14 @@ enum { MANY_FORKS = 32 };
 static void take_hints(void) {
     FileHeader *header = PROCESS->file.header;
     SignalMask mask = lock();
-    FUNCTIONS->hints_taken = OBSERVE(header->hint_count);
+    FUNCTIONS->hints_taken = LOAD_ACQUIRE(header->hint_count);
     for (size_t i = 0; i < HINT_CAPACITY; i++) {
-        uint64_t hint = OBSERVE(header->hints[i]);
+        uint64_t hint = LOAD_ACQUIRE(header->hints[i]);
         for (const Object *object = PROCESS->objects; hint && object; object = object->next) {
             uintptr_t pc = object->bias + hint % ((uint64_t)1 << HINT_OBJECT_SHIFT);
-            if (object->stays && object->facts.id == hint >> HINT_OBJECT_SHIFT &&
+            if (object->is_known_mapped && object->record_fields.id == hint >> HINT_OBJECT_SHIFT &&
                 within(object->code, pc)) {
-                rule_at(UNDER_LOCK, pc);
+                rule_at(PROCESS_ALLOCATOR, pc);
             }
         }
     }

@@ -45,7 +45,7 @@ static void functions_thread_started(Thread *thread, bool is_inherited) {
 
 static bool functions_start_process(void) {
     SignalMask mask = lock();
-    Functions *functions = allocate(UNDER_LOCK, sizeof(Functions));
+    Functions *functions = allocate(PROCESS_ALLOCATOR, sizeof(Functions));
     Frame *unknown_callers = frame_create_named("marker", "[unknown callers]");
     unlock(mask);
     if (!functions || !unknown_callers) {
@@ -60,8 +60,8 @@ static bool functions_start_process(void) {
     functions->errno_location = __errno_location;
     FUNCTIONS = functions;
     if (!resident_prepare()) {
-        PROCESS->has_strangers = true;
-        doubt(DOUBT_NO_SAMPLER);
+        PROCESS->has_unseen_threads = true;
+        add_warning(WARNING_NO_SAMPLER);
         return true;
     }
     sampler_install();
@@ -70,8 +70,8 @@ static bool functions_start_process(void) {
     PROCESS->undo_promotions = RESIDENT(promotions_undo_locked);
     PROCESS->before_fork = RESIDENT(spare_child_work);
     PROCESS->thread_started = RESIDENT(functions_thread_started);
-    if (thread_if_adopted()) {
-        functions_thread_started(thread_if_adopted(), false);
+    if (thread_if_bound()) {
+        functions_thread_started(thread_if_bound(), false);
     }
     return true;
 }
@@ -89,7 +89,7 @@ static bool functions_start(void) {
         unlock(mask);
     }
     if (!sleds_connect(IMAGE.object->code)) {
-        doubt(DOUBT_NO_HOOKS);
+        add_warning(WARNING_NO_HOOKS);
     }
     return true;
 }

@@ -52,11 +52,11 @@ static void put_front(int number, const SignalAction *action) {
 static void front_if_needed(int number) {
     SignalAction action;
     if (kernel_action(number, NULL, &action) == 0 && needs_front(number, &action) &&
-        !is_borrowing_memory()) {
+        !is_vfork_child()) {
         SignalMask mask = lock();
         /* A Go library that is loaded later takes the kernel's signal stack for the thread's. */
         const Object *object =
-            is_default(&action) ? NULL : object_at(UNDER_LOCK, (uintptr_t)action.handler);
+            is_default(&action) ? NULL : object_at(PROCESS_ALLOCATOR, (uintptr_t)action.handler);
         if (!object || !object->is_go) {
             put_front(number, &action);
         }
@@ -154,7 +154,8 @@ static bool blocks_bus_errors(const Thread *thread, SignalMask kernel_mask) {
 }
 
 /* True if the signal is not for the program's handler, or not yet. */
-RARE static bool is_dealt_with(int number, siginfo_t *info, void *context, const Thread *thread) {
+NOINLINE static bool is_dealt_with(int number, siginfo_t *info, void *context,
+                                   const Thread *thread) {
     if (recover(number, info, context)) {
         if (program_action(number)->flags & (uint32_t)SA_RESETHAND) {
             put_front(number, program_action(number));
@@ -173,7 +174,7 @@ RARE static bool is_dealt_with(int number, siginfo_t *info, void *context, const
     return false;
 }
 
-IMAGE_WIDE __attribute__((no_sanitize_address)) void
+WEAK_HIDDEN __attribute__((no_sanitize_address)) void
 __instrument_front(int number, siginfo_t *info, void *context, const char *stack_pointer) {
     const SignalAction *action = program_action(number);
     char *frame = signal_frame_of(info, context);

@@ -3,45 +3,47 @@
 
 enum { SHORTCUT_GROWTH = 8, MOST_SHORTCUTS = 4096 };
 
-_Static_assert(MOST_SHORTCUTS * sizeof(Shortcut) <= 1 << (32 - SHORTCUT_SHIFT), "hooks_layout.h");
+_Static_assert(MOST_SHORTCUTS * sizeof(CallCacheEntry) <= 1 << (32 - SHORTCUT_SHIFT),
+               "hooks_layout.h");
 
 static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
-    uintptr_t size = round_down(thread->top->anchor - (uintptr_t)hook_stack, sizeof(uintptr_t));
+    uintptr_t size =
+        round_down(thread->top->stack_address - (uintptr_t)hook_stack, sizeof(uintptr_t));
     return hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
 }
 
-static Shortcut *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
+static CallCacheEntry *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
-    uintptr_t offset = (uint32_t)key * HASH_MULTIPLIER >> SHORTCUT_SHIFT & thread->shortcut_mask;
-    return (Shortcut *)((char *)thread->shortcuts + offset);
+    uintptr_t offset = (uint32_t)key * HASH_MULTIPLIER >> SHORTCUT_SHIFT & thread->call_cache_mask;
+    return (CallCacheEntry *)((char *)thread->call_cache + offset);
 }
 
-/* The larger table starts empty. The lock keeps threads_forget_sites() out meanwhile. */
-RARE static void shortcuts_grow(Thread *thread) {
-    size_t count = SHORTCUT_GROWTH * shortcut_count(thread);
+/* The larger table starts empty. The lock keeps call_caches_clear() out meanwhile. */
+NOINLINE static void shortcuts_grow(Thread *thread) {
+    size_t count = SHORTCUT_GROWTH * call_cache_size(thread);
     SignalMask mask = lock();
-    Shortcut *table = allocate(UNDER_LOCK, count * sizeof(Shortcut));
+    CallCacheEntry *table = allocate(PROCESS_ALLOCATOR, count * sizeof(CallCacheEntry));
     if (table) {
-        thread->shortcuts = table;
-        thread->shortcut_mask = (count - 1) * sizeof(Shortcut);
+        thread->call_cache = table;
+        thread->call_cache_mask = (count - 1) * sizeof(CallCacheEntry);
     }
-    thread->shortcut_misses = 0;
+    thread->call_cache_misses = 0;
     unlock(mask);
 }
 
 static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
-    Shortcut *shortcut = shortcut_for(thread, hook_stack);
+    CallCacheEntry *shortcut = shortcut_for(thread, hook_stack);
     bool evicts = shortcut->site && shortcut->node != node;
-    if (evicts && shortcut_count(thread) < MOST_SHORTCUTS &&
-        ++thread->shortcut_misses > shortcut_count(thread)) {
+    if (evicts && call_cache_size(thread) < MOST_SHORTCUTS &&
+        ++thread->call_cache_misses > call_cache_size(thread)) {
         shortcuts_grow(thread);
         shortcut = shortcut_for(thread, hook_stack);
     }
-    PUBLISH(shortcut->site, 0);
+    STORE_RELEASE(shortcut->site, 0);
     shortcut->caller = caller_key(thread, hook_stack);
     shortcut->parent = thread->top->node;
     shortcut->node = node;
-    PUBLISH(shortcut->site, hook_stack[0]);
+    STORE_RELEASE(shortcut->site, hook_stack[0]);
 }
 
 /* Charges the time so far, then ends every timed call above `survivor`. */
@@ -52,7 +54,7 @@ static void end_calls_above(Thread *thread, Activation *survivor, uint64_t now) 
     }
     stack_charge(thread, running, now);
     for (; thread->top > survivor; thread->top--) {
-        if (thread->top->anchor & ANCHOR_PROBED) {
+        if (thread->top->stack_address & STACK_ADDRESS_PROBED) {
             probe_finish(thread->top, now);
         }
     }
@@ -61,8 +63,9 @@ static void end_calls_above(Thread *thread, Activation *survivor, uint64_t now) 
 static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack, uintptr_t fp,
                        uint64_t now) {
     uintptr_t pushed = bytes_pushed_at(hook_stack[0]);
-    const uintptr_t *anchor = (const uintptr_t *)((uintptr_t)(hook_stack + 1) + pushed);
-    Walk walk = walk_from(thread, cursor_after_call(*anchor, (uintptr_t)(anchor + 1), fp), 0);
+    const uintptr_t *stack_address = (const uintptr_t *)((uintptr_t)(hook_stack + 1) + pushed);
+    Walk walk =
+        walk_from(thread, cursor_after_call(*stack_address, (uintptr_t)(stack_address + 1), fp), 0);
     end_calls_above(thread, walk.survivor, now);
 
     Node *caller = walk_node(thread, walk, false);
@@ -73,13 +76,13 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     }
     node->record->calls++;
     bool is_in_haste = must_judge_quickly(now);
-    if (walk.depth == 0 && !pushed && (frame->verdicts || !is_in_haste)) {
+    if (walk.depth == 0 && !pushed && (frame->times_kept || !is_in_haste)) {
         remember_shortcut(thread, hook_stack, node);
     } else if (walk.depth && !(thread->walk[0]->flags & FRAME_COUNTED) &&
                !frame->called_from_outside) {
         frame->called_from_outside = true;
     }
-    Activation *call = stack_push(thread, node, (uintptr_t)anchor);
+    Activation *call = stack_push(thread, node, (uintptr_t)stack_address);
     thread->charged_at = ticks_now(); /* the work above is nobody's time */
     if (call && PROCESS->mode != MODE_EXACT) {
         consider_probe(thread, call, thread->charged_at - now, walk.depth, is_in_haste);
@@ -87,24 +90,24 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
 }
 
 /* For a handler that broke into the runtime, and a thread that has no state. */
-RARE static void count_without_thread(uintptr_t site_end) {
+NOINLINE static void count_without_thread(uintptr_t site_end) {
     const Rule *rule = rule_known_in(IMAGE.object, site_end - 1);
     if (!rule && !PROCESS->has_stopped) {
         SignalMask mask = lock();
-        rule = rule_at(UNDER_LOCK, site_end - 1);
+        rule = rule_at(PROCESS_ALLOCATOR, site_end - 1);
         unlock(mask);
     }
     if (rule) {
         frame_count_shared(rule->frame);
     } else {
-        doubt(DOUBT_RECORDS_LOST);
+        add_warning(WARNING_RECORDS_LOST);
     }
 }
 
 static void count_call(Thread *thread, Frame *frame) {
-    uint64_t *count = count_of(thread, frame);
+    uint64_t *count = call_count_of(thread, frame);
     if (count) {
-        increment_own(count);
+        increment_signal_safe(count);
     }
     if (thread->countdown < 0) {
         schedule_probe(thread); /* a probe brought the call here */
@@ -112,53 +115,53 @@ static void count_call(Thread *thread, Frame *frame) {
 }
 
 /* `hook_stack` points to the hook's return address: the end of its site. */
-IMAGE_WIDE void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
+WEAK_HIDDEN void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
     if (PROCESS->has_stopped) {
         return;
     }
     uint64_t now = ticks_now();
     uintptr_t site_end = hook_stack[0];
     Thread *thread = thread_current();
-    if (!thread || !thread_claim(thread, (uintptr_t)hook_stack)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)hook_stack)) {
         count_without_thread(site_end);
         return;
     }
     const Rule *rule = rule_at(&thread->allocator, site_end - 1);
     if (!rule) {
-        doubt(DOUBT_RECORDS_LOST);
+        add_warning(WARNING_RECORDS_LOST);
     } else if (rule->frame->is_too_small && demote(rule->frame, site_end)) {
         count_call(thread, rule->frame);
     } else {
         note_function_called(rule->frame);
         begin_call(thread, rule->frame, hook_stack, fp, now);
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
-IMAGE_WIDE void __instrument_leave(const uintptr_t *hook_stack) {
+WEAK_HIDDEN void __instrument_leave(const uintptr_t *hook_stack) {
     if (PROCESS->has_stopped) {
         return;
     }
     uint64_t now = ticks_now();
     Thread *thread = thread_current();
-    if (!thread || !thread_claim(thread, (uintptr_t)hook_stack)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)hook_stack)) {
         return;
     }
-    uintptr_t anchor = (uintptr_t)(hook_stack + 1);
+    uintptr_t stack_address = (uintptr_t)(hook_stack + 1);
     Activation *call = thread->top;
-    while (anchor_of(call) < anchor) {
+    while (stack_address_of(call) < stack_address) {
         call--;
     }
-    if (anchor_of(call) == anchor) {
+    if (stack_address_of(call) == stack_address) {
         if (call != thread->top) {
             end_calls_above(thread, call, now);
         }
         stack_charge(thread, call->node, now);
         end_calls_above(thread, call - 1, now);
-    } else if (call != thread->top && within(thread->stack, anchor) &&
-               within(thread->stack, anchor_of(thread->top))) {
+    } else if (call != thread->top && within(thread->stack, stack_address) &&
+               within(thread->stack, stack_address_of(thread->top))) {
         /* After a longjmp. Left there, they would send every unpatched exit this way. */
         end_calls_above(thread, call, now);
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }

@@ -10,9 +10,9 @@ typedef struct {
 } ThreadStart;
 
 static void adopt_new_thread(const Launch *launch) {
-    seat_leave(); /* that of an ended thread with the same thread pointer */
+    thread_state_unbind(); /* that of an ended thread with the same thread pointer */
     SignalMask mask = block_signals();
-    Thread *thread = thread_adopt(launch->stack_top);
+    Thread *thread = thread_attach(launch->stack_top);
     if (thread) {
         thread->blocked_with_bus_errors = launch->blocked_with_bus_errors;
         /* The timer of another process cannot be deleted from this one. */
@@ -22,37 +22,37 @@ static void adopt_new_thread(const Launch *launch) {
 }
 
 /* Runs first in a new thread, and returns what the program asked it to run. */
-IMAGE_WIDE ThreadStart __instrument_thread_begin(Launch *launch) {
+WEAK_HIDDEN ThreadStart __instrument_thread_begin(Launch *launch) {
     ThreadStart start = {launch->routine, launch->argument};
     if (launch->stack_top && !(launch->clone_flags & CLONE_VM)) {
         process_continue_in_child();
     } else if (!PROCESS->has_stopped) {
         adopt_new_thread(launch);
     }
-    PUBLISH(launch->is_taken, false);
+    STORE_RELEASE(launch->is_taken, false);
     return start;
 }
 
 static Launch *launch_take(void) {
     const int most_tries = 64; /* one for a thread that failed to start stays taken */
-    Launch *launch = OBSERVE(FUNCTIONS->launches);
+    Launch *launch = LOAD_ACQUIRE(FUNCTIONS->launches);
     for (int i = 0; launch && i < most_tries; i++, launch = launch->next) {
-        if (REPLACE(launch->is_taken, false, true)) {
+        if (COMPARE_AND_SWAP(launch->is_taken, false, true)) {
             return launch;
         }
     }
     SignalMask mask = lock();
-    launch = allocate(UNDER_LOCK, sizeof(Launch));
+    launch = allocate(PROCESS_ALLOCATOR, sizeof(Launch));
     if (launch) {
         *launch = (Launch){.next = FUNCTIONS->launches, .is_taken = true};
-        PUBLISH(FUNCTIONS->launches, launch);
+        STORE_RELEASE(FUNCTIONS->launches, launch);
     }
     unlock(mask);
     return launch;
 }
 
 static void launch_fill(Launch *launch, uintptr_t *routine, uintptr_t *argument) {
-    const Thread *parent = thread_if_adopted();
+    const Thread *parent = thread_if_bound();
     launch->blocked_with_bus_errors = parent ? parent->blocked_with_bus_errors : 0;
     launch->routine = *routine;
     launch->argument = *argument;
@@ -81,7 +81,7 @@ static void divert_clone(uintptr_t *arguments) {
         return; /* pthread_create is calling */
     }
     process_notice_fork();
-    if (shares_memory && !(flags & CLONE_SETTLS) && seat_share()) {
+    if (shares_memory && !(flags & CLONE_SETTLS) && thread_pointer_mark_shared()) {
         return;
     }
     uintptr_t top = arguments[1];
@@ -102,8 +102,8 @@ static long wrap_fork(long a, long b, long c, long d, long e, LibraryCall origin
 
 /* libc starts a thread of its own for these, unseen, and takes the sampler's signal for it. */
 static long wrap_thread_user(long a, long b, long c, long d, long e, LibraryCall original) {
-    if (!PROCESS->has_strangers) {
-        PROCESS->has_strangers = true;
+    if (!PROCESS->has_unseen_threads) {
+        PROCESS->has_unseen_threads = true;
         promotions_undo();
     }
     long result = original(a, b, c, d, e);

@@ -10,18 +10,19 @@ static const void *host_of(uintptr_t address) {
 
 /* The innermost call that longjmp has not ended. Inlined functions have hooks too, and share the
  * stack frame and the call site of their host. */
-static Activation *running_call(Thread *thread, const Frame *frame, uintptr_t anchor,
+static Activation *running_call(Thread *thread, const Frame *frame, uintptr_t stack_address,
                                 uintptr_t call_site) {
     Activation *call = thread->top;
-    while (call->anchor < anchor ||
-           (call->anchor == anchor && call->node->frame->object && call->call_site != call_site)) {
+    while (call->stack_address < stack_address ||
+           (call->stack_address == stack_address && call->node->frame->object &&
+            call->call_site != call_site)) {
         call--;
     }
-    for (Activation *same = call; same->anchor == anchor; same--) {
+    for (Activation *same = call; same->stack_address == stack_address; same--) {
         call = same->node->frame == frame ? same - 1 : call; /* a loop has come round again */
     }
     /* An ended call may have had the smaller stack frame. */
-    const void *host = call->anchor == anchor ? NULL : host_of(call_site);
+    const void *host = call->stack_address == stack_address ? NULL : host_of(call_site);
     for (Activation *caller = call; host && caller > thread->bottom && caller->node->frame->object;
          caller--) {
         if (caller->host == host) {
@@ -41,31 +42,31 @@ static Frame *frame_of(Allocator *allocator, void *function) {
 /* For a handler that broke into a hook. */
 static void count_without_thread(void *function) {
     SignalMask mask = lock();
-    Frame *frame = frame_of(UNDER_LOCK, function);
+    Frame *frame = frame_of(PROCESS_ALLOCATOR, function);
     unlock(mask);
     if (frame) {
         frame_count_shared(frame);
     } else {
-        doubt(DOUBT_RECORDS_LOST);
+        add_warning(WARNING_RECORDS_LOST);
     }
 }
 
 /* The function's stack pointer, give or take a constant. */
 #define CALLERS_STACK round_down((uintptr_t)__builtin_dwarf_cfa(), sizeof(uintptr_t))
 
-IMAGE_WIDE void __cyg_profile_func_enter(void *function, void *call_site) {
-    if (!IMAGE.home) {
+WEAK_HIDDEN void __cyg_profile_func_enter(void *function, void *call_site) {
+    if (!IMAGE.base_block) {
         return;
     }
     Thread *thread = thread_current();
-    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         count_without_thread(function);
         return;
     }
     Frame *frame = frame_of(&thread->allocator, function);
     if (!frame) {
-        doubt(DOUBT_RECORDS_LOST);
-        thread_release(thread);
+        add_warning(WARNING_RECORDS_LOST);
+        thread_clear_busy(thread);
         return;
     }
     frame_add_flag(frame, FRAME_COUNTED);
@@ -82,22 +83,22 @@ IMAGE_WIDE void __cyg_profile_func_enter(void *function, void *call_site) {
     } else {
         frame_count_shared(frame);
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
 /* The stack pointer is no guide here: alloca lowers it, and the hook may be a tail call. */
-IMAGE_WIDE void __cyg_profile_func_exit(void *function, void *call_site) {
-    Thread *thread = IMAGE.home ? thread_current() : NULL;
-    if (!thread || !thread_claim(thread, (uintptr_t)&thread)) {
+WEAK_HIDDEN void __cyg_profile_func_exit(void *function, void *call_site) {
+    Thread *thread = IMAGE.base_block ? thread_current() : NULL;
+    if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         return;
     }
     (void)call_site;
-    Activation *call = open_region(thread, frame_of(&thread->allocator, function));
+    Activation *call = find_open_region(thread, frame_of(&thread->allocator, function));
     if (call) {
         stack_charge(thread, thread->top->node, ticks_now());
         thread->top = call - 1;
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
 }
 
 static bool functions_start(void) {

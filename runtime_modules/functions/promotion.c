@@ -39,26 +39,27 @@ static void give_counter(Frame *frame, bool is_open) {
     if (is_open && !guard && site_is_replaceable(site_end)) {
         site_count(site_end, offset);
     } else {
-        PUBLISH(*(guard ? guard : shadow_word(frame->object, site_end)), counter_operand(offset));
+        STORE_RELEASE(*(guard ? guard : shadow_word(frame->object, site_end)),
+                      counter_operand(offset));
     }
 }
 
-RARE static void promote_waiting(Object *object) {
+NOINLINE static void promote_waiting(Object *object) {
     SignalMask mask = lock();
-    PUBLISH(object->waiting_count, 0);
+    STORE_RELEASE(object->waiting_count, 0);
     Frame *batch = __atomic_exchange_n(&object->waiting, NULL, __ATOMIC_ACQUIRE);
     batch = PROCESS->has_stopped ? NULL : batch;
     Range text = text_of(batch);
     bool is_open = batch && text_open(text);
     if (batch && !is_open && MAY_PATCH) {
-        doubt(DOUBT_NO_PATCHING);
+        add_warning(WARNING_NO_PATCHING);
     }
     while (batch) {
         Frame *frame = batch;
         batch = frame->next_promoted;
         frame->next_promoted = object->promoted;
         object->promoted = frame;
-        PUBLISH(frame->promotion, PROMOTED);
+        STORE_RELEASE(frame->promotion, PROMOTED);
         give_counter(frame, is_open);
         if (is_open) {
             exits_disconnect(extent_of(frame));
@@ -71,7 +72,7 @@ RARE static void promote_waiting(Object *object) {
 }
 
 /* For a function that was promoted when it was only warm, and got no counter then. */
-RARE static void promote_again(Frame *frame) {
+NOINLINE static void promote_again(Frame *frame) {
     SignalMask mask = lock();
     Range site = {site_of(frame) - SITE_SIZE, site_of(frame)};
     if (frame->promotion == PROMOTED && !PROCESS->has_stopped) {
@@ -88,26 +89,26 @@ static void promote(Frame *frame, bool is_hot) {
     Object *object = frame->object;
     bool turns_hot = is_hot && !frame->is_hot;
     frame->is_hot |= is_hot;
-    if (REPLACE(frame->promotion, NOT_PROMOTED, WAITING)) {
+    if (COMPARE_AND_SWAP(frame->promotion, NOT_PROMOTED, WAITING)) {
         do {
-            frame->next_promoted = OBSERVE(object->waiting);
-        } while (!REPLACE(object->waiting, frame->next_promoted, frame));
-        NEXT_NUMBER(object->waiting_count);
+            frame->next_promoted = LOAD_ACQUIRE(object->waiting);
+        } while (!COMPARE_AND_SWAP(object->waiting, frame->next_promoted, frame));
+        ATOMIC_INCREMENT(object->waiting_count);
     }
-    if (OBSERVE(frame->promotion) == PROMOTED) {
+    if (LOAD_ACQUIRE(frame->promotion) == PROMOTED) {
         if (turns_hot) {
             promote_again(frame);
         }
-    } else if (is_hot || OBSERVE(object->waiting_count) >= PROMOTION_BATCH) {
+    } else if (is_hot || LOAD_ACQUIRE(object->waiting_count) >= PROMOTION_BATCH) {
         promote_waiting(object);
     }
 }
 
 /* The entry hook calls this now and then, after it has counted a call. */
-IMAGE_WIDE void __instrument_promote(const uintptr_t *hook_stack) {
+WEAK_HIDDEN void __instrument_promote(const uintptr_t *hook_stack) {
     const Rule *rule = rule_known_in(IMAGE.object, hook_stack[0] - 1);
-    const Thread *thread = thread_if_adopted();
-    const uint64_t *count = rule && thread ? count_if_any(thread, rule->frame) : NULL;
+    const Thread *thread = thread_if_bound();
+    const uint64_t *count = rule && thread ? call_count_if_any(thread, rule->frame) : NULL;
     if (count) {
         promote(rule->frame, *count >= PROMOTION_PERIOD);
     }
@@ -118,8 +119,8 @@ static void promotions_forget(Object *object) {
     while (object->promoted) {
         Frame *frame = object->promoted;
         object->promoted = frame->next_promoted;
-        PUBLISH(*shadow_word(object, site_of(frame)), ~(int32_t)frame->id);
-        PUBLISH(frame->promotion, NOT_PROMOTED);
+        STORE_RELEASE(*shadow_word(object, site_of(frame)), ~(int32_t)frame->id);
+        STORE_RELEASE(frame->promotion, NOT_PROMOTED);
     }
 }
 
@@ -132,7 +133,7 @@ static bool promotions_undo_in(Object *object) {
         uintptr_t site_end = site_of(frame);
         int32_t *guard = guard_of(site_end, object->code);
         if (guard) {
-            PUBLISH(*guard, 0);
+            STORE_RELEASE(*guard, 0);
         } else if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
             is_undone = is_open;
             if (is_open) {

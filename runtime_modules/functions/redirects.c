@@ -29,7 +29,7 @@ static int find_basic_functions(Loaded *loaded, size_t size, void *found) {
 static uintptr_t find_go_exit(void) {
     uintptr_t start = (uintptr_t)_cgo_topofstack;
     SignalMask mask = lock();
-    const Object *object = object_at(UNDER_LOCK, start);
+    const Object *object = object_at(PROCESS_ALLOCATOR, start);
     unlock(mask);
     uintptr_t end = object ? smaller(object->code.end, start + GO_SEARCH_BYTES) : 0;
     for (uintptr_t at = start; at + sizeof(GO_EXIT) <= end; at++) {
@@ -64,7 +64,7 @@ static bool is_alias(const uintptr_t *functions, Watch index) {
 static void detour_object(uintptr_t *functions, Watch first) {
     _Static_assert((WATCH_GO_EXIT + 1) * DETOUR_SIZE <= SMALLEST_PAGE, "one page of detours");
     SignalMask mask = lock();
-    const Object *object = object_at(UNDER_LOCK, functions[first]);
+    const Object *object = object_at(PROCESS_ALLOCATOR, functions[first]);
     unlock(mask);
     Range code = object ? object->code : (Range){0, 0};
     uint8_t *page = object ? map_near(functions[first]) : NULL;
@@ -145,7 +145,7 @@ static void redirect_definition(Editor *editor, size_t index) {
         return;
     }
     uintptr_t value = usual->st_value;
-    PUBLISH(FUNCTIONS->originals[index], loaded->dlpi_addr + value);
+    STORE_RELEASE(FUNCTIONS->originals[index], loaded->dlpi_addr + value);
     for (Elf64_Sym *symbol = NULL; (symbol = next_definition(loaded, name, symbol));) {
         if (symbol->st_value == value) {
             editor_store(editor, &symbol->st_value, stub_for(index) - loaded->dlpi_addr);
@@ -201,7 +201,7 @@ static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
 
 /* True if the program's calls of the watched functions will be seen. */
 static bool redirects_install(void) {
-    bool sees_all = MAY_PATCH && !PROCESS->has_strangers && install_detours();
+    bool sees_all = MAY_PATCH && !PROCESS->has_unseen_threads && install_detours();
     /* An app shares its process with all of Android's libraries, which are best left alone. */
     if (!sees_all && dl_iterate_phdr && !ON_ANDROID) {
         Binding binding = {0};
@@ -212,7 +212,7 @@ static bool redirects_install(void) {
     /* Before glibc 2.34, a library that can start threads may be loaded later. */
     bool can_start_threads = pthread_create || !__instrument_static_functions;
     if (can_start_threads && (!sees_all || !FUNCTIONS->originals[WATCH_pthread_create])) {
-        PROCESS->has_strangers = true;
+        PROCESS->has_unseen_threads = true;
     }
     return sees_all;
 }

@@ -19,7 +19,8 @@ static bool rule_compute(Allocator *allocator, Object *object, uintptr_t pc, Rul
 }
 
 static const Rule *rule_known_in(const Object *object, uintptr_t pc) {
-    const Rule *rule = OBSERVE(object->buckets) ? OBSERVE(bucket_of(object, pc)->rules) : NULL;
+    const Rule *rule =
+        LOAD_ACQUIRE(object->buckets) ? LOAD_ACQUIRE(bucket_of(object, pc)->rules) : NULL;
     while (rule && rule->address != pc - object->bias) {
         rule = rule->next;
     }
@@ -27,7 +28,7 @@ static const Rule *rule_known_in(const Object *object, uintptr_t pc) {
 }
 
 /* Two threads may add the same rule, which does no harm. */
-RARE static const Rule *rule_create(Allocator *allocator, uintptr_t pc) {
+NOINLINE static const Rule *rule_create(Allocator *allocator, uintptr_t pc) {
     Object *object = object_at(allocator, pc);
     Rule *rule = object ? allocate(allocator, sizeof(Rule)) : NULL;
     if (!rule || !rule_compute(allocator, object, pc, rule)) {
@@ -35,13 +36,13 @@ RARE static const Rule *rule_create(Allocator *allocator, uintptr_t pc) {
     }
     if (PROCESS->fork) {
         FileHeader *header = PROCESS->file.header;
-        uint64_t hint = (uint64_t)object->facts.id << HINT_OBJECT_SHIFT | rule->address;
-        PUBLISH(header->hints[NEXT_NUMBER(header->hint_count) % HINT_CAPACITY], hint);
+        uint64_t hint = (uint64_t)object->record_fields.id << HINT_OBJECT_SHIFT | rule->address;
+        STORE_RELEASE(header->hints[ATOMIC_INCREMENT(header->hint_count) % HINT_CAPACITY], hint);
     }
     CodeBucket *bucket = bucket_of(object, pc);
     do {
-        rule->next = OBSERVE(bucket->rules);
-    } while (!REPLACE(bucket->rules, rule->next, rule));
+        rule->next = LOAD_ACQUIRE(bucket->rules);
+    } while (!COMPARE_AND_SWAP(bucket->rules, rule->next, rule));
     return rule;
 }
 

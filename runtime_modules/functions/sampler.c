@@ -58,8 +58,8 @@ static void take_sample(Thread *thread, Cursor cursor) {
 static void yield_to_debugger(void) {
     static const struct itimerspec never;
     FUNCTIONS->may_sample = false;
-    doubt(DOUBT_NO_SAMPLER | DOUBT_DEBUGGED);
-    for (const Thread *thread = OBSERVE(PROCESS->threads); thread; thread = thread->next) {
+    add_warning(WARNING_NO_SAMPLER | WARNING_DEBUGGED);
+    for (const Thread *thread = LOAD_ACQUIRE(PROCESS->threads); thread; thread = thread->next) {
         if (thread->has_timer) {
             SYSCALL(timer_settime, thread->timer, 0, &never, 0);
         }
@@ -68,7 +68,7 @@ static void yield_to_debugger(void) {
 
 static bool is_at_breakpoint(uintptr_t pc) {
     const Object *object = object_last_seen_at(pc);
-    return object && object->image && object->stays &&
+    return object && object->image && object->is_known_mapped &&
            same_bytes((const void *)pc, BREAKPOINT, sizeof(BREAKPOINT));
 }
 
@@ -95,15 +95,15 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
                      *(const uintptr_t *)(saved + CONTEXT_SP),
                      *(const uintptr_t *)(saved + CONTEXT_FP), true,
                      HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
-    Thread *thread = thread_if_adopted();
+    Thread *thread = thread_if_bound();
     if (thread) {
         take_back_signal_stack(thread, &((ucontext_t *)context)->uc_stack, cursor.sp);
     }
     if (thread && is_at_breakpoint(cursor.pc)) {
         yield_to_debugger();
-    } else if (thread && !is_runtime_code(cursor.pc) && thread_claim(thread, cursor.sp)) {
+    } else if (thread && !is_runtime_code(cursor.pc) && thread_try_mark_busy(thread, cursor.sp)) {
         take_sample(thread, cursor);
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
 }
 
@@ -135,15 +135,15 @@ static bool timers_may_break_sleeps(void) {
 
 static void sampler_install(void) {
     const char *wish = SETTING("INSTRUMENT_SAMPLING");
-    Doubt obstacle = 0;
+    Warning obstacle = 0;
     if (!wish && PROCESS->is_debugged) {
-        obstacle = DOUBT_DEBUGGED;
+        obstacle = WARNING_DEBUGGED;
     } else if (!wish && timers_may_break_sleeps()) {
-        obstacle = DOUBT_OLD_KERNEL;
+        obstacle = WARNING_OLD_KERNEL;
     }
     FUNCTIONS->may_sample = wish ? !is_off(wish) : !obstacle;
     if (!FUNCTIONS->may_sample) {
-        doubt(DOUBT_NO_SAMPLER | obstacle);
+        add_warning(WARNING_NO_SAMPLER | obstacle);
     }
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
@@ -170,6 +170,6 @@ static void sampler_start_thread(Thread *thread, bool is_inherited) {
     thread->has_timer = can_stop && (is_inherited || take_signal()) &&
                         SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
     if (!thread->has_timer || SYSCALL(timer_settime, thread->timer, 0, &times, 0)) {
-        doubt(DOUBT_NO_SAMPLER);
+        add_warning(WARNING_NO_SAMPLER);
     }
 }

@@ -32,7 +32,7 @@ static bool may_kill(const Filter *filter, uint32_t number, uint8_t *holds) {
     /* A handler that cannot return ends the program too. */
     int32_t harmless = number == SYS_rt_sigreturn ? ACTION_LOG : ACTION_ERRNO;
     for (size_t at = 0; at < filter->length + 256u; at++) {
-        PUBLISH(holds[at], at ? 0 : HOLDS_OTHER);
+        STORE_RELEASE(holds[at], at ? 0 : HOLDS_OTHER);
     }
     for (uint32_t at = 0; at < filter->length; at++) {
         FilterStep step = filter->steps[at];
@@ -78,7 +78,7 @@ static bool is_valid(const Filter *filter) {
 
 /* Gives back all that it holds, and from then on makes no system call. */
 static void withdraw_from_sandbox(void) {
-    process_mark(STATE_EXITED);
+    process_set_state(STATE_EXITED);
     stop_recording(STOP_SECCOMP, 0);
     promotions_undo();
     handlers_withdraw();
@@ -89,25 +89,25 @@ static void withdraw_from_sandbox(void) {
 
 /* `filter` is null for strict mode. */
 static void before_seccomp(const Filter *filter) {
-    if ((filter && !is_valid(filter)) || is_borrowing_memory()) {
+    if ((filter && !is_valid(filter)) || is_vfork_child()) {
         return;
     }
     _Static_assert(sizeof(PROCESS->maps_buffer) >= FILTER_CAPACITY + 256, "room for may_kill()");
-    bool is_fatal[COUNT_OF(OWN_CALLS)];
+    bool is_fatal[COUNT_OF(RUNTIME_CALLS)];
     bool must_stop = !filter || PROCESS->has_stopped;
     SignalMask mask = lock();
-    for (size_t i = 0; filter && i < COUNT_OF(OWN_CALLS); i++) {
-        is_fatal[i] = may_kill(filter, OWN_CALLS[i].number, (uint8_t *)PROCESS->maps_buffer);
-        must_stop |= is_fatal[i] && OWN_CALLS[i].is_needed;
+    for (size_t i = 0; filter && i < COUNT_OF(RUNTIME_CALLS); i++) {
+        is_fatal[i] = may_kill(filter, RUNTIME_CALLS[i].number, (uint8_t *)PROCESS->maps_buffer);
+        must_stop |= is_fatal[i] && RUNTIME_CALLS[i].is_needed;
     }
     unlock(mask);
     if (must_stop) {
         withdraw_from_sandbox();
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(OWN_CALLS); i++) {
+    for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {
         if (is_fatal[i]) {
-            forbid(OWN_CALLS[i].number);
+            forbid(RUNTIME_CALLS[i].number);
         }
     }
 }

@@ -2,7 +2,7 @@
  * handlers.c. effects.c passes each the function that it stands in for, as a sixth argument. */
 #include "functions.h"
 
-#define UNUSED_ARGUMENT(name) __attribute__((unused)) long name
+#define UNUSED_ARGUMENT(name) MAYBE_UNUSED long name
 
 typedef long (*LibraryCall)(long, long, long, long, long);
 
@@ -45,7 +45,7 @@ static void *wrap_signal(int number, void *handler, UNUSED_ARGUMENT(c), UNUSED_A
 static long wrap_raw_sigaction(long call, int number, const SignalAction *action,
                                SignalAction *earlier, long size, LibraryCall original) {
     bool is_ours = number == SAMPLE_SIGNAL && FUNCTIONS->may_sample &&
-                   (!action || is_readable((uintptr_t)action)) && !is_borrowing_memory();
+                   (!action || is_readable((uintptr_t)action)) && !is_vfork_child();
     if (is_ours) {
         take_signal();
     }
@@ -78,7 +78,7 @@ static long change_signal_stack(const stack_t *wanted, stack_t *earlier) {
     if (wanted) {
         SignalMask mask = block_signals();
         long error = current.ss_flags & SS_ONSTACK ? -EPERM : SYSCALL(sigaltstack, wanted, 0);
-        Thread *thread = lent ? lent : thread_if_adopted();
+        Thread *thread = lent ? lent : thread_if_bound();
         if (!error && thread) {
             lend_signal_stack(thread);
         }
@@ -116,7 +116,7 @@ static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUS
     const SignalMask bit = signal_bit(SIGBUS);
     const SignalMask standard = signal_bit(FIRST_LIBC_SIGNAL) - 1;
     const SignalMask witnesses = standard & ~(bit | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
-    Thread *thread = thread_if_adopted();
+    Thread *thread = thread_if_bound();
     SignalMask before = kernel_mask();
     before |= blocks_bus_errors(thread, before) ? bit : 0;
     sigset_t allowed;
@@ -139,7 +139,7 @@ static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUS
 
 /* Most calls have nothing to do with SIGBUS, and need no wrapper. */
 static bool mask_concerns_us(const sigset_t *wanted) {
-    const Thread *thread = thread_if_adopted();
+    const Thread *thread = thread_if_bound();
     return thread && (thread->blocked_with_bus_errors ||
                       (wanted && *(const SignalMask *)wanted & signal_bit(SIGBUS)));
 }
@@ -147,7 +147,7 @@ static bool mask_concerns_us(const sigset_t *wanted) {
 /* The next program inherits the mask. */
 static void block_bus_errors_for_exec(void) {
     SignalMask bit = signal_bit(SIGBUS);
-    if (blocks_bus_errors(thread_if_adopted(), kernel_mask())) {
+    if (blocks_bus_errors(thread_if_bound(), kernel_mask())) {
         SYSCALL(rt_sigprocmask, SIG_BLOCK, &bit, 0, sizeof(SignalMask));
     }
 }

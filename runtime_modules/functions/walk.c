@@ -115,11 +115,12 @@ static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
 /* Passes over the timed calls that lie deeper than the walk, or on a stack it has left. */
 static void pass_finished_calls(Walker *walker, uintptr_t cfa) {
     const Thread *thread = walker->thread;
-    /* The anchor of a function without a stack frame is below the stack pointer. */
+    /* The stack address of a function without a stack frame is below the stack pointer. */
     uintptr_t floor = walker->cursor.sp - (cfa == walker->cursor.sp ? sizeof(uintptr_t) : 0);
     while (walker->candidate > thread->bottom) {
-        uintptr_t anchor = anchor_of(walker->candidate);
-        if (anchor >= floor && !(walker->on_own_stack && anchor >= thread->stack.end)) {
+        uintptr_t stack_address = stack_address_of(walker->candidate);
+        if (stack_address >= floor &&
+            !(walker->on_own_stack && stack_address >= thread->stack.end)) {
             return;
         }
         walker->candidate--;
@@ -129,13 +130,13 @@ static void pass_finished_calls(Walker *walker, uintptr_t cfa) {
 /* Whether the stack frame that ends at `cfa`, running `running`, is the candidate's. */
 static bool is_candidate(const Walker *walker, const Frame *running, uintptr_t cfa) {
     const Frame *timed = walker->candidate->node->frame;
-    uintptr_t anchor = anchor_of(walker->candidate);
+    uintptr_t stack_address = stack_address_of(walker->candidate);
     if (!timed->object) {
-        return anchor < cfa; /* a module's region, anchored at one of this frame's locals */
+        return stack_address < cfa; /* a module's region, anchored at one of this frame's locals */
     }
     /* A function's cold part has an unwind entry of its own, and no hook. */
     bool maybe_cold_part = running->object == timed->object && !(running->flags & FRAME_COUNTED);
-    return anchor + sizeof(uintptr_t) == cfa && (running == timed || maybe_cold_part);
+    return stack_address + sizeof(uintptr_t) == cfa && (running == timed || maybe_cold_part);
 }
 
 /* The walk met no timed call. On another stack, that says nothing about the thread's own. */
@@ -146,7 +147,7 @@ static Activation *last_plausible_call(Walker *walker) {
     }
     Range passed = {walker->started_at - OTHER_STACK_REACH, walker->cursor.sp};
     Activation *call = walker->thread->top;
-    while (within(passed, anchor_of(call))) {
+    while (within(passed, stack_address_of(call))) {
         call--;
     }
     return call;
@@ -170,7 +171,7 @@ static const Rule *rule_for(Thread *thread, const Cursor *cursor, Rule *scratch)
 /* Code that cannot be unwound belongs to the innermost timed region, if that one is opaque. */
 static bool is_in_opaque_region(Walker *walker) {
     pass_finished_calls(walker, 0);
-    return walker->candidate->node->frame->is_opaque;
+    return walker->candidate->node->frame->lacks_unwind_tables;
 }
 
 /* Leaves out the stack frames that end at or below `skip_below`. Changes no timed call. */
@@ -225,7 +226,7 @@ static inline Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below
  * cannot say where a sample found it. */
 static Node *walk_node(Thread *thread, Walk walk, bool is_sample) {
     Node *node = walk.survivor->node;
-    if (node->frame->is_opaque && walk.survivor->context && PROCESS->marked_node) {
+    if (node->frame->lacks_unwind_tables && walk.survivor->context && PROCESS->marked_node) {
         node = PROCESS->marked_node(walk.survivor, is_sample);
     }
     while (node && walk.depth > 0) {
@@ -239,7 +240,7 @@ static bool is_whole(const Thread *thread, Walk walk) {
 }
 
 static bool is_return_address(Thread *thread, uintptr_t address) {
-    for (const Object *object = OBSERVE(PROCESS->objects); object; object = object->next) {
+    for (const Object *object = LOAD_ACQUIRE(PROCESS->objects); object; object = object->next) {
         if (object->loaded && within(object->code, address) &&
             within(object->code, address - LONGEST_CALL)) {
             const Rule *rule = rule_at(&thread->allocator, address - 1);
@@ -263,9 +264,9 @@ static Cursor cursor_above(Thread *thread, const uintptr_t *slot, uintptr_t fp) 
 
 /* Generated code is often called through a generated wrapper, which cannot be unwound. Its return
  * address is the first word above it from which a whole walk follows. */
-static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
+static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t stack_address) {
     const Rule *rule = rule_at(&thread->allocator, cursor.pc - 1);
-    Walk walk = walk_from(thread, cursor, anchor);
+    Walk walk = walk_from(thread, cursor, stack_address);
     if (is_whole(thread, walk) || (rule && rule->step.cfa != CFA_UNKNOWN)) {
         return walk;
     }
@@ -279,13 +280,13 @@ static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t anchor) {
             }
         }
     }
-    return walk_from(thread, cursor, anchor);
+    return walk_from(thread, cursor, stack_address);
 }
 
-/* For core, when a module opens a region: the path of the function that holds `anchor`. */
-static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t anchor) {
+/* For core, when a module opens a region: the path of the function that holds `stack_address`. */
+static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t stack_address) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Walk walk = walk_past_wrapper(thread, cursor_above(thread, saved + 1, saved[0]), anchor);
+    Walk walk = walk_past_wrapper(thread, cursor_above(thread, saved + 1, saved[0]), stack_address);
     thread->top = walk.survivor;
     return walk_node(thread, walk, false);
 }

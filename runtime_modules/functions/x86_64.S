@@ -51,14 +51,14 @@
 .endm
 
 /* Leaves the calling thread's state in %rcx. Uses %rax. */
-.macro find_thread inactive, stranger
-    mov __instrument_image + IMAGE_HOME(%rip), %rcx
+.macro find_thread inactive, unbound
+    mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rcx
     test %rcx, %rcx
     jz \inactive
     mov %fs:0, %rax
-    cmp %gs:BADGE_OWNER(%rcx), %rax
-    jne \stranger
-    mov %gs:BADGE_THREAD(%rcx), %rcx
+    cmp %gs:BINDING_OWNER(%rcx), %rax
+    jne \unbound
+    mov %gs:BINDING_THREAD(%rcx), %rcx
 .endm
 
 /* Leaves the time in %rdx and the ticks since the last event in %rax. */
@@ -121,12 +121,12 @@ routine .globl, __fentry__
 .Lentry_no_counter:
     jz .Lentry_timed
     borrow_after 1, %rcx, %rdx
-    mov __instrument_image + IMAGE_HOME(%rip), %rcx
+    mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rcx
     jrcxz .Lcount_done
     mov %fs:0, %rdx
-    cmp %gs:BADGE_OWNER(%rcx), %rdx
+    cmp %gs:BINDING_OWNER(%rcx), %rdx
     jne .Lcount_slow
-    mov %gs:BADGE_THREAD(%rcx), %rcx
+    mov %gs:BINDING_THREAD(%rcx), %rcx
     not %eax /* the frame's number */
     mov %eax, %edx
     shr $COUNT_BLOCK_BITS, %edx
@@ -159,7 +159,7 @@ routine .globl, __fentry__
     mov %rsp, THREAD_BUSY(%rcx)
 
     mov THREAD_TOP(%rcx), %rsi
-    mov ACTIVATION_ANCHOR(%rsi), %rdx
+    mov ACTIVATION_STACK_ADDRESS(%rsi), %rdx
     sub %rsp, %rdx
     and $-8, %rdx
     rol $FRAME_SIZE_ROTATION, %rdx
@@ -169,20 +169,20 @@ routine .globl, __fentry__
     add ACTIVATION_NODE(%rsi), %edi
     imul $HASH_MULTIPLIER, %edi, %edi
     shr $SHORTCUT_SHIFT, %edi
-    and THREAD_SHORTCUT_MASK(%rcx), %edi
-    add THREAD_SHORTCUTS(%rcx), %rdi
-    cmp SHORTCUT_SITE(%rdi), %rax
+    and THREAD_CALL_CACHE_MASK(%rcx), %edi
+    add THREAD_CALL_CACHE(%rcx), %rdi
+    cmp CALL_CACHE_SITE(%rdi), %rax
     jne .Lentry_release
-    cmp SHORTCUT_CALLER(%rdi), %rdx
+    cmp CALL_CACHE_CALLER(%rdi), %rdx
     jne .Lentry_release
     mov ACTIVATION_NODE(%rsi), %rdx
-    cmp SHORTCUT_PARENT(%rdi), %rdx
+    cmp CALL_CACHE_PARENT(%rdi), %rdx
     jne .Lentry_release
     cmp THREAD_LAST_SLOT(%rcx), %rsi
     je .Lentry_release
     decq THREAD_COUNTDOWN(%rcx)
     js .Lentry_release
-    mov SHORTCUT_NODE(%rdi), %rdi
+    mov CALL_CACHE_NODE(%rdi), %rdi
 
     read_interval .Lentry_release
     mov %rdx, THREAD_CHARGED_AT(%rcx)
@@ -193,7 +193,7 @@ routine .globl, __fentry__
     incq NODE_RECORD_CALLS(%rdx)
     add $ACTIVATION_SIZE, %rsi
     lea 8(%rsp), %rax
-    mov %rax, ACTIVATION_ANCHOR(%rsi)
+    mov %rax, ACTIVATION_STACK_ADDRESS(%rsi)
     mov %rdi, ACTIVATION_NODE(%rsi)
     mov %rsi, THREAD_TOP(%rcx)
     movq $0, THREAD_BUSY(%rcx)
@@ -213,24 +213,24 @@ end_routine __fentry__
 
 #define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
 
-/* Ends the innermost timed call if its anchor is `anchor` bytes above the stack pointer, and
+/* Ends the innermost timed call if its stack address is `stack_address` bytes above the stack pointer, and
  * returns. Falls through, with all given back, for a case that needs C. */
-.macro end_call_and_return anchor
+.macro end_call_and_return stack_address
     borrow %rax
-    mov __instrument_image + IMAGE_HOME(%rip), %rax
+    mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rax
     test %rax, %rax
     jz 7f
     /* A thread with another's block has no timed call, so either answer is right for it. */
     mov %gs:X86_64_THREAD_IN_BLOCK + THREAD_TOP(%rax), %rax
-    mov ACTIVATION_ANCHOR(%rax), %rax
-    sub $\anchor + 8, %rax
+    mov ACTIVATION_STACK_ADDRESS(%rax), %rax
+    sub $\stack_address + 8, %rax
     cmp %rsp, %rax
     jb 8f
     give_back %rax /* the function is not timed */
     ret
 
 7:  give_back %rax
-    .if \anchor
+    .if \stack_address
         jmp __instrument_inactive
     .else
         ret /* it has no site to remove: its function's entry hook does that */
@@ -241,12 +241,12 @@ end_routine __fentry__
     cmpq $0, THREAD_BUSY(%rcx)
     jne 2f
     /* As deep as an entry hook's mark, or the next one would pass for a signal handler's. */
-    lea \anchor - 8(%rsp), %rax
+    lea \stack_address - 8(%rsp), %rax
     mov %rax, THREAD_BUSY(%rcx)
 
     mov THREAD_TOP(%rcx), %rsi
-    lea \anchor(%rsp), %rax
-    cmp ACTIVATION_ANCHOR(%rsi), %rax
+    lea \stack_address(%rsp), %rax
+    cmp ACTIVATION_STACK_ADDRESS(%rsi), %rax
     jne 5f
     read_interval 5f
     mov %rdx, THREAD_CHARGED_AT(%rcx)

@@ -143,7 +143,7 @@ static bool site_has_neighbour(uintptr_t site_end, Range code) {
 
 /* How an instruction names the inline counter at `offset`. */
 static int32_t counter_operand(size_t offset) {
-    return (int32_t)(uintptr_t)(counters_in(PROCESS->home) + offset);
+    return (int32_t)(uintptr_t)(counters_in(PROCESS->base_block) + offset);
 }
 
 static void site_count(uintptr_t site_end, size_t offset) {

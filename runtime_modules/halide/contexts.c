@@ -5,7 +5,7 @@
 enum { NS_PER_THRESHOLD_UNIT = 30 };
 
 static Pipeline *pipeline_search(uint64_t id) {
-    Pipeline *pipeline = OBSERVE(PROCESS->pipelines[hash_of(id, PIPELINE_BUCKETS)]);
+    Pipeline *pipeline = LOAD_ACQUIRE(PROCESS->pipelines[hash_of(id, PIPELINE_BUCKETS)]);
     while (pipeline && pipeline->id != id) {
         pipeline = pipeline->next;
     }
@@ -22,7 +22,7 @@ static Frame *site_frame_create(uint64_t id, uint32_t site) {
     Frame *frame = frame_create_named(HALIDE_MODULE, buffer);
     if (frame) {
         frame->flags = FRAME_COUNTED;
-        frame->is_opaque = true;
+        frame->lacks_unwind_tables = true;
     }
     return frame;
 }
@@ -32,9 +32,11 @@ static Pipeline *pipeline_create(const HalideRun *run) {
     const char *description = (const char *)run->description;
     uint32_t layout[HALIDE_LAYOUT_SIZE];
     const char *parents = halide_read_layout(description, layout);
-    Pipeline *pipeline = allocate(UNDER_LOCK, sizeof(Pipeline) + layout[HALIDE_SITE_COUNT] *
-                                                                     sizeof(pipeline->sites[0]));
-    if (!pipeline || !(pipeline->description = allocate(UNDER_LOCK, length_of(description) + 1))) {
+    Pipeline *pipeline =
+        allocate(PROCESS_ALLOCATOR,
+                 sizeof(Pipeline) + layout[HALIDE_SITE_COUNT] * sizeof(pipeline->sites[0]));
+    if (!pipeline ||
+        !(pipeline->description = allocate(PROCESS_ALLOCATOR, length_of(description) + 1))) {
         return NULL;
     }
     pipeline->id = run->id;
@@ -53,7 +55,7 @@ static Pipeline *pipeline_create(const HalideRun *run) {
     }
     Pipeline **bucket = &PROCESS->pipelines[hash_of(run->id, PIPELINE_BUCKETS)];
     pipeline->next = *bucket;
-    PUBLISH(*bucket, pipeline);
+    STORE_RELEASE(*bucket, pipeline);
     return pipeline;
 }
 
@@ -89,8 +91,9 @@ static Context *context_create(Thread *thread, Pipeline *pipeline, Node *root) {
         halide_record_append(TAG_PIPELINE, &pipeline->id, sizeof(pipeline->id),
                              pipeline->description, length_of(pipeline->description));
     }
-    Context *context = allocate(UNDER_LOCK, sizeof(Context) + pipeline->layout[HALIDE_SITE_COUNT] *
-                                                                  sizeof(SiteState));
+    Context *context =
+        allocate(PROCESS_ALLOCATOR,
+                 sizeof(Context) + pipeline->layout[HALIDE_SITE_COUNT] * sizeof(SiteState));
     if (!context) {
         return NULL;
     }

@@ -15,12 +15,12 @@ instrument_halide_jit(HalideHooks *hooks) {
     hooks->leave = __instrument_halide_leave;
     hooks->allocate = __instrument_halide_allocate;
     hooks->end = __instrument_halide_end;
-    return IMAGE.home;
+    return IMAGE.base_block;
 }
 
 /* For the pass in a program that turns out to be a generator. */
-IMAGE_WIDE void instrument_halide_discard(void) {
-    if (IMAGE.home) {
+WEAK_HIDDEN void instrument_halide_discard(void) {
+    if (IMAGE.base_block) {
         profile_discard();
     }
 }

@@ -44,8 +44,8 @@ static bool task_push(Thread *thread, HalideTask *task, uint32_t site) {
 /* Claims the task's thread, ends whatever is timed above `depth` after charging the time, and
  * returns the thread. Null in the child of a fork, or in a fibre that changed threads. */
 static Thread *task_resume(const HalideTask *task, uint64_t depth, uint64_t now) {
-    Thread *thread = thread_if_adopted();
-    if (!is_own(context_of(task), thread) || !thread_claim(thread, (uintptr_t)&thread)) {
+    Thread *thread = thread_if_bound();
+    if (!is_own(context_of(task), thread) || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         return NULL;
     }
     if (thread->top > thread->bottom + task->depth) {
@@ -75,13 +75,13 @@ static Context *run_begin(Thread *thread, HalideTask *task, uintptr_t own_frame)
     return context;
 }
 
-IMAGE_WIDE int __instrument_halide_begin(void *opaque) {
+WEAK_HIDDEN int __instrument_halide_begin(void *opaque) {
     HalideTask *task = opaque;
     const HalideTask *parent = (const HalideTask *)task->parent;
-    bool is_wanted = parent ? parent->context : task->run && IMAGE.home;
+    bool is_wanted = parent ? parent->context : task->run && IMAGE.base_block;
     Thread *thread = is_wanted ? thread_current() : NULL;
     Context *context = NULL;
-    if (thread && thread_claim(thread, (uintptr_t)&thread)) {
+    if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         uint64_t now = ticks_now();
         stack_charge(thread, thread->top->node, now);
         if (parent) {
@@ -101,32 +101,32 @@ IMAGE_WIDE int __instrument_halide_begin(void *opaque) {
             task_push(thread, task, halide_task_shape(task, HALIDE_SHAPE_SITE));
             choose_twins(thread, task, now, 0);
         }
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
     if (!context) {
         if (is_wanted) {
-            doubt(DOUBT_RECORDS_LOST);
+            add_warning(WARNING_RECORDS_LOST);
         }
         halide_task_rest(task);
     }
     return 0;
 }
 
-IMAGE_WIDE int __instrument_halide_enter(void *opaque, int site) {
+WEAK_HIDDEN int __instrument_halide_enter(void *opaque, int site) {
     HalideTask *task = opaque;
     uint64_t now = ticks_now();
     Thread *thread = task_resume(task, task->depth, now);
     if (thread) {
         context_of(task)->sites[site].entered_at = now;
         task_push(thread, task, (uint32_t)site);
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
     task->depth++;
     return 0;
 }
 
 /* Once `word` of the task's row is set, the site is only counted and sampled. */
-IMAGE_WIDE int __instrument_halide_leave(void *opaque, int site, int word) {
+WEAK_HIDDEN int __instrument_halide_leave(void *opaque, int site, int word) {
     HalideTask *task = opaque;
     uint64_t now = ticks_now();
     Thread *thread = task_resume(task, task->depth - 1, now);
@@ -145,11 +145,11 @@ IMAGE_WIDE int __instrument_halide_leave(void *opaque, int site, int word) {
     if (state->is_demoted) {
         ((uint64_t *)task->words)[word] = 1;
     }
-    thread_release(thread);
+    thread_clear_busy(thread);
     return 0;
 }
 
-IMAGE_WIDE int __instrument_halide_allocate(void *opaque, int func, int64_t bytes) {
+WEAK_HIDDEN int __instrument_halide_allocate(void *opaque, int func, int64_t bytes) {
     const HalideTask *task = opaque;
     const Context *context = context_of(task);
     if (context) {
@@ -160,16 +160,16 @@ IMAGE_WIDE int __instrument_halide_allocate(void *opaque, int func, int64_t byte
 }
 
 /* Also ends the sites that an error left open. A second call does nothing. */
-IMAGE_WIDE void __instrument_halide_end(void *user_context, void *opaque) {
+WEAK_HIDDEN void __instrument_halide_end(void *user_context, void *opaque) {
     (void)user_context;
     HalideTask *task = opaque;
     Thread *thread = task->context ? task_resume(task, task->depth, ticks_now()) : NULL;
     if (thread) {
-        while (thread->top->anchor == (uintptr_t)task) {
+        while (thread->top->stack_address == (uintptr_t)task) {
             thread->top--;
         }
         ((uint64_t *)task->words)[HALIDE_MARK_WORD] = task->outer_mark;
-        thread_release(thread);
+        thread_clear_busy(thread);
     }
     task->context = 0;
 }

@@ -1,0 +1,44 @@
+/* The runtime's one static variable. Each image (a program or a shared library) that has the
+ * runtime has its own. There can be no other: see resident.c. */
+#pragma once
+
+#include "common.h"
+#include "process.h"
+
+/* The state of one image. */
+typedef struct Image {
+    /* The hooks' assembly uses the fields from here to `signal_stack_bytes`: see layout.h. */
+
+    /* The process's base block (threads.h). It is null unless the image records, and while it is
+     * null the hooks return at once. */
+    ThreadBlock *base_block;
+    uintptr_t shadow;           /* see functions/demotion.c */
+    uint32_t dormant_countdown; /* this and the next are for functions/dormant.c */
+    bool retiring;
+    bool has_sve; /* this and the next two are for aarch64's hooks */
+    bool has_sme;
+    size_t signal_stack_bytes;
+
+    Process *process;
+    Object *object;           /* this image's own; null unless it records */
+    char **first_environment; /* for a start so early that libc has no `environ` yet */
+    bool started;             /* its constructor has run */
+    bool has_ended;           /* its destructor has run */
+    bool is_program;
+    bool is_permanent;           /* it is never unloaded */
+    bool has_resident_copy;      /* it has code that outlives dlclose: see resident.c */
+    uintptr_t resident_distance; /* from its own code to that code */
+    uintptr_t page_bytes;
+} Image;
+
+WEAK_HIDDEN Image __instrument_image;
+
+#define IMAGE __instrument_image
+#define PROCESS (__instrument_image.process)
+
+/* The size of a page. It is a constant on processors that have only one size. */
+#define PAGE_BYTES                                                                                 \
+    ((int)LARGEST_PAGE == SMALLEST_PAGE ? (uintptr_t)SMALLEST_PAGE : IMAGE.page_bytes)
+
+/* The process's allocator. Only code that holds the lock may use it. */
+#define PROCESS_ALLOCATOR (&PROCESS->allocator)

@@ -1,0 +1,41 @@
+/* Checks at compile time that the offsets in layout.h, which the hooks' assembly uses, are those of
+ * the C structures. */
+#pragma once
+
+#include "image.h"
+#include "layout.h"
+#include "threads.h"
+
+#define ASSERT_OFFSET(type, field, offset) _Static_assert(offsetof(type, field) == offset, #offset)
+ASSERT_OFFSET(Image, base_block, IMAGE_BASE_BLOCK);
+ASSERT_OFFSET(Image, shadow, IMAGE_SHADOW);
+ASSERT_OFFSET(Image, dormant_countdown, IMAGE_DORMANT_COUNTDOWN);
+ASSERT_OFFSET(Image, has_sve, IMAGE_HAS_SVE);
+ASSERT_OFFSET(Image, has_sme, IMAGE_HAS_SME);
+ASSERT_OFFSET(Image, signal_stack_bytes, IMAGE_SIGNAL_STACK_BYTES);
+ASSERT_OFFSET(ThreadBinding, owner, BINDING_OWNER);
+ASSERT_OFFSET(ThreadBinding, thread, BINDING_THREAD);
+ASSERT_OFFSET(ThreadBinding, next, BINDING_NEXT);
+ASSERT_OFFSET(ThreadBlock, buckets, BLOCK_BUCKETS);
+ASSERT_OFFSET(Thread, busy, THREAD_BUSY);
+ASSERT_OFFSET(Thread, top, THREAD_TOP);
+ASSERT_OFFSET(Thread, last_slot, THREAD_LAST_SLOT);
+ASSERT_OFFSET(Thread, charged_at, THREAD_CHARGED_AT);
+ASSERT_OFFSET(Thread, long_interval, THREAD_LONG_INTERVAL);
+ASSERT_OFFSET(Thread, countdown, THREAD_COUNTDOWN);
+ASSERT_OFFSET(Thread, call_cache, THREAD_CALL_CACHE);
+ASSERT_OFFSET(Thread, call_cache_mask, THREAD_CALL_CACHE_MASK);
+ASSERT_OFFSET(Thread, count_blocks, THREAD_COUNT_BLOCKS);
+ASSERT_OFFSET(Thread, count_block_limit, THREAD_COUNT_BLOCK_LIMIT);
+ASSERT_OFFSET(Thread, counters, THREAD_COUNTERS);
+ASSERT_OFFSET(Activation, stack_address, ACTIVATION_STACK_ADDRESS);
+ASSERT_OFFSET(Activation, node, ACTIVATION_NODE);
+ASSERT_OFFSET(Node, record, NODE_RECORD);
+ASSERT_OFFSET(NodeRecord, calls, NODE_RECORD_CALLS);
+ASSERT_OFFSET(NodeRecord, ticks, NODE_RECORD_TICKS);
+ASSERT_OFFSET(CallCacheEntry, site, CALL_CACHE_SITE);
+ASSERT_OFFSET(CallCacheEntry, caller, CALL_CACHE_CALLER);
+ASSERT_OFFSET(CallCacheEntry, parent, CALL_CACHE_PARENT);
+ASSERT_OFFSET(CallCacheEntry, node, CALL_CACHE_NODE);
+_Static_assert(sizeof(Activation) == ACTIVATION_SIZE, "layout.h");
+_Static_assert(sizeof(CallCacheEntry) == CALL_CACHE_ENTRY_SIZE, "layout.h");

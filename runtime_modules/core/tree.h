@@ -1,0 +1,80 @@
+/* A thread's call tree (tree.c), and its stack of timed calls in progress (stack.c). */
+#pragma once
+
+#include "common.h"
+#include "format.h"
+#include "objects.h"
+
+enum { FIRST_EDGE_BUCKETS = 32 };
+
+/* A call path. Its figures are in the file. Its pointers are here, in private memory, because other
+ * programs can empty the file or write over it. */
+typedef struct Node {
+    NodeRecord *record;
+    struct Node *parent; /* null for the root */
+    Frame *frame;
+    uint32_t index;           /* its number among its thread's nodes in the file */
+    uint32_t distinct_frames; /* how many different frames are on the path */
+} Node;
+
+/* A timed call in progress. An exit is matched to its call by `stack_address`, so exits that are
+ * skipped, as by longjmp or an exception, do no lasting harm. */
+typedef struct {
+    /* An address in the call's stack frame. For a function, its return address is stored there. */
+    uintptr_t stack_address;
+    Node *node;
+    union {
+        struct { /* for a function's call whose length is being measured: see demotion.c */
+            uint64_t probe_started;
+            uint64_t probe_self;
+        };
+        struct { /* for a region: what its module's hook needs. `context` may be null */
+            void *context;
+            uint64_t *row;
+        };
+        struct { /* for the portable hooks */
+            uintptr_t call_site;
+            const void *host;
+        };
+    };
+} Activation;
+
+/* An entry of a thread's call cache, which lets the entry hook find a call's node without leaving
+ * assembly. It says that the hook at `site`, called from `caller` under `parent`, leads to `node`.
+ */
+typedef struct {
+    uintptr_t site;
+    uintptr_t caller;
+    Node *parent;
+    Node *node;
+} CallCacheEntry;
+
+/* An entry of a thread's hash table, whose keys are pairs of pointers. It maps a node and a frame
+ * to a child node, and two nodes to a Sample. Modules may add pairs of their own. */
+typedef struct Edge {
+    struct Edge *next;
+    const void *from;
+    const void *to;
+    void *value;
+} Edge;
+
+/* A thread's latest block of nodes or samples in the file, from which it takes new entries. */
+typedef struct {
+    char *entries;
+    uint32_t first; /* the number of the block's first entry */
+    uint32_t used;
+    uint32_t capacity;
+} Pool;
+
+/* A thread's records in the file, and the hash table that finds them. The child of a fork starts
+ * with an empty tree. */
+typedef struct {
+    ThreadRecord *record;
+    uint32_t id; /* the thread's number in the file */
+    Pool nodes;
+    Pool samples;
+    Edge **edges; /* points to `first_edges` until the table grows */
+    size_t edge_buckets;
+    size_t edge_count;
+    Edge *first_edges[FIRST_EDGE_BUCKETS];
+} Tree;
