@@ -19,6 +19,7 @@
 #include "maps.c"
 #include "objects.c"
 #include "frames.c"
+#include "modules.c"
 #include "tree.c"
 #include "stack.c"
 #include "counters.c"

@@ -69,5 +69,6 @@ typedef struct Frame {
 
     /* These are for regions. */
     bool lacks_unwind_tables; /* a stack walk cannot follow the code that runs in it */
+    uint8_t module_slot;      /* then, which of Process.modules can say what is running in it */
     char names[];             /* its kind and its name, each terminated */
 } Frame;

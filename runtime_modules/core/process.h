@@ -11,9 +11,19 @@
 
 /* Images share a state only if they have the same version. Raise it with any change to a structure
  * in core's headers or in the functions module's. */
-#define STATE_VERSION 4
+#define STATE_VERSION 5
 
-enum { SYSTEM_CALL_LIMIT = 512, PIPELINE_BUCKETS = 256 };
+enum { SYSTEM_CALL_LIMIT = 512, MODULE_SLOTS = 16 };
+
+/* Where a module that is compiled with core keeps its own state and hook: see modules.c. */
+typedef struct {
+    uint64_t id; /* a constant that the module chooses; 0 in a free slot */
+    void *state;
+    /* Says which path below one of the module's open regions is running now, or returns null if it
+     * cannot tell. A stack walk asks this of a region that lacks unwind tables and whose activation
+     * has a `context`. The hook may be null. It runs in signal handlers, and must be resident. */
+    Node *(*find_running_node)(const Activation *region, bool is_sample);
+} ModuleSlot;
 
 /* The state of a process. */
 typedef struct Process {
@@ -90,9 +100,7 @@ typedef struct Process {
     /* Walks the stack to find the call path under which a region opens. */
     Node *(*find_caller)(Thread *, uintptr_t frame_pointer, uintptr_t stack_address);
 
-    /* Set by the halide module. */
-    Node *(*marked_node)(const Activation *, bool is_sample);
-    struct Pipeline *pipelines[PIPELINE_BUCKETS];
+    ModuleSlot modules[MODULE_SLOTS]; /* for all other modules */
 
     Object scratch_object;         /* describes the object that is being registered */
     char program[KEY_CAPACITY];    /* the program's name */

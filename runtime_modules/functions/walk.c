@@ -225,10 +225,7 @@ static inline Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below
 /* The path of the innermost frame that the walk passed. Null if memory ran out, or if a region
  * cannot say where a sample found it. */
 static Node *walk_node(Thread *thread, Walk walk, bool is_sample) {
-    Node *node = walk.survivor->node;
-    if (node->frame->lacks_unwind_tables && walk.survivor->context && PROCESS->marked_node) {
-        node = PROCESS->marked_node(walk.survivor, is_sample);
-    }
+    Node *node = running_node_in(walk.survivor, is_sample);
     while (node && walk.depth > 0) {
         node = tree_child(thread, node, thread->walk[--walk.depth]);
     }

@@ -4,8 +4,14 @@
 /* A site is worth timing if it takes this long for each load or store of the threshold. */
 enum { NS_PER_THRESHOLD_UNIT = 30 };
 
+/* The module's slot exists by now: an image records only if halide_start() has succeeded. */
+static Pipeline **pipeline_bucket(uint64_t id) {
+    HalideState *state = module_find(HALIDE_MODULE_ID)->state;
+    return &state->pipelines[hash_of(id, PIPELINE_BUCKETS)];
+}
+
 static Pipeline *pipeline_search(uint64_t id) {
-    Pipeline *pipeline = LOAD_ACQUIRE(PROCESS->pipelines[hash_of(id, PIPELINE_BUCKETS)]);
+    Pipeline *pipeline = LOAD_ACQUIRE(*pipeline_bucket(id));
     while (pipeline && pipeline->id != id) {
         pipeline = pipeline->next;
     }
@@ -22,7 +28,7 @@ static Frame *site_frame_create(uint64_t id, uint32_t site) {
     Frame *frame = frame_create_named(HALIDE_MODULE, buffer);
     if (frame) {
         frame->flags = FRAME_COUNTED;
-        frame->lacks_unwind_tables = true;
+        module_own_region(module_find(HALIDE_MODULE_ID), frame);
     }
     return frame;
 }
@@ -53,7 +59,7 @@ static Pipeline *pipeline_create(const HalideRun *run) {
             return NULL;
         }
     }
-    Pipeline **bucket = &PROCESS->pipelines[hash_of(run->id, PIPELINE_BUCKETS)];
+    Pipeline **bucket = pipeline_bucket(run->id);
     pipeline->next = *bucket;
     STORE_RELEASE(*bucket, pipeline);
     return pipeline;

@@ -26,8 +26,12 @@ WEAK_HIDDEN void instrument_halide_discard(void) {
 }
 
 static bool halide_start(void) {
-    if (!PROCESS->marked_node && resident_prepare()) {
-        PROCESS->marked_node = RESIDENT(marked_node);
+    ModuleSlot *slot = module_register(HALIDE_MODULE_ID, sizeof(HalideState));
+    if (!slot) {
+        return false;
+    }
+    if (!slot->find_running_node && resident_prepare()) {
+        slot->find_running_node = RESIDENT(marked_node);
     }
     return true;
 }

@@ -6,6 +6,12 @@
 
 #define HALIDE_MODULE "halide"
 
+/* Finds this module's state in the process: see core/modules.c. It is "halide" in ASCII, and then a
+ * version, which must be raised with any change to the structures here or in task.h. */
+#define HALIDE_MODULE_ID 0x68616c6964650001
+
+enum { PIPELINE_BUCKETS = 256 };
+
 /* Kept for the life of the process, because the pipeline's code may be unloaded. */
 typedef struct Pipeline {
     struct Pipeline *next;
@@ -20,6 +26,11 @@ typedef struct Pipeline {
         Frame *frame;
     } sites[];
 } Pipeline;
+
+/* The module's state in a process: a hash table of the pipelines that have run, by id. */
+typedef struct {
+    Pipeline *pipelines[PIPELINE_BUCKETS];
+} HalideState;
 
 /* The first byte of a record. Four more bring what follows to an aligned address. */
 enum { TAG_PIPELINE = 'P', TAG_CONTEXT = 'C', TAG_SIZE = 5 };
