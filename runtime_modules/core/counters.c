@@ -85,7 +85,7 @@ static void counters_start(size_t function_count) {
 static size_t counter_bytes_for_new_thread(void) {
     PROCESS->wide_bytes_given += PROCESS->counter_bytes - narrow_bytes();
     if (PROCESS->wide_bytes_given > WIDE_BYTES_IN_ALL && PROCESS->counter_bytes > narrow_bytes() &&
-        PROCESS->undo_promotions && PROCESS->undo_promotions()) {
+        PROCESS->remove_inline_counters && PROCESS->remove_inline_counters()) {
         PROCESS->counter_bytes = narrow_bytes();
     }
     return PROCESS->counter_bytes;

@@ -14,7 +14,7 @@ typedef struct Image {
     ThreadBlock *base_block;
     uintptr_t shadow;           /* see functions/demotion.c */
     uint32_t dormant_countdown; /* this and the next are for functions/dormant.c */
-    bool retiring;
+    bool is_removing_hooks;
     bool has_sve; /* this and the next two are for aarch64's hooks */
     bool has_sme;
     size_t signal_stack_bytes;

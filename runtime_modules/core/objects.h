@@ -30,12 +30,12 @@ typedef struct Object {
     size_t bucket_mask;
     uint64_t key; /* its key in the file's index: see index.c */
 
-    /* These belong to the functions module: see its demotion.c, entry_points.c and promotion.c. */
+    /* These belong to the functions module: see its demotion.c, entry_points.c and patching.c. */
     int32_t *shadow;
     uint8_t *entry_points;
-    struct Frame *waiting; /* the functions that wait for promotion */
-    uint32_t waiting_count;
-    struct Frame *promoted;
+    struct Frame *patch_queue; /* the demoted functions that wait to be patched */
+    uint32_t patch_queue_length;
+    struct Frame *patched;
 
     /* The bytes that tell this object from whatever is mapped in its place later: its build id, or
      * else its ELF header. `identity` is a copy of what was at `identity_at`. */
@@ -56,13 +56,13 @@ typedef struct Frame {
     uint32_t id;
     uint32_t flags; /* a private copy of its record's FrameFlags */
 
-    /* These belong to the functions module: see its demotion.c and promotion.c. */
+    /* These belong to the functions module: see its demotion.c and patching.c. */
     uint32_t site; /* where its entry hook ends, counted from the function's start */
-    struct Frame *next_promoted;
+    struct Frame *next_patched;
     uint16_t weight;
     uint8_t probes;
     uint8_t times_kept; /* how often it was found large enough to stay timed */
-    uint8_t promotion;
+    uint8_t patch_state;
     bool is_too_small;
     bool is_hot;
     bool called_from_outside;

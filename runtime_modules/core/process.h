@@ -94,7 +94,7 @@ typedef struct Process {
     /* Each of its hooks may be null. This one runs on a thread that has just got its state. */
     void (*thread_started)(Thread *, bool is_inherited);
     /* Takes the inline counters out of the code, and returns whether it could. Needs the lock. */
-    bool (*undo_promotions)(void);
+    bool (*remove_inline_counters)(void);
     /* Runs in the parent, before a fork. */
     void (*before_fork)(void);
     /* Walks the stack to find the call path under which a region opens. */

@@ -172,10 +172,10 @@ routine .globl, __instrument_entry
     ldr x0, [x16, x1, lsl 3]
     add x0, x0, 1
     str x0, [x16, x1, lsl 3]
-    and x0, x0, PROMOTION_PERIOD - 1
+    and x0, x0, PATCH_CHECK_PERIOD - 1
     cmp x0, WARM_CALLS
     b.ne .Lentry_done
-    call_c .Lpromote, x30, x17
+    call_c .Lrequest_patch, x30, x17
     b .Lentry_done
 
     /* A timed call that was seen before. Any other goes to C before it has changed the state. */
@@ -199,7 +199,7 @@ routine .globl, __instrument_entry
     movk w5, HASH_MULTIPLIER >> 16, lsl 16
     mul w4, w4, w5
     ldp x1, x5, [x16, THREAD_CALL_CACHE]
-    and w4, w5, w4, lsr SHORTCUT_SHIFT
+    and w4, w5, w4, lsr CALL_CACHE_HASH_SHIFT
     add x4, x1, x4
     ldp x1, x5, [x4, CALL_CACHE_SITE]
     cmp x1, x30
@@ -243,7 +243,7 @@ routine .globl, __instrument_entry
     sub w0, w0, 1
     str w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
     cbnz w0, .Lentry_done
-    call_c .Lretire, x30, x17
+    call_c .Lremove_hooks, x30, x17
     b .Lentry_done
 end_routine __instrument_entry
 
@@ -283,12 +283,12 @@ __instrument_return:
 .Lenter:
     LANDING_PAD
     b __instrument_enter
-.Lpromote:
+.Lrequest_patch:
     LANDING_PAD
-    b __instrument_promote
-.Lretire:
+    b __instrument_request_patch
+.Lremove_hooks:
     LANDING_PAD
-    b __instrument_retire
+    b __instrument_remove_hooks
 .Lleave_from_tail:
     LANDING_PAD
     add x0, x0, 16
@@ -455,7 +455,7 @@ routine .weak, __instrument_thread_entry
 end_routine __instrument_thread_entry
 
 /* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
-routine .weak, __instrument_front_entry
+routine .weak, __instrument_forwarder
     mov x3, sp
-    b __instrument_front
-end_routine __instrument_front_entry
+    b __instrument_forward_signal
+end_routine __instrument_forwarder

@@ -47,7 +47,7 @@ enum {
     LONGEST_CALL = WORD,
     BRANCH_REACH = 128 * 1024 * 1024,
     /* Words, from the end of an entry site's call. */
-    ENTRY_GATE = -3,
+    ENTRY_SWITCH = -3,
     ENTRY_PREFIX = -6,
     ENTRY_PAST = 3,
     /* Words, from a tail site's gate. */
@@ -76,7 +76,7 @@ extern void __instrument_return(void);
 #define FIRST_HOOK __instrument_entry
 
 /* Takes off pointer authentication. */
-static uintptr_t plain_address(uintptr_t address) {
+static uintptr_t strip_pointer_authentication(uintptr_t address) {
     __asm__("mov x30, %0\nhint 7\nmov %0, x30" : "+r"(address) : : "x30");
     return address;
 }
@@ -159,12 +159,13 @@ static void replace_by_exit(uint32_t *code, const uint32_t *last) {
 
 static bool site_is_replaceable(uintptr_t site_end) {
     const uint32_t *end = (const uint32_t *)site_end;
-    return end[ENTRY_GATE] == NOP && end[ENTRY_GATE - 1] == LOAD_OWN_COUNTERS &&
-           end[ENTRY_GATE + 1] == KEEP_RETURN_ADDRESS;
+    return end[ENTRY_SWITCH] == NOP && end[ENTRY_SWITCH - 1] == LOAD_OWN_COUNTERS &&
+           end[ENTRY_SWITCH + 1] == KEEP_RETURN_ADDRESS;
 }
 
 static bool has_prefix(const uint32_t *end) {
-    return end[ENTRY_PREFIX] == branch(JUMP, end + ENTRY_PREFIX, (uintptr_t)(end + ENTRY_GATE + 1));
+    return end[ENTRY_PREFIX] ==
+           branch(JUMP, end + ENTRY_PREFIX, (uintptr_t)(end + ENTRY_SWITCH + 1));
 }
 
 /* Sites are further apart than the words of the shadow. */
@@ -179,7 +180,7 @@ static int32_t counter_operand(size_t offset) {
 }
 
 /* The gate is itself a check: a thread that has no counters yet goes on to the hook. */
-static void site_count(uintptr_t site_end, size_t offset) {
+static void site_make_counter(uintptr_t site_end, size_t offset) {
     const int offset_shift = 10;
     uint32_t *end = (uint32_t *)site_end;
     uint32_t operand = (uint32_t)(offset / sizeof(uint64_t)) << offset_shift;
@@ -191,7 +192,7 @@ static void site_count(uintptr_t site_end, size_t offset) {
         replace(end + ENTRY_PREFIX + 2, JUMP_TO_COUNTER_EARLY);
         return;
     }
-    replace(end + ENTRY_GATE, JUMP_TO_COUNTER);
+    replace(end + ENTRY_SWITCH, JUMP_TO_COUNTER);
     if (has_prefix(end)) {
         replace(end + ENTRY_PREFIX, NOP);
     }
@@ -229,13 +230,13 @@ static void exits_disconnect(Range function) {
     }
 }
 
-static bool site_can_retire(uintptr_t site_end) {
+static bool site_can_be_removed(uintptr_t site_end) {
     return site_is_replaceable(site_end);
 }
 
-static void site_retire(uintptr_t site_end, Range extent) {
+static void site_remove(uintptr_t site_end, Range extent) {
     uint32_t *end = (uint32_t *)site_end;
-    replace_by_jump(end + ENTRY_GATE, end + ENTRY_PAST);
+    replace_by_jump(end + ENTRY_SWITCH, end + ENTRY_PAST);
     if (has_prefix(end)) {
         replace_by_jump(end + ENTRY_PREFIX, end + ENTRY_PAST);
     }

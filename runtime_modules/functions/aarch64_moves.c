@@ -102,7 +102,7 @@ __attribute__((always_inline)) static inline void
 enter_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info, void *context,
               SignalMask mask, uintptr_t distance, const stack_t *stack) {
     uintptr_t frame_record = *(const uintptr_t *)__builtin_frame_address(0) + distance;
-    uintptr_t return_address = plain_address((uintptr_t)__builtin_return_address(0));
+    uintptr_t return_address = strip_pointer_authentication((uintptr_t)__builtin_return_address(0));
     register uintptr_t x9 __asm__("x9") = frame_record;
     register uintptr_t x10 __asm__("x10") = return_address;
     register uintptr_t x11 __asm__("x11") = (uintptr_t)number;

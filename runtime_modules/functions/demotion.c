@@ -12,13 +12,13 @@
  *
  *     zero        the function is timed
  *     negative    the complement of its frame's number: see core/counters.c
- *     positive    its inline counter, where the code could not take that: see promotion.c */
+ *     positive    its inline counter, where the code could not take that: see patching.c */
 #include "functions.h"
 
 enum {
     PROBE_SPACING = 64,
-    PROBES_PER_VERDICT = 32,
-    PROBES_IN_HASTE = 2, /* twice as many after each verdict to keep it */
+    PROBES_PER_DECISION = 32,
+    PROBES_WHEN_OVER_BUDGET = 2, /* twice as many after each verdict to keep it */
     UNIT_SELF_NS = 1500,
     /* A thin wrapper is worth timing when what it calls is this long. */
     UNIT_TOTAL_NS = 20 * 1000,
@@ -61,7 +61,7 @@ static void note_function_called(Frame *frame) {
 
 /* A cost is paid off by BUDGET_SHARE times as much running. Threads share this without a lock, and
  * it changes seldom once the debt is at its cap. */
-static void note_cost(uint64_t cost, uint64_t now) {
+static void add_hook_cost(uint64_t cost, uint64_t now) {
     uint64_t cap = now + ticks_from_ns((uint64_t)4 * BUDGET_SHARE * ALLOWANCE_NS);
     uint64_t paid_at = larger(LOAD_ACQUIRE(PROCESS->cost_paid_at), now) + BUDGET_SHARE * cost;
     if (paid_at < cap) {
@@ -69,25 +69,25 @@ static void note_cost(uint64_t cost, uint64_t now) {
     }
 }
 
-static bool must_judge_quickly(uint64_t now) {
+static bool hooks_are_over_budget(uint64_t now) {
     return LOAD_ACQUIRE(PROCESS->functions_called) > LARGE_PROGRAM_FUNCTIONS &&
            LOAD_ACQUIRE(PROCESS->cost_paid_at) > now + ticks_from_ns(BUDGET_SHARE * ALLOWANCE_NS);
 }
 
 /* For a call that has just begun, and whose entry took `cost` ticks in C. */
 static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool has_walked,
-                           bool is_in_haste) {
+                           bool is_over_budget) {
     if (cost >= thread->long_interval) {
         cost = 0; /* it was interrupted */
     }
     thread->countdown -= has_walked ? WALKED_CALL_WORTH : 1;
     bool is_due = thread->countdown < 0;
     uint64_t untold = is_due ? ticks_from_ns(PROBE_SPACING * TIMED_CALL_NS) : 0;
-    note_cost(cost + untold, thread->charged_at);
+    add_hook_cost(cost + untold, thread->charged_at);
     if (is_due) {
         schedule_probe(thread);
     }
-    if (is_due || is_in_haste) {
+    if (is_due || is_over_budget) {
         uint64_t allowance = 0;
         if (has_walked) {
             allowance = WALK_COST_FACTOR * cost;
@@ -106,9 +106,9 @@ static uint64_t weigh(uint64_t now, uint64_t then, uint64_t unit_ns) {
 }
 
 static uint32_t probes_needed(const Frame *frame, uint64_t now) {
-    return must_judge_quickly(now)
-               ? smaller(PROBES_IN_HASTE << frame->times_kept, PROBES_PER_VERDICT)
-               : PROBES_PER_VERDICT;
+    return hooks_are_over_budget(now)
+               ? smaller(PROBES_WHEN_OVER_BUDGET << frame->times_kept, PROBES_PER_DECISION)
+               : PROBES_PER_DECISION;
 }
 
 /* Threads share the evidence without a lock: a lost probe only delays the verdict. */
@@ -164,11 +164,11 @@ NOINLINE static bool demote(Frame *frame, uintptr_t site_end) {
         STORE_RELEASE(frame->is_too_small, false);
         return false;
     }
-    frame->site = (uint32_t)(site_end - extent_of(frame).start);
+    frame->site = (uint32_t)(site_end - function_range(frame).start);
     frame_add_flag(frame, FRAME_DEMOTED);
     COMPARE_AND_SWAP(*word, 0, ~(int32_t)frame->id);
-    if (frame->probes >= PROBES_PER_VERDICT) {
-        promote(frame, true); /* its calls have shown that it is hot */
+    if (frame->probes >= PROBES_PER_DECISION) {
+        request_patch(frame, true); /* its calls have shown that it is hot */
     }
     return true;
 }

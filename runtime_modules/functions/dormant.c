@@ -3,43 +3,43 @@
  * calls for the rest. Clang's sleds are simply never connected. */
 #include "functions.h"
 
-enum { DORMANT_SPACING = 200 };
+enum { CALLS_BETWEEN_REMOVALS = 200 };
 
 /* An exit hook that was jumped to does not know its site, so a function loses all at once. */
 static Range function_around(uintptr_t site_end) {
     Range function = {site_end - SITE_SIZE, site_end};
-    Step unused;
-    Interpreter interpreter;
+    UnwindStep unused;
+    CfiInterpreter interpreter;
     eh_frame_describe(own_segment(PT_GNU_EH_FRAME), site_end, &interpreter, &function, &unused);
     return function;
 }
 
 /* False if the code may not be changed. */
-static bool retire(uintptr_t site_end) {
-    if (!site_can_retire(site_end)) {
+static bool remove_hooks_around(uintptr_t site_end) {
+    if (!site_can_be_removed(site_end)) {
         return true; /* another thread came first, or the site has no padding */
     }
     Range extent = function_around(site_end);
     SignalMask mask = block_signals();
-    bool allowed = text_open(extent);
+    bool allowed = code_make_writable(extent);
     if (allowed) {
-        site_retire(site_end, extent);
-        text_close(extent);
+        site_remove(site_end, extent);
+        code_make_read_only(extent);
     }
     restore_signals(mask);
     return allowed;
 }
 
 /* The hooks call this when the countdown reaches zero, and count no further while it is zero. */
-WEAK_HIDDEN void __instrument_retire(const uintptr_t *hook_stack) {
+WEAK_HIDDEN void __instrument_remove_hooks(const uintptr_t *hook_stack) {
     /* One thread at a time, or one could protect a page that another is writing. */
-    if (__atomic_exchange_n(&IMAGE.retiring, true, __ATOMIC_ACQUIRE)) {
-        STORE_RELEASE(IMAGE.dormant_countdown, DORMANT_SPACING);
+    if (__atomic_exchange_n(&IMAGE.is_removing_hooks, true, __ATOMIC_ACQUIRE)) {
+        STORE_RELEASE(IMAGE.dormant_countdown, CALLS_BETWEEN_REMOVALS);
         return;
     }
-    bool goes_on = retire(hook_stack[0]);
-    STORE_RELEASE(IMAGE.retiring, false);
-    STORE_RELEASE(IMAGE.dormant_countdown, goes_on ? DORMANT_SPACING : 0);
+    bool goes_on = remove_hooks_around(hook_stack[0]);
+    STORE_RELEASE(IMAGE.is_removing_hooks, false);
+    STORE_RELEASE(IMAGE.dormant_countdown, goes_on ? CALLS_BETWEEN_REMOVALS : 0);
 }
 
 /* The end of the entry hook near a function's start, or 0. */
@@ -55,7 +55,7 @@ static uintptr_t find_site(uintptr_t function, uintptr_t code_end) {
 }
 
 /* The first and last functions that have unwind entries bound the code. */
-static void retire_all(void) {
+static void remove_all_hooks(void) {
     const uint8_t *tables = own_segment(PT_GNU_EH_FRAME);
     size_t count;
     const Unaligned32 *pairs = search_table(tables, &count);
@@ -68,14 +68,14 @@ static void retire_all(void) {
     for (size_t i = 0; i < count; i++) {
         uintptr_t site_end = find_site((uintptr_t)(tables + pairs[2 * i]), code.end);
         if (site_end) {
-            if (!is_open && !(is_open = text_open(code))) {
+            if (!is_open && !(is_open = code_make_writable(code))) {
                 return;
             }
-            site_retire(site_end, function_around(site_end));
+            site_remove(site_end, function_around(site_end));
         }
     }
     if (is_open) {
-        text_close(code);
+        code_make_read_only(code);
     }
 }
 
@@ -94,8 +94,8 @@ static void functions_rest(void) {
     bool may_confine_itself =
         static_function(WATCH_prctl) || (dl_iterate_phdr && dl_iterate_phdr(imports_prctl, NULL));
     if (may_confine_itself) {
-        retire_all();
+        remove_all_hooks();
     } else {
-        IMAGE.dormant_countdown = DORMANT_SPACING;
+        IMAGE.dormant_countdown = CALLS_BETWEEN_REMOVALS;
     }
 }

@@ -48,16 +48,16 @@ typedef struct {
     bool is_signal_frame;
     const uint8_t *program;
     const uint8_t *program_end;
-} Common;
+} Cie;
 
 typedef struct {
-    Common common;
+    Cie common;
     uintptr_t location;
     uintptr_t pc;
-    Step step;
-    Step remembered[REMEMBERED_STATES];
+    UnwindStep step;
+    UnwindStep remembered[REMEMBERED_STATES];
     int depth;
-} Interpreter;
+} CfiInterpreter;
 
 static uint64_t read_unsigned(const uint8_t **cursor) {
     return read_leb(cursor, false);
@@ -67,7 +67,7 @@ static int32_t read_signed(const uint8_t **cursor) {
     return (int32_t)read_leb(cursor, true);
 }
 
-static void read_common(const uint8_t *cursor, Common *common) {
+static void read_cie(const uint8_t *cursor, Cie *common) {
     uint64_t length = read_fixed(&cursor, 4);
     common->program_end = cursor + length;
     cursor += 4 + 1; /* the mark of a CIE, and its version */
@@ -93,7 +93,7 @@ static void read_common(const uint8_t *cursor, Common *common) {
     }
 }
 
-static void set_cfa_register(Step *step, uint64_t number) {
+static void set_cfa_register(UnwindStep *step, uint64_t number) {
     if (step->cfa != CFA_OUTERMOST) {
         step->cfa = number == DWARF_SP   ? CFA_FROM_SP
                     : number == DWARF_FP ? CFA_FROM_FP
@@ -101,7 +101,7 @@ static void set_cfa_register(Step *step, uint64_t number) {
     }
 }
 
-static void set_saved(Interpreter *state, uint64_t number, int64_t units) {
+static void set_saved(CfiInterpreter *state, uint64_t number, int64_t units) {
     int32_t offset = (int32_t)(units * state->common.data_unit);
     if (number == DWARF_FP) {
         state->step.fp = FP_NEAR_CFA;
@@ -111,20 +111,20 @@ static void set_saved(Interpreter *state, uint64_t number, int64_t units) {
     }
 }
 
-static void set_restored(Step *step, uint64_t number) {
+static void set_restored(UnwindStep *step, uint64_t number) {
     step->fp = number == DWARF_FP ? FP_UNCHANGED : step->fp;
     step->return_offset = HAS_LINK_REGISTER && number == DWARF_RETURN ? 0 : step->return_offset;
 }
 
-static void set_lost(Step *step, uint64_t number, CfaRule without_return_address) {
+static void set_lost(UnwindStep *step, uint64_t number, CfaRule without_return_address) {
     step->fp = number == DWARF_FP ? FP_LOST : step->fp;
     step->cfa = number == DWARF_RETURN ? without_return_address : step->cfa;
 }
 
 /* Knows the two expressions that toolchains emit: for PLT entries, and for realigned stacks. */
-static void set_cfa_expression(Interpreter *state, const uint8_t *code, uint64_t size) {
+static void set_cfa_expression(CfiInterpreter *state, const uint8_t *code, uint64_t size) {
     const uint8_t *operand = code + 1;
-    Step *step = &state->step;
+    UnwindStep *step = &state->step;
     step->cfa = CFA_UNKNOWN;
     step->cfa_offset = read_signed(&operand);
     if (*code == OP_REGISTER_PLUS + DWARF_FP && operand + 1 == code + size &&
@@ -138,7 +138,8 @@ static void set_cfa_expression(Interpreter *state, const uint8_t *code, uint64_t
     }
 }
 
-static void set_saved_expression(Step *step, uint64_t number, const uint8_t *code, uint64_t size) {
+static void set_saved_expression(UnwindStep *step, uint64_t number, const uint8_t *code,
+                                 uint64_t size) {
     const uint8_t *operand = code + 1;
     int32_t offset = read_signed(&operand);
     set_lost(step, number, CFA_UNKNOWN);
@@ -149,9 +150,9 @@ static void set_saved_expression(Step *step, uint64_t number, const uint8_t *cod
 }
 
 /* Instructions whose first operand is a register. False if this is not one of them. */
-static bool interpret_register_instruction(Interpreter *state, uint8_t opcode,
+static bool interpret_register_instruction(CfiInterpreter *state, uint8_t opcode,
                                            const uint8_t **cursor) {
-    Step *step = &state->step;
+    UnwindStep *step = &state->step;
     uint64_t number = read_unsigned(cursor);
     uint64_t size;
     switch (opcode) {
@@ -187,7 +188,7 @@ static bool interpret_register_instruction(Interpreter *state, uint8_t opcode,
     }
 }
 
-static bool interpret_instruction(Interpreter *state, uint8_t opcode, const uint8_t **cursor) {
+static bool interpret_instruction(CfiInterpreter *state, uint8_t opcode, const uint8_t **cursor) {
     uint8_t packed = opcode & ~CFA_PACKED;
     uint64_t size;
     switch (opcode & CFA_PACKED ? opcode & CFA_PACKED : opcode) {
@@ -237,7 +238,7 @@ static bool interpret_instruction(Interpreter *state, uint8_t opcode, const uint
     }
 }
 
-static bool interpret(Interpreter *state, const uint8_t *cursor, const uint8_t *end) {
+static bool interpret(CfiInterpreter *state, const uint8_t *cursor, const uint8_t *end) {
     while (cursor < end && state->location <= state->pc) {
         uint8_t opcode = *cursor++;
         if (!interpret_instruction(state, opcode, &cursor)) {
@@ -248,8 +249,8 @@ static bool interpret(Interpreter *state, const uint8_t *cursor, const uint8_t *
 }
 
 /* Finds the function around `pc` and the step to its caller. False if no entry covers it. */
-NOINLINE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, Interpreter *state,
-                                       Range *function, Step *step) {
+NOINLINE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, CfiInterpreter *state,
+                                       Range *function, UnwindStep *step) {
     const uint8_t *cursor = find_entry(tables, pc);
     uint64_t length = cursor ? read_fixed(&cursor, 4) : 0;
     if (length == 0 || length == UINT32_MAX) {
@@ -258,7 +259,7 @@ NOINLINE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, Inte
     const uint8_t *body = cursor;
     memset(state, 0, sizeof(*state));
     state->pc = pc;
-    read_common(body - read_fixed(&cursor, 4), &state->common);
+    read_cie(body - read_fixed(&cursor, 4), &state->common);
     uintptr_t start = read_pointer(&cursor, state->common.encoding);
     Range range = {start, start + read_pointer(&cursor, state->common.encoding & POINTER_FORMAT)};
     if (!within(range, pc)) {

@@ -67,7 +67,7 @@ static bool must_check_owner(const Frame *frame) {
     if (!object->entry_points) {
         find_entry_points(object);
     }
-    size_t number = entry_point_number(object, extent_of(frame).start);
+    size_t number = entry_point_number(object, function_range(frame).start);
     return !object->entry_points || !frame->size || frame->called_from_outside ||
            object->entry_points[number / 8] >> number % 8 & 1;
 }

@@ -57,7 +57,7 @@ static size_t size_of_gs_use(const Object *object, const uint8_t *code) {
 }
 
 /* The program has turned the time stamp counter off, or set GS, without a call to libc. */
-static bool recover_from_violation(void *context) {
+static bool recover_from_segmentation_fault(void *context) {
     static const uint8_t read_counter[] = {0x0f, 0x31};
     uintptr_t *pc = saved_register(context, CONTEXT_PC);
     const uint8_t *code = (const uint8_t *)*pc;
@@ -83,32 +83,32 @@ static bool recover_from_violation(void *context) {
     if (may_hold_lock) {
         *saved_register(context, CONTEXT_RAX) = 0; /* no owner */
     } else {
-        promotions_undo();
+        inline_counters_remove();
     }
     return true;
 }
 
-static bool is_own_kind_of_fault(int number) {
+static bool can_be_runtime_fault(int number) {
     return number == SIGBUS || number == SIGSEGV;
 }
 #else
-static bool recover_from_violation(void *context) {
+static bool recover_from_segmentation_fault(void *context) {
     (void)context;
     return false;
 }
 
-static bool is_own_kind_of_fault(int number) {
+static bool can_be_runtime_fault(int number) {
     return number == SIGBUS;
 }
 #endif
 
 /* True if the signal was the runtime's, and the interrupted code can go on. */
-static bool recover(int number, const siginfo_t *info, void *context) {
+static bool recover_from_fault(int number, const siginfo_t *info, void *context) {
     if (info->si_code <= 0) {
         return false; /* a process sent it */
     }
     if (number == SIGBUS) {
         return recover_from_bus_error((uintptr_t)info->si_addr);
     }
-    return number == SIGSEGV && recover_from_violation(context);
+    return number == SIGSEGV && recover_from_segmentation_fault(context);
 }

@@ -5,7 +5,7 @@
 enum { MANY_FORKS = 32 };
 
 /* Makes the rules that earlier children had to make, for the next one to inherit. */
-static void take_hints(void) {
+static void make_hinted_rules(void) {
     FileHeader *header = PROCESS->file.header;
     SignalMask mask = lock();
     FUNCTIONS->hints_taken = LOAD_ACQUIRE(header->hint_count);
@@ -46,10 +46,10 @@ static void unmap_unchanged_pages(Range code) {
     unlock(mask);
 }
 
-static void spare_child_work(void) {
+static void prepare_for_fork(void) {
     const FileHeader *header = PROCESS->file.header;
     if (header->hint_count != FUNCTIONS->hints_taken) {
-        take_hints();
+        make_hinted_rules();
     }
     if (header->fork_count >= MANY_FORKS && FUNCTIONS->detoured_code.end && !PROCESS->is_emulated) {
         unmap_unchanged_pages(FUNCTIONS->detoured_code);

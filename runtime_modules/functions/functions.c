@@ -18,9 +18,9 @@
 #include "eh_frame.c"
 #include "rules.c"
 #include "walk.c"
-#include "dynamic.c"
+#include "dynamic_tables.c"
 #include "entry_points.c"
-#include "promotion.c"
+#include "patching.c"
 #include "demotion.c"
 #include "hooks.c"
 #include "dormant.c"
@@ -28,17 +28,17 @@
 #include "faults.c"
 #include "handlers.c"
 #include "signal_wrappers.c"
-#include "launches.c"
+#include "new_threads.c"
 #include "fork_costs.c"
-#include "sandbox.c"
-#include "effects.c"
+#include "seccomp_filters.c"
+#include "watched_calls.c"
 #include "redirects.c"
 /* clang-format on */
 
 static void functions_thread_started(Thread *thread, bool is_inherited) {
     demotion_start_thread(thread);
     if (!is_inherited) {
-        lend_signal_stack(thread);
+        install_signal_stack(thread);
     }
     sampler_start_thread(thread, is_inherited);
 }
@@ -67,8 +67,8 @@ static bool functions_start_process(void) {
     sampler_install();
     handlers_install(redirects_install());
     PROCESS->find_caller = RESIDENT(find_region_caller);
-    PROCESS->undo_promotions = RESIDENT(promotions_undo_locked);
-    PROCESS->before_fork = RESIDENT(spare_child_work);
+    PROCESS->remove_inline_counters = RESIDENT(inline_counters_remove_locked);
+    PROCESS->before_fork = RESIDENT(prepare_for_fork);
     PROCESS->thread_started = RESIDENT(functions_thread_started);
     if (thread_if_bound()) {
         functions_thread_started(thread_if_bound(), false);
@@ -83,9 +83,9 @@ static bool functions_start(void) {
     }
     IMAGE.object->runtime_code[1] =
         (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
-    if (IMAGE.object->promoted) { /* it was loaded before, and its code is as new again */
+    if (IMAGE.object->patched) { /* it was loaded before, and its code is as new again */
         SignalMask mask = lock();
-        promotions_forget(IMAGE.object);
+        patches_forget(IMAGE.object);
         unlock(mask);
     }
     if (!sleds_connect(IMAGE.object->code)) {

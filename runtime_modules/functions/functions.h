@@ -28,14 +28,14 @@ typedef struct {
     int32_t cfa_offset;
     int32_t fp_offset;
     int32_t return_offset; /* 0: it is still in the link register */
-} Step;
+} UnwindStep;
 
 /* All that is known about one code address. It never changes once it is in its object's table. */
 typedef struct Rule {
     struct Rule *next;
     uint64_t address; /* in the object's file */
     Frame *frame;
-    Step step;
+    UnwindStep step;
 } Rule;
 
 /* The registers that a stack walk follows. */
@@ -45,32 +45,32 @@ typedef struct {
     uintptr_t fp;
     bool interrupted; /* pc is the next instruction to run, not a return address */
     uintptr_t link;   /* the link register, which only interrupted code has; else 0 */
-} Cursor;
+} Registers;
 
 #define AS_INDEX(name, ...) WATCH_##name,
 typedef enum { BASIC_FUNCTIONS(AS_INDEX) WATCH_GO_EXIT, DERIVED_FUNCTIONS(AS_INDEX) } Watch;
 
 /* What a new thread is to run, on its way from the thread that starts it. */
-typedef struct Launch {
-    struct Launch *next;
+typedef struct NewThread {
+    struct NewThread *next;
     bool is_taken;
     SignalMask blocked_with_bus_errors;
     unsigned long clone_flags; /* these two are for clone() only */
     uintptr_t stack_top;
     uintptr_t routine;
     uintptr_t argument;
-} Launch;
+} NewThread;
 
 typedef struct Functions {
     Frame *unknown_callers;
 
     bool may_sample;
-    SignalAction our_action;
-    SignalAction earlier_action;
+    SignalAction sampler_action;
+    SignalAction libc_action;
 
     bool leaves_signal_stacks; /* to Go or Valgrind: see handlers.c */
-    bool fronts_handlers;      /* see handlers.c */
-    void (*front_handler)(int, siginfo_t *, void *);
+    bool forwards_signals;     /* see handlers.c */
+    void (*forwarder)(int, siginfo_t *, void *);
     SignalAction program_actions[SIGNAL_COUNT];
 
     const char *is_single_threaded; /* glibc's flag, or null */
@@ -80,22 +80,22 @@ typedef struct Functions {
     Range detours;
     Range detoured_code; /* libc's, until fork_costs.c has dealt with it */
     uint64_t hints_taken;
-    Launch *launches;
+    NewThread *new_threads;
     uint64_t exec_tried_at;
 } Functions;
 
 #define FUNCTIONS (PROCESS->functions)
 
 /* Other threads may be running in these pages, so they stay executable throughout. */
-static inline bool text_open(Range range) {
+static inline bool code_make_writable(Range range) {
     return MAY_PATCH && protect(range, PROT_READ | PROT_WRITE | PROT_EXEC);
 }
 
-static inline void text_close(Range range) {
+static inline void code_make_read_only(Range range) {
     protect(range, PROT_READ | PROT_EXEC);
 }
 
-static inline Range extent_of(const Frame *function) {
+static inline Range function_range(const Frame *function) {
     uintptr_t start = function->object->bias + function->address;
     return (Range){start, start + function->size};
 }
@@ -113,7 +113,7 @@ static inline int fail_with(int error) {
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
 extern void __instrument_thread_entry(void);
-extern void __instrument_front_entry(int number, siginfo_t *info, void *context);
+extern void __instrument_forwarder(int number, siginfo_t *info, void *context);
 #pragma GCC visibility pop
 
 /* From static.S, which only a static program has. */

@@ -24,41 +24,41 @@ static bool is_default(const SignalAction *action) {
     return (uintptr_t)action->handler == (uintptr_t)SIG_DFL;
 }
 
-static bool needs_front(int number, const SignalAction *action) {
+static bool needs_forwarder(int number, const SignalAction *action) {
     if ((uintptr_t)action->handler == (uintptr_t)SIG_IGN ||
-        action->handler == FUNCTIONS->front_handler || number == FIRST_LIBC_SIGNAL ||
+        action->handler == FUNCTIONS->forwarder || number == FIRST_LIBC_SIGNAL ||
         number == SAMPLE_SIGNAL) {
         return false;
     }
-    return is_own_kind_of_fault(number) || (!is_default(action) && (action->flags & SA_ONSTACK));
+    return can_be_runtime_fault(number) || (!is_default(action) && (action->flags & SA_ONSTACK));
 }
 
 /* All signals are blocked until the frame has moved, so that no other handler starts on our stack.
  */
-static void put_front(int number, const SignalAction *action) {
+static void install_forwarder(int number, const SignalAction *action) {
     SignalAction front = *action;
-    front.handler = FUNCTIONS->front_handler;
+    front.handler = FUNCTIONS->forwarder;
     front.flags |= SA_SIGINFO | SA_ONSTACK;
     front.mask = ~signal_bit(SIGSYS);
     if (is_default(action)) {
         front.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | HAS_RESTORER;
-        front.restorer = FUNCTIONS->our_action.restorer;
+        front.restorer = FUNCTIONS->sampler_action.restorer;
     }
     *program_action(number) = *action;
     kernel_action(number, &front, NULL);
 }
 
 /* Call it whenever the program may have changed a signal's action. */
-static void front_if_needed(int number) {
+static void install_forwarder_if_needed(int number) {
     SignalAction action;
-    if (kernel_action(number, NULL, &action) == 0 && needs_front(number, &action) &&
+    if (kernel_action(number, NULL, &action) == 0 && needs_forwarder(number, &action) &&
         !is_vfork_child()) {
         SignalMask mask = lock();
         /* A Go library that is loaded later takes the kernel's signal stack for the thread's. */
         const Object *object =
             is_default(&action) ? NULL : object_at(PROCESS_ALLOCATOR, (uintptr_t)action.handler);
         if (!object || !object->is_go) {
-            put_front(number, &action);
+            install_forwarder(number, &action);
         }
         unlock(mask);
     }
@@ -66,14 +66,14 @@ static void front_if_needed(int number) {
 
 /* Notes the signal stack that the program has set, and puts the thread's own in its place. Without
  * fronts the program's stays, if a sample fits there. */
-static void lend_signal_stack(Thread *thread) {
+static void install_signal_stack(Thread *thread) {
     stack_t current = {.ss_flags = SS_ONSTACK};
     SYSCALL(sigaltstack, 0, &current);
     if (current.ss_sp == thread->signal_stack.ss_sp) {
         return;
     }
     bool can_hide =
-        FUNCTIONS->fronts_handlers && !(current.ss_flags & (SS_ONSTACK | STACK_DISARMS));
+        FUNCTIONS->forwards_signals && !(current.ss_flags & (SS_ONSTACK | STACK_DISARMS));
     bool is_useless = (current.ss_flags & SS_DISABLE) || current.ss_size < SMALLEST_SIGNAL_STACK;
     thread->program_signal_stack = can_hide ? current : (stack_t){.ss_flags = SS_DISABLE};
     if (can_hide || (is_useless && !FUNCTIONS->leaves_signal_stacks)) {
@@ -154,11 +154,11 @@ static bool blocks_bus_errors(const Thread *thread, SignalMask kernel_mask) {
 }
 
 /* True if the signal is not for the program's handler, or not yet. */
-NOINLINE static bool is_dealt_with(int number, siginfo_t *info, void *context,
-                                   const Thread *thread) {
-    if (recover(number, info, context)) {
+NOINLINE static bool handle_in_runtime(int number, siginfo_t *info, void *context,
+                                       const Thread *thread) {
+    if (recover_from_fault(number, info, context)) {
         if (program_action(number)->flags & (uint32_t)SA_RESETHAND) {
-            put_front(number, program_action(number));
+            install_forwarder(number, program_action(number));
         }
         return true;
     }
@@ -175,7 +175,7 @@ NOINLINE static bool is_dealt_with(int number, siginfo_t *info, void *context,
 }
 
 WEAK_HIDDEN __attribute__((no_sanitize_address)) void
-__instrument_front(int number, siginfo_t *info, void *context, const char *stack_pointer) {
+__instrument_forward_signal(int number, siginfo_t *info, void *context, const char *stack_pointer) {
     const SignalAction *action = program_action(number);
     char *frame = signal_frame_of(info, context);
     if (stack_pointer != frame) {
@@ -188,7 +188,7 @@ __instrument_front(int number, siginfo_t *info, void *context, const char *stack
         return;
     }
     Thread *thread = thread_with_signal_stack(&((ucontext_t *)context)->uc_stack);
-    if (is_dealt_with(number, info, context, thread)) {
+    if (handle_in_runtime(number, info, context, thread)) {
         return;
     }
     SignalMask mask = *mask_in(context) | action->mask;
@@ -212,27 +212,27 @@ static bool runs_under_valgrind(void) {
  * its own by system calls, and Valgrind would report each moved frame as an error. */
 static void handlers_install(bool sees_changes) {
     FUNCTIONS->leaves_signal_stacks = _cgo_topofstack || runs_under_valgrind();
-    FUNCTIONS->front_handler = RESIDENT(__instrument_front_entry);
-    FUNCTIONS->fronts_handlers = sees_changes && !FUNCTIONS->leaves_signal_stacks &&
-                                 !SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, 0, sizeof(SignalMask));
+    FUNCTIONS->forwarder = RESIDENT(__instrument_forwarder);
+    FUNCTIONS->forwards_signals = sees_changes && !FUNCTIONS->leaves_signal_stacks &&
+                                  !SYSCALL(rt_sigprocmask, SIG_BLOCK, 0, 0, sizeof(SignalMask));
     /* A program that has only just started has no handler, but a sanitizer's for faults. */
     bool may_have_handlers = !starts_before_libraries();
-    for (int number = 1; FUNCTIONS->fronts_handlers && number <= SIGNAL_COUNT; number++) {
+    for (int number = 1; FUNCTIONS->forwards_signals && number <= SIGNAL_COUNT; number++) {
         if (may_have_handlers || number == SIGSEGV || number == SIGBUS || number == SIGFPE) {
-            front_if_needed(number);
+            install_forwarder_if_needed(number);
         }
     }
 }
 
 /* Gives the kernel the program's own settings, as far as one thread can. */
-static void handlers_withdraw(void) {
-    if (!FUNCTIONS->fronts_handlers) {
+static void handlers_uninstall(void) {
+    if (!FUNCTIONS->forwards_signals) {
         return;
     }
-    FUNCTIONS->fronts_handlers = false;
+    FUNCTIONS->forwards_signals = false;
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         SignalAction action;
-        if (!kernel_action(number, NULL, &action) && action.handler == FUNCTIONS->front_handler) {
+        if (!kernel_action(number, NULL, &action) && action.handler == FUNCTIONS->forwarder) {
             kernel_action(number, program_action(number), NULL);
         }
     }

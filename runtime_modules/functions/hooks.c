@@ -1,9 +1,9 @@
 /* The hooks' general case. The fast paths in assembly do the same for calls seen before. */
 #include "functions.h"
 
-enum { SHORTCUT_GROWTH = 8, MOST_SHORTCUTS = 4096 };
+enum { CALL_CACHE_GROWTH = 8, LARGEST_CALL_CACHE = 4096 };
 
-_Static_assert(MOST_SHORTCUTS * sizeof(CallCacheEntry) <= 1 << (32 - SHORTCUT_SHIFT),
+_Static_assert(LARGEST_CALL_CACHE * sizeof(CallCacheEntry) <= 1 << (32 - CALL_CACHE_HASH_SHIFT),
                "hooks_layout.h");
 
 static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
@@ -12,15 +12,16 @@ static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
     return hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
 }
 
-static CallCacheEntry *shortcut_for(Thread *thread, const uintptr_t *hook_stack) {
+static CallCacheEntry *call_cache_entry_for(Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
-    uintptr_t offset = (uint32_t)key * HASH_MULTIPLIER >> SHORTCUT_SHIFT & thread->call_cache_mask;
+    uintptr_t offset =
+        (uint32_t)key * HASH_MULTIPLIER >> CALL_CACHE_HASH_SHIFT & thread->call_cache_mask;
     return (CallCacheEntry *)((char *)thread->call_cache + offset);
 }
 
 /* The larger table starts empty. The lock keeps call_caches_clear() out meanwhile. */
-NOINLINE static void shortcuts_grow(Thread *thread) {
-    size_t count = SHORTCUT_GROWTH * call_cache_size(thread);
+NOINLINE static void call_cache_grow(Thread *thread) {
+    size_t count = CALL_CACHE_GROWTH * call_cache_size(thread);
     SignalMask mask = lock();
     CallCacheEntry *table = allocate(PROCESS_ALLOCATOR, count * sizeof(CallCacheEntry));
     if (table) {
@@ -31,29 +32,29 @@ NOINLINE static void shortcuts_grow(Thread *thread) {
     unlock(mask);
 }
 
-static void remember_shortcut(Thread *thread, const uintptr_t *hook_stack, Node *node) {
-    CallCacheEntry *shortcut = shortcut_for(thread, hook_stack);
-    bool evicts = shortcut->site && shortcut->node != node;
-    if (evicts && call_cache_size(thread) < MOST_SHORTCUTS &&
+static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *node) {
+    CallCacheEntry *entry = call_cache_entry_for(thread, hook_stack);
+    bool evicts = entry->site && entry->node != node;
+    if (evicts && call_cache_size(thread) < LARGEST_CALL_CACHE &&
         ++thread->call_cache_misses > call_cache_size(thread)) {
-        shortcuts_grow(thread);
-        shortcut = shortcut_for(thread, hook_stack);
+        call_cache_grow(thread);
+        entry = call_cache_entry_for(thread, hook_stack);
     }
-    STORE_RELEASE(shortcut->site, 0);
-    shortcut->caller = caller_key(thread, hook_stack);
-    shortcut->parent = thread->top->node;
-    shortcut->node = node;
-    STORE_RELEASE(shortcut->site, hook_stack[0]);
+    STORE_RELEASE(entry->site, 0);
+    entry->caller = caller_key(thread, hook_stack);
+    entry->parent = thread->top->node;
+    entry->node = node;
+    STORE_RELEASE(entry->site, hook_stack[0]);
 }
 
-/* Charges the time so far, then ends every timed call above `survivor`. */
-static void end_calls_above(Thread *thread, Activation *survivor, uint64_t now) {
+/* Charges the time so far, then ends every timed call above `timed_call`. */
+static void end_calls_above(Thread *thread, Activation *timed_call, uint64_t now) {
     Node *running = thread->top->node;
     if (running->frame->flags & FRAME_DEMOTED) {
-        running = survivor->node; /* its exit hook is gone, and it ended almost at once */
+        running = timed_call->node; /* its exit hook is gone, and it ended almost at once */
     }
     stack_charge(thread, running, now);
-    for (; thread->top > survivor; thread->top--) {
+    for (; thread->top > timed_call; thread->top--) {
         if (thread->top->stack_address & STACK_ADDRESS_PROBED) {
             probe_finish(thread->top, now);
         }
@@ -64,9 +65,9 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
                        uint64_t now) {
     uintptr_t pushed = bytes_pushed_at(hook_stack[0]);
     const uintptr_t *stack_address = (const uintptr_t *)((uintptr_t)(hook_stack + 1) + pushed);
-    Walk walk =
-        walk_from(thread, cursor_after_call(*stack_address, (uintptr_t)(stack_address + 1), fp), 0);
-    end_calls_above(thread, walk.survivor, now);
+    Walk walk = walk_from(
+        thread, registers_after_call(*stack_address, (uintptr_t)(stack_address + 1), fp), 0);
+    end_calls_above(thread, walk.timed_call, now);
 
     Node *caller = walk_node(thread, walk, false);
     Node *node = caller ? tree_child(thread, caller, frame) : NULL;
@@ -75,9 +76,9 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
         return;
     }
     node->record->calls++;
-    bool is_in_haste = must_judge_quickly(now);
-    if (walk.depth == 0 && !pushed && (frame->times_kept || !is_in_haste)) {
-        remember_shortcut(thread, hook_stack, node);
+    bool is_over_budget = hooks_are_over_budget(now);
+    if (walk.depth == 0 && !pushed && (frame->times_kept || !is_over_budget)) {
+        call_cache_store(thread, hook_stack, node);
     } else if (walk.depth && !(thread->walk[0]->flags & FRAME_COUNTED) &&
                !frame->called_from_outside) {
         frame->called_from_outside = true;
@@ -85,7 +86,7 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     Activation *call = stack_push(thread, node, (uintptr_t)stack_address);
     thread->charged_at = ticks_now(); /* the work above is nobody's time */
     if (call && PROCESS->mode != MODE_EXACT) {
-        consider_probe(thread, call, thread->charged_at - now, walk.depth, is_in_haste);
+        consider_probe(thread, call, thread->charged_at - now, walk.depth, is_over_budget);
     }
 }
 

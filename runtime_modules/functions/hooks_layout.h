@@ -3,21 +3,21 @@
 
 #include "watched.h"
 
-/* A shortcut's offset is upper bits of a 32-bit product. */
+/* A entry's offset is upper bits of a 32-bit product. */
 #define HASH_MULTIPLIER 0x61c88647
-#define SHORTCUT_SHIFT 14
+#define CALL_CACHE_HASH_SHIFT 14
 
 /* An image's shadow has a word for each 16 bytes of its code. */
 #define SHADOW_SHIFT 4
 
-/* A hook calls promotion.c when a thread's count for a demoted function reaches the first number,
+/* A hook calls patching.c when a thread's count for a demoted function reaches the first number,
  * and again after each period, which is a power of two. */
 #define WARM_CALLS 8
-#define PROMOTION_PERIOD 512
+#define PATCH_CHECK_PERIOD 512
 
 /* On aarch64, what follows the entry hook's call. */
 #define COUNTER_CODE_SIZE 12
 
-/* A shortcut's `caller` is the return address plus the size of the caller's stack frame, rotated
+/* A entry's `caller` is the return address plus the size of the caller's stack frame, rotated
  * into bits that addresses leave free. So it matches only if nothing untimed lies in between. */
 #define FRAME_SIZE_ROTATION 44

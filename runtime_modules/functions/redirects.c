@@ -76,7 +76,7 @@ static void detour_object(uintptr_t *functions, Watch first) {
         }
     }
     Range detours = {(uintptr_t)page, (uintptr_t)page + PAGE_BYTES};
-    bool is_open = page && protect(detours, PROT_READ | PROT_EXEC) && text_open(code);
+    bool is_open = page && protect(detours, PROT_READ | PROT_EXEC) && code_make_writable(code);
     if (is_open) {
         instructions_changed(detours.start, detours.start + SMALLEST_PAGE);
     }
@@ -94,7 +94,7 @@ static void detour_object(uintptr_t *functions, Watch first) {
         }
     }
     if (is_open) {
-        text_close(code);
+        code_make_read_only(code);
     }
     for (Watch index = first; index <= WATCH_GO_EXIT; index++) {
         functions[index] = index == first || within(code, functions[index]) ? 0 : functions[index];
@@ -135,9 +135,9 @@ static bool needs_binding(size_t index) {
 typedef struct {
     int objects_seen;
     bool misses_calls;
-} Binding;
+} BindingEdit;
 
-static void redirect_definition(Editor *editor, size_t index) {
+static void redirect_definition(TableEditor *editor, size_t index) {
     const Loaded *loaded = editor->loaded;
     const char *name = WATCHED[index].name;
     const Elf64_Sym *usual = find_definition(loaded, name);
@@ -156,8 +156,8 @@ static void redirect_definition(Editor *editor, size_t index) {
 /* Objects come in the loader's search order, so the first definition is the one in use. */
 static int redirect_definitions(Loaded *loaded, size_t size, void *data) {
     (void)size;
-    Binding *binding = data;
-    Editor editor = {.loaded = loaded};
+    BindingEdit *binding = data;
+    TableEditor editor = {.loaded = loaded};
     /* A program that defines one of them, as with a sanitizer, calls it directly. */
     bool is_program = binding->objects_seen++ == 0;
     for (size_t index = 0; index < REDIRECT_COUNT; index++) {
@@ -171,7 +171,7 @@ static int redirect_definitions(Loaded *loaded, size_t size, void *data) {
     return 0;
 }
 
-static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t skipped,
+static void redirect_relocations(TableEditor *editor, const Elf64_Rela *table, size_t skipped,
                                  size_t size) {
     for (size_t i = skipped; table && i < size / sizeof(*table); i++) {
         uint32_t type = ELF64_R_TYPE(table[i].r_info);
@@ -189,13 +189,13 @@ static void redirect_relocations(Editor *editor, const Elf64_Rela *table, size_t
 
 static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
     (void)size;
-    Editor editor = {.loaded = loaded};
+    TableEditor editor = {.loaded = loaded};
     redirect_relocations(&editor, dynamic_address(loaded, DT_JMPREL), 0,
                          dynamic_value(loaded, DT_PLTRELSZ));
     redirect_relocations(&editor, dynamic_address(loaded, DT_RELA),
                          dynamic_value(loaded, DT_RELACOUNT), dynamic_value(loaded, DT_RELASZ));
     editor_close(&editor);
-    ((Binding *)data)->misses_calls |= editor.failed;
+    ((BindingEdit *)data)->misses_calls |= editor.failed;
     return 0;
 }
 
@@ -204,7 +204,7 @@ static bool redirects_install(void) {
     bool sees_all = MAY_PATCH && !PROCESS->has_unseen_threads && install_detours();
     /* An app shares its process with all of Android's libraries, which are best left alone. */
     if (!sees_all && dl_iterate_phdr && !ON_ANDROID) {
-        Binding binding = {0};
+        BindingEdit binding = {0};
         dl_iterate_phdr(redirect_definitions, &binding);
         dl_iterate_phdr(redirect_bindings, &binding);
         sees_all = !binding.misses_calls && FUNCTIONS->originals[WATCH_sigaction];

@@ -11,8 +11,8 @@ static bool rule_compute(Allocator *allocator, Object *object, uintptr_t pc, Rul
     uintptr_t start = object->identity_at ? pc : object->code.start;
     Range function = {start, start};
     *rule = (Rule){.address = pc - object->bias};
-    _Static_assert(sizeof(Interpreter) <= sizeof(allocator->scratch), "core.h");
-    Interpreter *interpreter = (Interpreter *)allocator->scratch;
+    _Static_assert(sizeof(CfiInterpreter) <= sizeof(allocator->scratch), "core.h");
+    CfiInterpreter *interpreter = (CfiInterpreter *)allocator->scratch;
     eh_frame_describe(object->eh_frame_hdr, pc, interpreter, &function, &rule->step);
     rule->frame = frame_at(allocator, object, function);
     return rule->frame;

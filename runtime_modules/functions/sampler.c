@@ -12,7 +12,7 @@ enum {
     SHORTEST_PERIOD_NS = 1000 * 1000,
     NOTIFY_THREAD = 4,
     /* A process that is still sampled this long after calling exec was not replaced. */
-    EXEC_PATIENCE_NS = 100 * 1000 * 1000,
+    LONGEST_EXEC_NS = 100 * 1000 * 1000,
 };
 
 /* The kernel's sigevent. */
@@ -30,13 +30,14 @@ static bool is_runtime_code(uintptr_t pc) {
            (object && (within(object->runtime_code[0], pc) || within(object->runtime_code[1], pc)));
 }
 
-static void take_sample(Thread *thread, Cursor cursor) {
+static void take_sample(Thread *thread, Registers cursor) {
     uint64_t now = thread->sampled_at = ticks_now();
     Walk walk = walk_from(thread, cursor, 0);
-    if (is_whole(thread, walk)) { /* wrong unwind tables can lead a walk past calls in progress */
-        thread->top = walk.survivor;
+    if (is_complete(thread,
+                    walk)) { /* wrong unwind tables can lead a walk past calls in progress */
+        thread->top = walk.timed_call;
     }
-    Node *timed = walk.survivor->node;
+    Node *timed = walk.timed_call->node;
     stack_charge(thread, timed, now);
     if (thread->cpu_read_at != now) {
         read_waiting(thread, now); /* short waits must not pile up for the next long interval */
@@ -47,7 +48,7 @@ static void take_sample(Thread *thread, Cursor cursor) {
     }
     thread_read_name(thread);
     if (*process_state() == STATE_REPLACED &&
-        now > FUNCTIONS->exec_tried_at + ticks_from_ns(EXEC_PATIENCE_NS)) {
+        now > FUNCTIONS->exec_tried_at + ticks_from_ns(LONGEST_EXEC_NS)) {
         *process_state() = STATE_RUNNING;
     }
     thread->charged_at = ticks_now();
@@ -55,7 +56,7 @@ static void take_sample(Thread *thread, Cursor cursor) {
 
 /* If a signal comes while GDB steps over a breakpoint, GDB counts that hit twice. So there are no
  * samples under a debugger. One that attaches later gives itself away by that breakpoint. */
-static void yield_to_debugger(void) {
+static void stop_sampling_for_debugger(void) {
     static const struct itimerspec never;
     FUNCTIONS->may_sample = false;
     add_warning(WARNING_NO_SAMPLER | WARNING_DEBUGGED);
@@ -76,7 +77,7 @@ static bool is_at_breakpoint(uintptr_t pc) {
  * sample ends, some kernels take `next` for the signal stack and others keep the one in use. */
 static void take_back_signal_stack(const Thread *thread, stack_t *next, uintptr_t sp) {
     const stack_t *own = &thread->program_signal_stack;
-    if (FUNCTIONS->fronts_handlers && own->ss_sp && next->ss_sp == own->ss_sp &&
+    if (FUNCTIONS->forwards_signals && own->ss_sp && next->ss_sp == own->ss_sp &&
         !is_on_stack(own, sp)) {
         *next = thread->signal_stack;
         set_signal_stack_from(next, round_down(sp - RED_ZONE, SIGNAL_FRAME_ALIGNMENT));
@@ -85,22 +86,22 @@ static void take_back_signal_stack(const Thread *thread, stack_t *next, uintptr_
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != FUNCTIONS) {
-        if ((uintptr_t)FUNCTIONS->earlier_action.handler > (uintptr_t)SIG_IGN) {
-            FUNCTIONS->earlier_action.handler(signal, info, context);
+        if ((uintptr_t)FUNCTIONS->libc_action.handler > (uintptr_t)SIG_IGN) {
+            FUNCTIONS->libc_action.handler(signal, info, context);
         }
         return;
     }
     const char *saved = context;
-    Cursor cursor = {*(const uintptr_t *)(saved + CONTEXT_PC),
-                     *(const uintptr_t *)(saved + CONTEXT_SP),
-                     *(const uintptr_t *)(saved + CONTEXT_FP), true,
-                     HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
+    Registers cursor = {*(const uintptr_t *)(saved + CONTEXT_PC),
+                        *(const uintptr_t *)(saved + CONTEXT_SP),
+                        *(const uintptr_t *)(saved + CONTEXT_FP), true,
+                        HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_bound();
     if (thread) {
         take_back_signal_stack(thread, &((ucontext_t *)context)->uc_stack, cursor.sp);
     }
     if (thread && is_at_breakpoint(cursor.pc)) {
-        yield_to_debugger();
+        stop_sampling_for_debugger();
     } else if (thread && !is_runtime_code(cursor.pc) && thread_try_mark_busy(thread, cursor.sp)) {
         take_sample(thread, cursor);
         thread_clear_busy(thread);
@@ -108,12 +109,13 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
 }
 
 /* glibc installs its handler when it makes its first thread, so each new thread checks. */
-static bool take_signal(void) {
+static bool claim_sample_signal(void) {
     SignalAction current;
     long error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, 0, &current, sizeof(SignalMask));
-    if (!error && current.handler != FUNCTIONS->our_action.handler) {
-        FUNCTIONS->earlier_action = current;
-        error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, &FUNCTIONS->our_action, 0, sizeof(SignalMask));
+    if (!error && current.handler != FUNCTIONS->sampler_action.handler) {
+        FUNCTIONS->libc_action = current;
+        error =
+            SYSCALL(rt_sigaction, SAMPLE_SIGNAL, &FUNCTIONS->sampler_action, 0, sizeof(SignalMask));
     }
     return !error;
 }
@@ -148,7 +150,7 @@ static void sampler_install(void) {
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
     PROCESS->file.header->sample_period = larger((uint64_t)tick.tv_nsec, SHORTEST_PERIOD_NS);
-    FUNCTIONS->our_action = (SignalAction){
+    FUNCTIONS->sampler_action = (SignalAction){
         .handler = RESIDENT(on_signal),
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
         .restorer = RESIDENT(__instrument_signal_return),
@@ -167,7 +169,7 @@ static void sampler_start_thread(Thread *thread, bool is_inherited) {
     /* Always overdue, so that even a thread that lives for less than a tick has its fair chance. */
     struct itimerspec times = {.it_value = {0, 1}, .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
     bool can_stop = !is_forbidden(SYS_timer_delete);
-    thread->has_timer = can_stop && (is_inherited || take_signal()) &&
+    thread->has_timer = can_stop && (is_inherited || claim_sample_signal()) &&
                         SYSCALL(timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
     if (!thread->has_timer || SYSCALL(timer_settime, thread->timer, 0, &times, 0)) {
         add_warning(WARNING_NO_SAMPLER);

@@ -1,5 +1,6 @@
 /* Stand in for libc's signal functions, so that the program sees its own settings and not those of
- * handlers.c. effects.c passes each the function that it stands in for, as a sixth argument. */
+ * handlers.c. watched_calls.c passes each the function that it stands in for, as a sixth argument.
+ */
 #include "functions.h"
 
 #define UNUSED_ARGUMENT(name) MAYBE_UNUSED long name
@@ -10,22 +11,22 @@ static bool is_signal(long number) {
     return number >= 1 && number <= SIGNAL_COUNT;
 }
 
-static bool is_front(const void *handler) {
-    return (uintptr_t)handler == (uintptr_t)FUNCTIONS->front_handler;
+static bool is_forwarder(const void *handler) {
+    return (uintptr_t)handler == (uintptr_t)FUNCTIONS->forwarder;
 }
 
 static int wrap_sigaction(int number, const struct sigaction *action, struct sigaction *earlier,
                           UNUSED_ARGUMENT(d), UNUSED_ARGUMENT(e), __typeof__(&sigaction) original) {
     SignalAction before = *program_action(is_signal(number) ? number : 1);
     int result = original(number, action, earlier);
-    if (result == 0 && earlier && is_front((void *)earlier->sa_sigaction)) {
+    if (result == 0 && earlier && is_forwarder((void *)earlier->sa_sigaction)) {
         earlier->sa_sigaction = before.handler;
         earlier->sa_flags = (int)before.flags;
         earlier->sa_restorer = before.restorer;
         *(SignalMask *)&earlier->sa_mask = before.mask;
     }
     if (result == 0 && action) {
-        front_if_needed(number);
+        install_forwarder_if_needed(number);
     }
     return result;
 }
@@ -35,9 +36,9 @@ static void *wrap_signal(int number, void *handler, UNUSED_ARGUMENT(c), UNUSED_A
     void *before = (void *)program_action(is_signal(number) ? number : 1)->handler;
     void *earlier = original(number, handler);
     if (earlier != (void *)SIG_ERR) {
-        front_if_needed(number);
+        install_forwarder_if_needed(number);
     }
-    return is_front(earlier) ? before : earlier;
+    return is_forwarder(earlier) ? before : earlier;
 }
 
 /* For syscall(SYS_rt_sigaction, ...), which alone can name the sampler's signal. The program's
@@ -47,18 +48,18 @@ static long wrap_raw_sigaction(long call, int number, const SignalAction *action
     bool is_ours = number == SAMPLE_SIGNAL && FUNCTIONS->may_sample &&
                    (!action || is_readable((uintptr_t)action)) && !is_vfork_child();
     if (is_ours) {
-        take_signal();
+        claim_sample_signal();
     }
-    SignalAction wanted = is_ours && action ? *action : FUNCTIONS->earlier_action;
+    SignalAction wanted = is_ours && action ? *action : FUNCTIONS->libc_action;
     SignalAction before = *program_action(is_signal(number) ? number : 1);
     long result = original(call, number, is_ours ? 0 : (long)action, (long)earlier, size);
-    if (result == 0 && earlier && (is_ours || is_front((void *)earlier->handler))) {
-        *earlier = is_ours ? FUNCTIONS->earlier_action : before;
+    if (result == 0 && earlier && (is_ours || is_forwarder((void *)earlier->handler))) {
+        *earlier = is_ours ? FUNCTIONS->libc_action : before;
     }
     if (result == 0 && is_ours) {
-        FUNCTIONS->earlier_action = wanted;
-    } else if (result == 0 && action && FUNCTIONS->fronts_handlers) {
-        front_if_needed(number);
+        FUNCTIONS->libc_action = wanted;
+    } else if (result == 0 && action && FUNCTIONS->forwards_signals) {
+        install_forwarder_if_needed(number);
     }
     return result;
 }
@@ -80,7 +81,7 @@ static long change_signal_stack(const stack_t *wanted, stack_t *earlier) {
         long error = current.ss_flags & SS_ONSTACK ? -EPERM : SYSCALL(sigaltstack, wanted, 0);
         Thread *thread = lent ? lent : thread_if_bound();
         if (!error && thread) {
-            lend_signal_stack(thread);
+            install_signal_stack(thread);
         }
         restore_signals(mask);
         if (error) {
@@ -138,7 +139,7 @@ static int wrap_sigmask(int how, const sigset_t *wanted, sigset_t *earlier, UNUS
 }
 
 /* Most calls have nothing to do with SIGBUS, and need no wrapper. */
-static bool mask_concerns_us(const sigset_t *wanted) {
+static bool mask_involves_sigbus(const sigset_t *wanted) {
     const Thread *thread = thread_if_bound();
     return thread && (thread->blocked_with_bus_errors ||
                       (wanted && *(const SignalMask *)wanted & signal_bit(SIGBUS)));

@@ -33,7 +33,7 @@ static bool sleds_connect(Range code) {
     if (sled == __stop_xray_instr_map) {
         return true;
     }
-    if (!text_open(code)) {
+    if (!code_make_writable(code)) {
         return false;
     }
     bool all_connected = true;
@@ -44,6 +44,6 @@ static bool sleds_connect(Range code) {
             instructions_changed((uintptr_t)start, (uintptr_t)start + LONGEST_SLED);
         }
     }
-    text_close(code);
+    code_make_read_only(code);
     return all_connected;
 }

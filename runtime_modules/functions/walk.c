@@ -15,13 +15,13 @@ enum {
 };
 
 typedef struct {
-    Activation *survivor;
+    Activation *timed_call;
     size_t depth; /* of thread->walk, innermost first */
 } Walk;
 
 typedef struct {
     Thread *thread;
-    Cursor cursor;
+    Registers cursor;
     uintptr_t readable_page;
     uintptr_t started_at; /* on the present stack */
     bool on_own_stack;
@@ -29,8 +29,8 @@ typedef struct {
     Rule interrupted; /* such an address seldom comes up again, so it stays out of the tables */
 } Walker;
 
-static Cursor cursor_after_call(uintptr_t return_address, uintptr_t sp, uintptr_t fp) {
-    return (Cursor){.pc = plain_address(return_address), .sp = sp, .fp = fp};
+static Registers registers_after_call(uintptr_t return_address, uintptr_t sp, uintptr_t fp) {
+    return (Registers){.pc = strip_pointer_authentication(return_address), .sp = sp, .fp = fp};
 }
 
 /* Grows the part of the thread's stack that is known to be readable, down to `sp` if it can. */
@@ -67,7 +67,7 @@ static void walker_enter_stack(Walker *walker) {
 }
 
 static bool step_through_signal(Walker *walker) {
-    Cursor *cursor = &walker->cursor;
+    Registers *cursor = &walker->cursor;
     uintptr_t context = cursor->sp + CONTEXT_IN_SIGNAL_FRAME;
     cursor->interrupted = true;
     if (!read_stack(walker, context + CONTEXT_PC, &cursor->pc) ||
@@ -81,8 +81,8 @@ static bool step_through_signal(Walker *walker) {
 }
 
 /* 0 if it cannot be found. */
-static uintptr_t find_cfa(Walker *walker, const Step *step) {
-    const Cursor *cursor = &walker->cursor;
+static uintptr_t find_cfa(Walker *walker, const UnwindStep *step) {
+    const Registers *cursor = &walker->cursor;
     uintptr_t offset = (uintptr_t)(intptr_t)step->cfa_offset;
     uintptr_t cfa = 0;
     if (step->cfa == CFA_FROM_SP) {
@@ -96,8 +96,8 @@ static uintptr_t find_cfa(Walker *walker, const Step *step) {
     return cfa > cursor->sp || has_no_frame ? cfa : 0;
 }
 
-static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
-    Cursor *cursor = &walker->cursor;
+static bool step_to_caller(Walker *walker, const UnwindStep *step, uintptr_t cfa) {
+    Registers *cursor = &walker->cursor;
     uintptr_t base = step->fp == FP_NEAR_FP ? cursor->fp : cfa;
     if (step->fp == FP_LOST ||
         (step->fp != FP_UNCHANGED &&
@@ -108,7 +108,7 @@ static bool step_to_caller(Walker *walker, const Step *step, uintptr_t cfa) {
     bool found = step->return_offset
                      ? read_stack(walker, cfa + (uintptr_t)(intptr_t)step->return_offset, &address)
                      : address != 0;
-    *cursor = cursor_after_call(address, cfa, cursor->fp);
+    *cursor = registers_after_call(address, cfa, cursor->fp);
     return found;
 }
 
@@ -153,7 +153,7 @@ static Activation *last_plausible_call(Walker *walker) {
     return call;
 }
 
-static const Rule *rule_for(Thread *thread, const Cursor *cursor, Rule *scratch) {
+static const Rule *rule_for(Thread *thread, const Registers *cursor, Rule *scratch) {
     if (!cursor->interrupted) {
         return rule_at(&thread->allocator,
                        cursor->pc - 1); /* a call may be its function's last instruction */
@@ -163,13 +163,13 @@ static const Rule *rule_for(Thread *thread, const Cursor *cursor, Rule *scratch)
         return NULL;
     }
     if (cursor->link && scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(cursor->pc)) {
-        scratch->step = (Step){.cfa = CFA_FROM_SP};
+        scratch->step = (UnwindStep){.cfa = CFA_FROM_SP};
     }
     return scratch;
 }
 
 /* Code that cannot be unwound belongs to the innermost timed region, if that one is opaque. */
-static bool is_in_opaque_region(Walker *walker) {
+static bool is_in_region_without_tables(Walker *walker) {
     pass_finished_calls(walker, 0);
     return walker->candidate->node->frame->lacks_unwind_tables;
 }
@@ -182,7 +182,7 @@ static Walk walk_on(Walker *walker, uintptr_t skip_below) {
     for (size_t steps = 1; steps < WALK_CAPACITY && walk_has_room(thread, depth + 1); steps++) {
         const Rule *rule = rule_for(thread, &walker->cursor, &walker->interrupted);
         bool is_unknown = !rule || rule->step.cfa == CFA_UNKNOWN;
-        if (is_unknown && is_in_opaque_region(walker)) {
+        if (is_unknown && is_in_region_without_tables(walker)) {
             return (Walk){walker->candidate, depth};
         }
         if (is_unknown ? is_signal_return(walker->cursor.pc) : rule->step.cfa == CFA_SIGNAL) {
@@ -213,7 +213,7 @@ static Walk walk_on(Walker *walker, uintptr_t skip_below) {
     return (Walk){last_plausible_call(walker), depth};
 }
 
-static inline Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below) {
+static inline Walk walk_from(Thread *thread, Registers cursor, uintptr_t skip_below) {
     _Static_assert(sizeof(Walker) <= sizeof(thread->walk_scratch), "core.h");
     Walker *walker = (Walker *)thread->walk_scratch;
     walker->thread = thread;
@@ -225,14 +225,14 @@ static inline Walk walk_from(Thread *thread, Cursor cursor, uintptr_t skip_below
 /* The path of the innermost frame that the walk passed. Null if memory ran out, or if a region
  * cannot say where a sample found it. */
 static Node *walk_node(Thread *thread, Walk walk, bool is_sample) {
-    Node *node = running_node_in(walk.survivor, is_sample);
+    Node *node = running_node_in(walk.timed_call, is_sample);
     while (node && walk.depth > 0) {
         node = tree_child(thread, node, thread->walk[--walk.depth]);
     }
     return node;
 }
 
-static bool is_whole(const Thread *thread, Walk walk) {
+static bool is_complete(const Thread *thread, Walk walk) {
     return !walk.depth || thread->walk[walk.depth - 1] != FUNCTIONS->unknown_callers;
 }
 
@@ -249,8 +249,8 @@ static bool is_return_address(Thread *thread, uintptr_t address) {
 
 /* The caller of the function whose return address is in `slot`. On aarch64 that may be anywhere in
  * its frame, so the caller's stack pointer is worked out from where it saved its frame pointer. */
-static Cursor cursor_above(Thread *thread, const uintptr_t *slot, uintptr_t fp) {
-    Cursor cursor = cursor_after_call(*slot, (uintptr_t)(slot + 1), fp);
+static Registers registers_of_caller(Thread *thread, const uintptr_t *slot, uintptr_t fp) {
+    Registers cursor = registers_after_call(*slot, (uintptr_t)(slot + 1), fp);
     const Rule *rule = HAS_LINK_REGISTER ? rule_at(&thread->allocator, cursor.pc - 1) : NULL;
     if (rule && rule->step.cfa == CFA_FROM_SP && rule->step.fp == FP_NEAR_CFA) {
         uintptr_t sp = fp - (uintptr_t)(intptr_t)(rule->step.fp_offset + rule->step.cfa_offset);
@@ -261,18 +261,19 @@ static Cursor cursor_above(Thread *thread, const uintptr_t *slot, uintptr_t fp) 
 
 /* Generated code is often called through a generated wrapper, which cannot be unwound. Its return
  * address is the first word above it from which a whole walk follows. */
-static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t stack_address) {
+static Walk walk_past_wrapper(Thread *thread, Registers cursor, uintptr_t stack_address) {
     const Rule *rule = rule_at(&thread->allocator, cursor.pc - 1);
     Walk walk = walk_from(thread, cursor, stack_address);
-    if (is_whole(thread, walk) || (rule && rule->step.cfa != CFA_UNKNOWN)) {
+    if (is_complete(thread, walk) || (rule && rule->step.cfa != CFA_UNKNOWN)) {
         return walk;
     }
     const uintptr_t *slot = (const uintptr_t *)cursor.sp;
     for (int i = 0; i < WRAPPER_WORDS && within(thread->stack, (uintptr_t)slot); i++, slot++) {
-        if (is_return_address(thread, plain_address(*slot))) {
+        if (is_return_address(thread, strip_pointer_authentication(*slot))) {
             walk = walk_from(
-                thread, cursor_above(thread, slot, HAS_LINK_REGISTER ? slot[-1] : cursor.fp), 0);
-            if (is_whole(thread, walk)) {
+                thread, registers_of_caller(thread, slot, HAS_LINK_REGISTER ? slot[-1] : cursor.fp),
+                0);
+            if (is_complete(thread, walk)) {
                 return walk;
             }
         }
@@ -283,7 +284,8 @@ static Walk walk_past_wrapper(Thread *thread, Cursor cursor, uintptr_t stack_add
 /* For core, when a module opens a region: the path of the function that holds `stack_address`. */
 static Node *find_region_caller(Thread *thread, uintptr_t frame_pointer, uintptr_t stack_address) {
     const uintptr_t *saved = (const uintptr_t *)frame_pointer;
-    Walk walk = walk_past_wrapper(thread, cursor_above(thread, saved + 1, saved[0]), stack_address);
-    thread->top = walk.survivor;
+    Walk walk =
+        walk_past_wrapper(thread, registers_of_caller(thread, saved + 1, saved[0]), stack_address);
+    thread->top = walk.timed_call;
     return walk_node(thread, walk, false);
 }

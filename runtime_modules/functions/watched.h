@@ -24,7 +24,7 @@
     X(setreuid, SETS_USERS)                                                                        \
     X(setresuid, SETS_USERS)                                                                       \
     X(chroot, SETS_ROOT)                                                                           \
-    X(capset, CONFINES)                                                                            \
+    X(capset, RESTRICTS_ACCESS)                                                                    \
     X(unshare, MAKES_NAMESPACE)                                                                    \
     X(setns, ENTERS_NAMESPACE)
 

@@ -138,7 +138,7 @@ routine .globl, __fentry__
     and $COUNT_BLOCK_ENTRIES - 1, %eax
     incq (%rcx, %rax, 8)
     mov (%rcx, %rax, 8), %eax
-    and $PROMOTION_PERIOD - 1, %eax
+    and $PATCH_CHECK_PERIOD - 1, %eax
     cmp $WARM_CALLS, %eax
     je .Lcount_hot
 .Lcount_done:
@@ -149,7 +149,7 @@ routine .globl, __fentry__
     jmp .Lentry_in_c
 .Lcount_hot:
     give_back COUNT_REGISTERS
-    call_c_and_return __instrument_promote
+    call_c_and_return __instrument_request_patch
 
 .Lentry_timed:
     borrow_after 1, %rcx, %rdx, %rsi, %rdi
@@ -168,7 +168,7 @@ routine .globl, __fentry__
     lea (%rax, %rdx), %edi
     add ACTIVATION_NODE(%rsi), %edi
     imul $HASH_MULTIPLIER, %edi, %edi
-    shr $SHORTCUT_SHIFT, %edi
+    shr $CALL_CACHE_HASH_SHIFT, %edi
     and THREAD_CALL_CACHE_MASK(%rcx), %edi
     add THREAD_CALL_CACHE(%rcx), %rdi
     cmp CALL_CACHE_SITE(%rdi), %rax
@@ -290,7 +290,7 @@ routine .globl, __instrument_inactive
     ret
 .Linactive_due:
     give_back %rax
-    call_c_and_return __instrument_retire
+    call_c_and_return __instrument_remove_hooks
 end_routine __instrument_inactive
 
     .globl __instrument_hooks_end
@@ -339,10 +339,10 @@ routine .weak, __instrument_thread_entry
 end_routine __instrument_thread_entry
 
 /* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
-routine .weak, __instrument_front_entry
+routine .weak, __instrument_forwarder
     mov %rsp, %rcx
-    jmp __instrument_front
-end_routine __instrument_front_entry
+    jmp __instrument_forward_signal
+end_routine __instrument_forwarder
 
 /* For faults.c, which makes a hook return from wherever it is. */
     .weak __instrument_just_return

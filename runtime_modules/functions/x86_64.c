@@ -61,7 +61,7 @@ extern void __instrument_exit(void);
 
 #define FIRST_HOOK __fentry__
 
-static uintptr_t plain_address(uintptr_t address) {
+static uintptr_t strip_pointer_authentication(uintptr_t address) {
     return address;
 }
 
@@ -146,7 +146,7 @@ static int32_t counter_operand(size_t offset) {
     return (int32_t)(uintptr_t)(counters_in(PROCESS->base_block) + offset);
 }
 
-static void site_count(uintptr_t site_end, size_t offset) {
+static void site_make_counter(uintptr_t site_end, size_t offset) {
     site_replace(site_end, with_operand(ADD_ONE, ADD_OPERAND_AT, counter_operand(offset)));
 }
 
@@ -154,7 +154,7 @@ static bool site_is_counter(const uint8_t *start) {
     return same_bytes(start, &ADD_ONE, ADD_OPERAND_AT);
 }
 
-/* Undoes site_count(). `hook` is the entry hook of the site's own image. */
+/* Undoes site_make_counter(). `hook` is the entry hook of the site's own image. */
 static void site_restore(uintptr_t site_end, uintptr_t hook) {
     site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, hook - site_end));
 }
@@ -188,12 +188,12 @@ static void exits_disconnect(Range function) {
     }
 }
 
-static bool site_can_retire(uintptr_t site_end) {
+static bool site_can_be_removed(uintptr_t site_end) {
     return site_is_replaceable(site_end) ||
            calls((const uint8_t *)site_end - CALL_SIZE, __return__);
 }
 
-static void site_retire(uintptr_t site_end, Range extent) {
+static void site_remove(uintptr_t site_end, Range extent) {
     if (site_is_replaceable(site_end)) {
         site_replace(site_end, LONG_NOP);
     }
@@ -221,7 +221,7 @@ static bool sled_is_idle(const uint8_t *code, SledKind kind) {
 
 /* push %rbp; mov %rsp, %rbp; pop %rbp. GDB needs the first two to step into a function and show its
  * arguments. GCC's unoptimised code gets the same from the `as` wrapper. */
-static const uint8_t DECOY[] = {0x55, 0x48, 0x89, 0xe5, 0x5d};
+static const uint8_t FAKE_PROLOGUE[] = {0x55, 0x48, 0x89, 0xe5, 0x5d};
 enum { PROLOGUE_SIZE = 4 };
 
 static bool sled_connect(uint8_t *code, SledKind kind) {
@@ -230,8 +230,8 @@ static bool sled_connect(uint8_t *code, SledKind kind) {
         for (int i = 0; i < SLED_SIZE - CALL_SIZE; i++) {
             code[i] = PREFIX_GS;
         }
-        if (PROCESS->is_debugged && same_bytes(code + SLED_SIZE, DECOY, PROLOGUE_SIZE)) {
-            memcpy(code, DECOY, sizeof(DECOY));
+        if (PROCESS->is_debugged && same_bytes(code + SLED_SIZE, FAKE_PROLOGUE, PROLOGUE_SIZE)) {
+            memcpy(code, FAKE_PROLOGUE, sizeof(FAKE_PROLOGUE));
         }
         write_call(code + SLED_SIZE - CALL_SIZE, __fentry__);
     } else if (kind == SLED_EXIT) {

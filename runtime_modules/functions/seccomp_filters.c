@@ -16,18 +16,18 @@ typedef struct {
     uint8_t if_true;
     uint8_t if_false;
     uint32_t constant;
-} FilterStep;
+} BpfInstruction;
 
 typedef struct {
     uint16_t length;
-    const FilterStep *steps;
-} Filter;
+    const BpfInstruction *steps;
+} BpfProgram;
 
 /* What the accumulator may hold at a step, as bits. */
 enum { HOLDS_NUMBER = 1, HOLDS_MACHINE = 2, HOLDS_OTHER = 4 };
 
 /* Follows every path that a call can take, whatever its arguments. Jumps only go forward. */
-static bool may_kill(const Filter *filter, uint32_t number, uint8_t *holds) {
+static bool filter_may_kill(const BpfProgram *filter, uint32_t number, uint8_t *holds) {
     const uint32_t machine = 0xc0000000 | __ehdr_start.e_machine; /* 64 bits, little-endian */
     /* A handler that cannot return ends the program too. */
     int32_t harmless = number == SYS_rt_sigreturn ? ACTION_LOG : ACTION_ERRNO;
@@ -35,7 +35,7 @@ static bool may_kill(const Filter *filter, uint32_t number, uint8_t *holds) {
         STORE_RELEASE(holds[at], at ? 0 : HOLDS_OTHER);
     }
     for (uint32_t at = 0; at < filter->length; at++) {
-        FilterStep step = filter->steps[at];
+        BpfInstruction step = filter->steps[at];
         uint8_t held = holds[at];
         if (!held) {
             continue;
@@ -70,39 +70,41 @@ static bool is_readable_whole(const void *start, size_t size) {
 }
 
 /* Libraries probe the kernel with filters that it rejects. */
-static bool is_valid(const Filter *filter) {
+static bool is_valid_filter(const BpfProgram *filter) {
     return is_readable_whole(filter, sizeof(*filter)) && filter->length &&
            filter->length <= FILTER_CAPACITY &&
-           is_readable_whole(filter->steps, filter->length * sizeof(FilterStep));
+           is_readable_whole(filter->steps, filter->length * sizeof(BpfInstruction));
 }
 
 /* Gives back all that it holds, and from then on makes no system call. */
-static void withdraw_from_sandbox(void) {
+static void stop_for_seccomp(void) {
     process_set_state(STATE_EXITED);
     stop_recording(STOP_SECCOMP, 0);
-    promotions_undo();
-    handlers_withdraw();
+    inline_counters_remove();
+    handlers_uninstall();
     for (long number = 0; number < SYSTEM_CALL_LIMIT; number++) {
         forbid(number);
     }
 }
 
 /* `filter` is null for strict mode. */
-static void before_seccomp(const Filter *filter) {
-    if ((filter && !is_valid(filter)) || is_vfork_child()) {
+static void before_seccomp(const BpfProgram *filter) {
+    if ((filter && !is_valid_filter(filter)) || is_vfork_child()) {
         return;
     }
-    _Static_assert(sizeof(PROCESS->maps_buffer) >= FILTER_CAPACITY + 256, "room for may_kill()");
+    _Static_assert(sizeof(PROCESS->maps_buffer) >= FILTER_CAPACITY + 256,
+                   "room for filter_may_kill()");
     bool is_fatal[COUNT_OF(RUNTIME_CALLS)];
     bool must_stop = !filter || PROCESS->has_stopped;
     SignalMask mask = lock();
     for (size_t i = 0; filter && i < COUNT_OF(RUNTIME_CALLS); i++) {
-        is_fatal[i] = may_kill(filter, RUNTIME_CALLS[i].number, (uint8_t *)PROCESS->maps_buffer);
+        is_fatal[i] =
+            filter_may_kill(filter, RUNTIME_CALLS[i].number, (uint8_t *)PROCESS->maps_buffer);
         must_stop |= is_fatal[i] && RUNTIME_CALLS[i].is_needed;
     }
     unlock(mask);
     if (must_stop) {
-        withdraw_from_sandbox();
+        stop_for_seccomp();
         return;
     }
     for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {

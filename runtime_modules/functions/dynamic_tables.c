@@ -56,16 +56,16 @@ typedef struct {
     Range open_page;
     int protection;
     bool failed;
-} Editor;
+} TableEditor;
 
-static void editor_close(Editor *editor) {
+static void editor_close(TableEditor *editor) {
     if (editor->open_page.end) {
         protect(editor->open_page, editor->protection);
     }
     editor->open_page = (Range){0, 0};
 }
 
-static void editor_store(Editor *editor, uintptr_t *place, uintptr_t value) {
+static void editor_store(TableEditor *editor, uintptr_t *place, uintptr_t value) {
     int protection = protection_at(editor->loaded, (uintptr_t)place);
     if (!(protection & PROT_WRITE) && !within(editor->open_page, (uintptr_t)place)) {
         editor_close(editor);

@@ -35,7 +35,7 @@ typedef enum {
     SETS_USER,
     SETS_USERS,
     SETS_ROOT,
-    CONFINES,
+    RESTRICTS_ACCESS,
     MAKES_NAMESPACE,
     ENTERS_NAMESPACE,
     NAMES_ADDRESS,
@@ -53,7 +53,7 @@ static const Watched WATCHED[REDIRECT_COUNT] = {BASIC_FUNCTIONS(AS_BASIC){"", EX
                                                 DERIVED_FUNCTIONS(AS_DERIVED)};
 
 /* The file is found by its path, which the program is about to lose, or lose the right to. */
-static void before_confinement(void) {
+static void before_losing_file_access(void) {
     if (!PROCESS->has_stopped && !is_vfork_child()) {
         SignalMask mask = lock();
         file_reserve();
@@ -64,13 +64,13 @@ static void before_confinement(void) {
 static void before_namespace_change(int kinds) {
     PROCESS->children_are_foreign |= (kinds & CLONE_NEWPID) != 0;
     if (kinds & (CLONE_NEWNS | CLONE_NEWUSER)) {
-        before_confinement();
+        before_losing_file_access();
     }
 }
 
 static void before_user_change(uid_t user) {
     if (user != (uid_t)-1 && user != SYSCALL(geteuid, 0)) {
-        before_confinement();
+        before_losing_file_access();
     }
 }
 
@@ -89,19 +89,19 @@ static void before_chroot(const char *path) {
     unlock(mask);
 }
 
-static void give_up(StopCause cause) {
+static void stop_before_losing(StopCause cause) {
     if (!is_vfork_child()) {
         process_set_state(STATE_EXITED);
         stop_recording(cause, 0);
-        promotions_undo();
+        inline_counters_remove();
     }
 }
 
 static void before_prctl(const uintptr_t *arguments) {
     if ((int)arguments[0] == SET_SECCOMP && (arguments[1] == PRCTL_STRICT || arguments[2])) {
-        before_seccomp(arguments[1] == PRCTL_STRICT ? NULL : (const Filter *)arguments[2]);
+        before_seccomp(arguments[1] == PRCTL_STRICT ? NULL : (const BpfProgram *)arguments[2]);
     } else if ((int)arguments[0] == SET_TSC && arguments[1] != TSC_ALLOWED) {
-        give_up(STOP_CLOCK_TAKEN);
+        stop_before_losing(STOP_CLOCK_TAKEN);
     }
 }
 
@@ -126,13 +126,13 @@ static void before_call(Effect effect, uintptr_t *arguments) {
         if ((int)arguments[0] == SECCOMP_STRICT && !(int)arguments[1]) {
             before_seccomp(NULL);
         } else if ((int)arguments[0] == SECCOMP_FILTER && arguments[2]) {
-            before_seccomp((const Filter *)arguments[2]);
+            before_seccomp((const BpfProgram *)arguments[2]);
         }
         break;
 #ifdef MACHINE_X86_64
     case SETS_REGISTER:
         if ((int)arguments[0] == SET_GS) {
-            give_up(STOP_GS_TAKEN);
+            stop_before_losing(STOP_GS_TAKEN);
         }
         break;
 #endif
@@ -149,8 +149,8 @@ static void before_call(Effect effect, uintptr_t *arguments) {
     case ENTERS_NAMESPACE: /* 0 stands for any kind */
         before_namespace_change((int)arguments[1] ? (int)arguments[1] : ~0);
         break;
-    case CONFINES:
-        before_confinement();
+    case RESTRICTS_ACCESS:
+        before_losing_file_access();
         break;
     default:
         break;
@@ -206,7 +206,7 @@ static Effect effect_of_number(const uintptr_t *arguments) {
     case SYS_capset:
     case SYS_pivot_root:
     case SYS_landlock_restrict_self:
-        return CONFINES;
+        return RESTRICTS_ACCESS;
     default:
         return NO_EFFECT;
     }
@@ -249,7 +249,7 @@ static uintptr_t wrapper_by_number(Effect effect) {
     case SETS_ACTION:
         return (uintptr_t)wrap_raw_sigaction;
     case SETS_SIGNAL_STACK:
-        return FUNCTIONS->fronts_handlers ? (uintptr_t)wrap_raw_sigaltstack : 0;
+        return FUNCTIONS->forwards_signals ? (uintptr_t)wrap_raw_sigaltstack : 0;
     default:
         return 0;
     }
@@ -257,12 +257,12 @@ static uintptr_t wrapper_by_number(Effect effect) {
 
 /* The wrapper that stands in for any other function, or 0. */
 static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
-    bool fronts = FUNCTIONS->fronts_handlers;
+    bool fronts = FUNCTIONS->forwards_signals;
     switch (effect) {
     case FORKS:
         return (uintptr_t)wrap_fork;
     case MAY_START_THREADS:
-        return (uintptr_t)wrap_thread_user;
+        return (uintptr_t)wrap_hidden_thread_start;
     case NAMES_ADDRESS:
         return (uintptr_t)wrap_dladdr;
     case SETS_ACTION:
@@ -272,20 +272,21 @@ static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
     case SETS_SIGNAL_STACK:
         return fronts ? (uintptr_t)wrap_sigaltstack : 0;
     case SETS_MASK:
-        return fronts && mask_concerns_us((const sigset_t *)arguments[1]) ? (uintptr_t)wrap_sigmask
-                                                                          : 0;
+        return fronts && mask_involves_sigbus((const sigset_t *)arguments[1])
+                   ? (uintptr_t)wrap_sigmask
+                   : 0;
     default:
         return 0;
     }
 }
 
-static void divert(Effect effect, uintptr_t *arguments) {
+static void intercept_thread_creation(Effect effect, uintptr_t *arguments) {
     if (effect == STARTS_POSIX_THREAD) {
-        divert_thread(&arguments[2], &arguments[3]);
+        intercept_thread_start(&arguments[2], &arguments[3]);
     } else if (effect == STARTS_C11_THREAD) {
-        divert_thread(&arguments[1], &arguments[2]);
+        intercept_thread_start(&arguments[1], &arguments[2]);
     } else if (effect == CLONES) {
-        divert_clone(arguments);
+        intercept_clone(arguments);
     }
 }
 
@@ -302,7 +303,7 @@ WEAK_HIDDEN uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments
     uintptr_t wrapper = is_numbered ? wrapper_by_number(effect) : wrapper_for(effect, arguments);
     if (!wrapper) {
         if (!PROCESS->has_stopped) {
-            divert(effect, arguments);
+            intercept_thread_creation(effect, arguments);
         }
         before_call(effect, arguments + is_numbered);
         return original;
