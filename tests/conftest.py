@@ -2,13 +2,14 @@ import os
 import shutil
 import sys
 
+import cmake
 import pytest
 
 pytest.register_assert_rewrite(
     "tests.support.tools", "tests.support.halide_tools", "tests.support.server_tools"
 )
 
-from tests.support import halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
+from tests.support import forks, halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]
@@ -46,6 +47,16 @@ RARER_VARIANTS = {
 QUICK_VARIANTS = ("gcc", "clang")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    """Starts the process whose forks run most `instrument` commands."""
+    # Without bytecode, each of hundreds of configures would compile the package again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    preload = tools.ROOT / "tests" / "support" / "preload_instrument.py"
+    with forks.serving(sys.executable, preload, os.environ) as tools.fork_server:
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path, shared):
     """No test sees the user's settings or profiles, or writes among them."""
@@ -58,6 +69,8 @@ def private_environment(monkeypatch, tmp_path, shared):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    # The `cmake` beside Python is a script that starts this one, and doubles a small build's time.
+    monkeypatch.setenv("PATH", cmake.CMAKE_BIN_DIR, prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
 
 

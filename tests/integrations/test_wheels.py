@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import ON, PROJECTS, Report, instrument, run
+from tests.support.tools import CMAKES, ON, PROJECTS, Report, instrument, run
 
 PIP = (sys.executable, "-m", "pip")
 SETTING = "-Ccmake.define.ENABLE_PROFILING=ON"
@@ -94,7 +94,9 @@ def test_a_project_that_overwrites_the_module_path_after_env(out):
 
 
 @pytest.mark.slow
-def test_a_real_sdist_with_build_isolation_after_env(out):
+def test_a_real_sdist_with_build_isolation_after_env(out, monkeypatch):
+    # PyPI's cmake script must be the first on PATH, because build isolation breaks it.
+    monkeypatch.setenv("PATH", str(CMAKES["4"].parent), prepend=":")
     command = [*PIP, "wheel", "--no-deps", "--no-cache-dir", "--no-binary=levenshtein", SETTING]
     command += ["levenshtein==0.27.1", "-w", "wheels"]
     run("sh", "-ec", f'eval "$(instrument env)"; {shlex.join(command)}')
@@ -115,7 +117,7 @@ def test_classic_scikit_build(out):
     source = project(CLASSIC)
     (source / "setup.py").write_text('import skbuild\nskbuild.setup(name="adder", version="1")\n')
     entry = instrument("path").stdout.strip()
-    # PyPI's cmake, which is first on PATH here, cannot run under build isolation.
+    # PyPI's cmake script cannot run under build isolation.
     env = {"CMAKE_ARGS": f"-DCMAKE_PROJECT_INCLUDE_BEFORE={entry} {ON}", "PATH": "/usr/bin:/bin"}
     run(*PIP, "wheel", source, "-w", "wheels", env=env)
     check_adder("wheels", out)

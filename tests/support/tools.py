@@ -26,6 +26,9 @@ CMAKES = {
     "4": Path(sys.prefix, "bin/cmake"),
 }
 ON = "-DENABLE_PROFILING=ON"
+_FORKED_COMMANDS = ("report", "diff", "verify", "explain", "matrix")
+
+fork_server = None  # conftest.py starts one for each worker.
 
 
 def emulation(program):
@@ -50,25 +53,54 @@ def scaled(program, count):
     return count // 20 if emulation(program) else count
 
 
+def _environment_with(additions):
+    environment = dict(os.environ)
+    for name, value in (additions or {}).items():
+        environment[name] = str(value)
+    return environment
+
+
+def _check_status(result, status):
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+
+
 def run(*command, status=0, env=None, **options):
-    """`status` None accepts any."""
+    """Runs a command, which must end with `status` unless that is None. `env` adds variables."""
     if emulated := emulation(command[0]):
         command, env = (emulated["EMULATOR"], *command), {**emulated, **(env or {})}
     result = subprocess.run(
         [str(part) for part in command],
-        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        env=_environment_with(env),
         capture_output=True,
         text=True,
         errors="replace",
         timeout=600,
         **options,
     )
-    assert status is None or result.returncode == status, result.stdout + result.stderr
+    _check_status(result, status)
     return result
 
 
-def instrument(*arguments, **options):
-    return run(*INSTRUMENT, *arguments, **options)
+def _may_fork(arguments, environment, options):
+    """Tells whether the fork server can run this `instrument` command as a new process would."""
+    if fork_server is None or not arguments or arguments[0] not in _FORKED_COMMANDS:
+        return False
+    return options.keys() <= {"cwd"} and fork_server.can_run(environment)
+
+
+def instrument(*arguments, status=0, env=None, **options):
+    """Runs the `instrument` command, with the options of `run`.
+
+    Commands that only read and print run in a fork of a process that has imported the package.
+    For a new process, use `run(*INSTRUMENT, ...)`.
+    """
+    environment = _environment_with(env)
+    if not _may_fork(arguments, environment, options):
+        return run(*INSTRUMENT, *arguments, status=status, env=env, **options)
+    words = [str(word) for word in (*INSTRUMENT[1:], *arguments)]
+    result = fork_server.run(words, environment, os.path.abspath(options.get("cwd", ".")))
+    _check_status(result, status)
+    return result
 
 
 def refusal(*arguments, **options):
