@@ -69,7 +69,7 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_BASE_REF: ${{ inputs.base-ref }}
         INPUT_HEAD: ${{ inputs.head }}
-      run: '"$RUNNER_TEMP/instrument-venv/bin/python" -I -m instrument.integrations.action profile'
+      run: '"$RUNNER_TEMP/instrument-venv/bin/python" -I -m instrument.cli.action profile'
     - name: Compare
       if: inputs.compare == 'true'
       shell: bash
@@ -83,4 +83,4 @@ runs:
         INPUT_DIFF_ARGS: ${{ inputs.diff-args }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_TOKEN: ${{ inputs.token }}
-      run: '"$RUNNER_TEMP/instrument-venv/bin/python" -I -m instrument.integrations.action compare'
+      run: '"$RUNNER_TEMP/instrument-venv/bin/python" -I -m instrument.cli.action compare'

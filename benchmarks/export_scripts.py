@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import builds, slowdown
 from benchmarks.executorch_runs import PYTHON
-from instrument.graph_passes.planning import hook_environment
+from instrument.modules.graph_passes.planning import hook_environment
 
 HEADING = ("instrument",)
 _SCRIPT = Path(__file__).parent.parent / "tests" / "projects" / "export" / "lower.py"

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from instrument.locations import cache_folder
+from instrument.base.folders import cache_folder
 
 CACHE = cache_folder() / "development"
 

@@ -23,11 +23,11 @@ with atheris.instrument_imports(include=["instrument"]):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
 
-from instrument.compare.changes import compare
-from instrument.errors import InstrumentError
-from instrument.executorch.etrecord import read_etrecord
+from instrument.base.errors import InstrumentError
+from instrument.comparison.changes import compare
 from instrument.integrations.ci_files import FORMATS
 from instrument.integrations.matrix import read_matrix
+from instrument.modules.etdump.etrecord import read_etrecord
 from instrument.readers.load import load
 from instrument.symbols import resolve
 from instrument.views import VIEWS, Layout

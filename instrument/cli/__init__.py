@@ -7,7 +7,7 @@ from typing import NoReturn
 def main() -> NoReturn:
     if sys.argv[1:2] == ["cmake"]:
         # Every argument is cmake's, and the time before it starts is added to each configure.
-        from instrument.shim import become_cmake
+        from instrument.base.shim import become_cmake
 
         become_cmake(sys.argv[2:])
     from instrument.cli.commands import dispatch

@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
+from instrument.base.errors import InstrumentError
+from instrument.base.formatting import plural, printable
 from instrument.cli.options import say
-from instrument.errors import InstrumentError
-from instrument.graph_passes.planning import hook_environment
-from instrument.graph_passes.search import smallest_failing
+from instrument.formats.iprof import SUFFIX
+from instrument.modules.graph_passes.planning import hook_environment
+from instrument.modules.graph_passes.search import smallest_failing
 from instrument.readers.load import load
-from instrument.readers.records import SUFFIX
-from instrument.views.text import plural, printable
 
 CHECK_FAILED = 1
 _SHOWN_LINES = 15
@@ -46,7 +46,7 @@ class _Trials:
                 )
         except OSError as error:
             raise InstrumentError(
-                f"cannot run '{self._command[0]}' ({error.strerror}); check its path"
+                f"cannot run '{self._command[0]}' ({error.strerror})", "check its path"
             ) from None
         click.echo(printable(f"instrument: run {self._count}, {what}: "), nl=False, err=True)
         status = process.wait()
@@ -88,8 +88,8 @@ def _find_culprits(trials: _Trials, suspects: list[str]) -> None:
             click.echo(printable(f"It passes with: {options}"))
             return
     raise InstrumentError(
-        "the command fails even with every suspect blocked, though it passed before; make its "
-        "result repeatable, as with torch.manual_seed"
+        "the command fails even with every suspect blocked, though it passed before",
+        "make its result repeatable, as with torch.manual_seed",
     )
 
 
@@ -102,7 +102,7 @@ def command(arguments: tuple[str, ...]) -> int:
     """
     if "delegate:" in os.environ.get("INSTRUMENT_ALLOW", "").lower():
         raise InstrumentError(
-            "an allow list would win over bisect's blocks; unset INSTRUMENT_ALLOW"
+            "an allow list would win over bisect's blocks", "unset INSTRUMENT_ALLOW"
         )
     with tempfile.TemporaryDirectory(prefix="instrument-") as folder:
         trials = _Trials(arguments, Path(folder))

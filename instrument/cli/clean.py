@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from instrument import runs
+from instrument.base.formatting import plural
 from instrument.cli.options import PATH, say
-from instrument.symbols.kept import drop_binaries
-from instrument.views.text import plural
+from instrument.formats import runs
+from instrument.formats.kept_binaries import drop_binaries
 
 
 @click.command()

@@ -1,6 +1,6 @@
 import click
 
-from instrument.shim import become_cmake
+from instrument.base.shim import become_cmake
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from instrument import __version__
-from instrument.errors import InstrumentError, nearest, unknown
+from instrument.base.errors import InstrumentError, nearest, unknown
 
 COMMANDS = (
     "profile",
@@ -64,13 +64,13 @@ def _usage_error(error: click.UsageError) -> InstrumentError:
         names = [name for option in context.command.get_params(context) for name in option.opts]
         guess = nearest(error.option_name, (name for name in names if name.startswith("--")))
         fix = f"did you mean {guess}?" if guess else f"see {help_command}"
-        return InstrumentError(f"unknown option {error.option_name}; {fix}")
+        return InstrumentError(f"unknown option {error.option_name}", fix)
     message = error.format_message().rstrip(".")
-    return InstrumentError(f"{message[:1].lower()}{message[1:]}; see {help_command}")
+    return InstrumentError(f"{message[:1].lower()}{message[1:]}", f"see {help_command}")
 
 
 def _fail(error: InstrumentError) -> NoReturn:
-    from instrument.views.text import printable
+    from instrument.base.formatting import printable
 
     click.echo(printable(error.sentence()), err=True)
     sys.exit(BAD_INPUT)
@@ -92,6 +92,6 @@ def dispatch(command: click.Command = instrument, name: str = "instrument") -> N
         subject = f" {os.fsdecode(error.filename)}" if error.filename else ""
         _fail(
             InstrumentError(
-                f"cannot use{subject} ({error.strerror}); check the path and its permissions"
+                f"cannot use{subject} ({error.strerror})", "check the path and its permissions"
             )
         )

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from instrument.base.errors import Code, InstrumentError
+from instrument.base.text import read_text
 from instrument.cli.inputs import Inputs, input_options
 from instrument.cli.options import (
     CHECK_FAILED,
@@ -15,12 +17,10 @@ from instrument.cli.options import (
     warn,
 )
 from instrument.cli.output import deliver, format_for, open_page, page_to_open, terminal_size
-from instrument.compare.changes import METRICS, Change, Comparison, compare
-from instrument.compare.gates import Floors, judge, parse_gate
-from instrument.errors import NoDataError
+from instrument.comparison.changes import METRICS, Change, Comparison, compare
+from instrument.comparison.gates import Floors, judge, parse_gate
 from instrument.profile.focus import names_frame, no_such_frame
 from instrument.profile.model import Profile
-from instrument.readers.text import read_text
 from instrument.views.changes import CHANGE_VIEWS, ChangeLayout, failure_text, verdict
 
 _ENDINGS = {"*.md": "markdown", "*.xml": "junit", "*.htm": "html"}
@@ -125,8 +125,8 @@ def command(
     for path in (before, after):
         try:
             sides.append(Inputs(for_inputs).load([path], to_compare=True, by_repeat=True))
-        except NoDataError as error:
-            if not gates:
+        except InstrumentError as error:
+            if not gates or error.problem.code is not Code.NO_DATA:
                 raise
             sides.append(Profile())
             absences.append(str(error))

@@ -3,11 +3,12 @@ import re
 
 import click
 
-from instrument.host import find_tool, output_of
-from instrument.modules import Diagnosis, all_modules
-from instrument.shim import SHIM_COMMAND, shim_environment
+from instrument.base.formatting import align
+from instrument.base.shim import SHIM_COMMAND, shim_environment
+from instrument.base.tools import output_of
+from instrument.modules.api import Diagnosis
+from instrument.registry import all_extensions
 from instrument.symbols.tools import find_demangler, find_line_readers
-from instrument.views.text import align
 
 OLDEST_CMAKE = (3, 22)
 
@@ -25,11 +26,6 @@ def _tool(subject: str, path: str | None) -> Diagnosis:
     return Diagnosis(subject, path is not None, path or "needs binutils or LLVM")
 
 
-def _board() -> Diagnosis:
-    compiler = find_tool("arm-none-eabi-gcc")
-    return Diagnosis("Cortex-M", bool(compiler), compiler or "needs arm-none-eabi-gcc, or Clang 19")
-
-
 @click.command()
 def command() -> int:
     """Show which modules can work here, and what each missing one needs.
@@ -37,14 +33,13 @@ def command() -> int:
     The exit status is 1 if CMake or a usable compiler is missing.
     """
     cmake = _cmake()
-    modules = [diagnosis for module in all_modules() for diagnosis in module.diagnose()]
+    modules = [diagnosis for each in all_extensions() for diagnosis in each.diagnose()]
     lines = [
         Diagnosis("python", True, platform.python_version()),
         cmake,
         _tool("demangling", find_demangler()),
         _tool("line numbers", next(iter(find_line_readers()), None)),
         *modules,
-        _board(),
     ]
     rows = [("ok" if line.works else "missing", line.subject, line.detail) for line in lines]
     click.echo("\n".join(row.rstrip() for row in align(rows, left=[0, 1, 2])))

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from instrument.host import entry_folder
-from instrument.locations import SHIM
+from instrument.base.folders import SHIM
+from instrument.generate.entry import entry_folder
 
 
 @click.command()

@@ -1,76 +1,104 @@
+"""`instrument explain`: shows the plan of a build tree, and checks the built files against it."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
+from instrument.base.errors import Code, Problem
+from instrument.base.formatting import printable
 from instrument.cli.options import CHECK_FAILED, PATH
-from instrument.cortex_m.checks import LEAVES, way_out
-from instrument.generate.build import LINKED_TYPES
-from instrument.generate.plan import Plan, TargetPlan
-from instrument.generate.stored import load_plan, target_files
-from instrument.modules import missed_in
+from instrument.plan.build import LINKED_TYPES
+from instrument.plan.model import ModulePlan, Plan, TargetChange, TargetPlan
+from instrument.plan.stored import load_plan, target_files
+from instrument.platforms.api import Findings
+from instrument.registry import PLATFORMS, missed_in
 from instrument.symbols.elf import read_binary
-from instrument.views.text import printable
 
-_NO_FOOTPRINT = "adds no library dependency, search path or exported symbol"
-_NOT_BUILT, _HAS_RUNTIME = "not built yet", "has the runtime"
+_NO_FOOTPRINT = "no library dependency, search path or exported symbol"
+_LACKS_RUNTIME = Problem(Code.NOT_PROFILED, "its file lacks the runtime", "build it again")
+_OPTIONS_THAT_REMOVE_HOOKS = ("-fno-profile", "-fno-xray")
 
 
-def _check(plan: Plan, target: TargetPlan, file: Path | None) -> list[str]:
-    """Whether the modules really got into the file."""
+def _examine(plan: Plan, target: TargetPlan, file: Path | None) -> Findings:
+    """Checks that the runtime and the modules really got into the target's file."""
     if not file or not target.has_runtime or target.type not in LINKED_TYPES:
-        return []
+        return Findings()
     binary = read_binary(file)
     if not binary:
-        return [_NOT_BUILT]
+        return Findings(facts=["not built yet"])
     if not binary.runtime:
-        return ["its file lacks the runtime; build it again"]
-    if plan.board_output:
-        return [_HAS_RUNTIME, way_out(plan.board_output, binary)]
-    return [_HAS_RUNTIME, *missed_in(binary)]
+        return Findings(problems=[_LACKS_RUNTIME])
+    findings = Findings(["has the runtime"], missed_in(binary))
+    for platform in PLATFORMS:
+        if platform.name == plan.platform:
+            more = platform.check(plan, binary)
+            findings.facts += more.facts
+            findings.problems += more.problems
+    return findings
 
 
-def _target_lines(plan: Plan, target: TargetPlan, checks: list[str]) -> Iterator[str]:
-    status = f"injected {', '.join(target.modules)}" if target.modules else "skipped"
-    yield f"  {target.name} ({target.type.lower().replace('_', ' ')}): {status}"
+def _change_lines(plan: Plan, change: TargetChange) -> Iterator[str]:
+    for step, by_language in (("compile", change.compile_options), ("link", change.link_options)):
+        for language, options in by_language.items():
+            label = f"{step} {language}".strip()
+            yield f"{label}: {' '.join(options)}"
+    for source, options in change.source_options.items():
+        name = source.removeprefix(plan.source_dir + "/")
+        if any(option.startswith(_OPTIONS_THAT_REMOVE_HOOKS) for option in options):
+            yield f"the file lists leave out {name}"
+        else:
+            yield f"{name}: {' '.join(options)}"
+    for note in change.notes:
+        yield f"note: {note}"
+
+
+def _target_lines(plan: Plan, target: TargetPlan, findings: Findings) -> Iterator[str]:
+    kind = target.type.lower().replace("_", " ")
+    if target.modules:
+        yield f"  {target.name} ({kind}): injected {', '.join(target.modules)}"
+    else:
+        yield f"  {target.name} ({kind}): skipped"
     for module, reason in target.skipped.items():
         yield f"    no {module}: {reason}"
     if target.has_runtime and not target.modules:
         yield "    gets the runtime all the same, because it holds code with hooks"
-    change = target.change
-    for step, by_language in (("compile", change.compile_options), ("link", change.link_options)):
-        for language, options in by_language.items():
-            yield f"    {f'{step} {language}'.strip()}: {' '.join(options)}"
-    for source, options in change.source_options.items():
-        name = source.removeprefix(plan.source_dir + "/")
-        is_unhooked = any(option.startswith(("-fno-profile", "-fno-xray")) for option in options)
-        yield (
-            f"    the file lists leave out {name}"
-            if is_unhooked
-            else f"    {name}: {' '.join(options)}"
-        )
-    yield from (f"    note: {note}" for note in change.notes)
-    yield from (f"    check: {check}" for check in checks)
+    for line in _change_lines(plan, target.change):
+        yield f"    {line}"
+    for finding in (*findings.facts, *findings.problems):
+        yield f"    check: {finding}"
 
 
-def _lines(plan: Plan, checks: dict[str, list[str]]) -> Iterator[str]:
+def _module_status(module: ModulePlan) -> str:
+    if not module.used:
+        return f"skipped: {module.reason}"
+    footprint = ", ".join(module.footprint) or _NO_FOOTPRINT
+    if module.reached:
+        return f"used for {', '.join(module.reached)}; adds {footprint}"
+    return f"used; adds {footprint}"
+
+
+def _lines(plan: Plan, findings: dict[str, Findings]) -> Iterator[str]:
     yield plan.summary or f"profiling is on, but {plan.failure}"
-    yield from (f"warning: {warning}" for warning in plan.warnings)
+    for warning in plan.warnings:
+        yield f"warning: {warning}"
+
     yield from ("", "Settings")
-    yield from (f"  {name}={value}" for name, value in plan.settings.items())
+    for name, value in plan.settings.items():
+        yield f"  {name}={value}"
+
     yield from ("", "Modules")
     for module in plan.modules:
-        footprint = f"adds {', '.join(module.footprint)}" if module.footprint else _NO_FOOTPRINT
-        used = f"used for {', '.join(module.reached)}" if module.reached else "used"
-        yield f"  {module.name}: " + (
-            f"{used}; {footprint}" if module.used else f"skipped: {module.reason}"
-        )
+        yield f"  {module.name}: {_module_status(module)}"
+
     yield from ("", "Targets")
     for target in plan.targets:
-        yield from _target_lines(plan, target, checks[target.name])
-    for each in plan.externals:
-        status = f"skipped: {each.reason}" if each.reason else f"explain {each.binary_dir}"
-        yield f"  {each.name} (external project): {status}"
+        yield from _target_lines(plan, target, findings[target.name])
+    for external in plan.externals:
+        if external.reason:
+            yield f"  {external.name} (external project): skipped: {external.reason}"
+        else:
+            yield f"  {external.name} (external project): explain {external.binary_dir}"
 
 
 @click.command()
@@ -82,8 +110,8 @@ def command(build: Path) -> int:
     """
     plan = load_plan(build)
     files = target_files(build)
-    checks = {target.name: _check(plan, target, files.get(target.name)) for target in plan.targets}
-    click.echo("\n".join(map(printable, _lines(plan, checks))))
-    results = {check for found in checks.values() for check in found}
-    is_fine = all(check.startswith((_NOT_BUILT, _HAS_RUNTIME, LEAVES)) for check in results)
-    return 0 if is_fine else CHECK_FAILED
+    findings = {each.name: _examine(plan, each, files.get(each.name)) for each in plan.targets}
+    click.echo("\n".join(map(printable, _lines(plan, findings))))
+    if any(each.problems for each in findings.values()):
+        return CHECK_FAILED
+    return 0

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from instrument import runs
 from instrument.cli.options import Command, list_options, reading_options, selection_from
 from instrument.cli.output import progress, working
+from instrument.formats import runs
+from instrument.formats.reader import Reading
 from instrument.profile.choice import chosen_by, labelled
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
-from instrument.readers.interface import Reading
 from instrument.readers.load import read_all
 
 _FILTERS = {"label": "jobs", "test": "tests", "thread": "threads, by name or id,"}

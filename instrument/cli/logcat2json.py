@@ -11,19 +11,16 @@ from typing import Any, NoReturn, cast
 import click
 
 from instrument import __version__
+from instrument.base.errors import InstrumentError
 from instrument.cli.commands import HELP_OPTIONS, dispatch
-from instrument.cli.options import PATH, reading_option, say
+from instrument.cli.options import PATH, Command, reading_option, say
 from instrument.cli.showing import write_report
-from instrument.cortex_m.profiles import FirmwareReader
-from instrument.cortex_m.settings import CPU_FREQUENCY
-from instrument.errors import InstrumentError
-from instrument.hexagon.lines import Log
-from instrument.hexagon.profiles import profile_of
-from instrument.hexagon.reader import read_into
-from instrument.modules.hexagon import FREQUENCY
+from instrument.formats.device_log import Log
+from instrument.formats.log_reading import LogDecoder, read_into
+from instrument.formats.reader import Reading
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
-from instrument.readers.interface import Reading
+from instrument.registry import log_devices
 from instrument.views import VIEWS, Layout
 
 
@@ -49,10 +46,11 @@ class _LiveFile:
 
 
 def _read(stream: BufferedIOBase, name: str, output: Path | None, reading: Reading) -> Profile:
-    log, firmware = Log(), FirmwareReader(reading, Path(name))
+    log = Log()
+    decoder = LogDecoder(log_devices(), reading, name)
 
     def finish() -> Profile:
-        return combine([profile_of(log, name, reading.options[FREQUENCY.name], firmware)])
+        return combine([decoder.profile_of(log)])
 
     is_live = not stream.seekable()
     keeps_file = is_live and output and (output.is_file() or not output.exists())
@@ -66,12 +64,18 @@ def _read(stream: BufferedIOBase, name: str, output: Path | None, reading: Readi
     return finish()
 
 
+def _device_options(command: Command) -> Command:
+    for device in reversed(log_devices()):
+        for option in device.options:
+            command = reading_option(option)(command)
+    return command
+
+
 @click.command(context_settings=HELP_OPTIONS)
 @click.version_option(__version__, message="logcat2json %(version)s")
 @click.argument("log", type=PATH, default="-")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the JSON to FILE.")
-@reading_option(FREQUENCY)
-@reading_option(CPU_FREQUENCY)
+@_device_options
 @click.option(
     "--symbols",
     multiple=True,
@@ -80,14 +84,14 @@ def _read(stream: BufferedIOBase, name: str, output: Path | None, reading: Readi
     help="Look under DIR for the firmware's ELF file.",
 )
 def command(log: Path, output: Path | None, symbols: tuple[Path, ...], **options: Any) -> None:
-    """Turn a Hexagon DSP's or a Cortex-M's log, or standard input, into a profile in JSON.
+    """Turn a DSP's or a microcontroller's log, or standard input, into a profile in JSON.
 
     On a live pipe, as from `adb logcat`, FILE is kept up to date, and Ctrl-C ends it.
     """
     reading = Reading(symbols, options=options)
     if str(log) != "-":
         if output and output.exists() and output.samefile(log):
-            raise InstrumentError(f"-o {output} would overwrite the log; choose another name")
+            raise InstrumentError(f"-o {output} would overwrite the log", "choose another name")
         with log.open("rb") as stream:
             profile = _read(stream, str(log), output, reading)
     else:

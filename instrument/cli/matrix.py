@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
+from instrument.base.errors import InstrumentError
+from instrument.base.formatting import plural
 from instrument.cli.options import PATH, choice, say
 from instrument.cli.output import deliver
-from instrument.errors import InstrumentError
 from instrument.integrations.ci_files import FORMATS, is_our_presets_file
 from instrument.integrations.matrix import read_matrix
-from instrument.views.text import plural
 
 
 @click.command()
@@ -26,12 +26,12 @@ def command(file: Path, kind: str | None, output: Path | None) -> None:
     text = FORMATS[kind](matrix)
     if output and output.is_file() and output.stat().st_size:
         if output.samefile(file):
-            raise InstrumentError(f"-o {output} is the matrix file itself; choose another name")
+            raise InstrumentError(f"-o {output} is the matrix file itself", "choose another name")
         is_ours = kind == "presets" and is_our_presets_file(output)
         if (is_presets or kind == "presets") and not is_ours:
             raise InstrumentError(
-                f"{output} holds your own presets, and is left as it is; write another file, and "
-                'name it under "include" there'
+                f"{output} holds your own presets, and is left as it is",
+                'write another file, and name it under "include" there',
             )
     deliver(text, output)
     if output:

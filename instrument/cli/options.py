@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from instrument.errors import InstrumentError, unknown
-from instrument.modules import all_modules
-from instrument.readers.interface import ReadingOption
-from instrument.selection import Selection, parse_patterns
+from instrument.base.errors import InstrumentError, unknown
+from instrument.base.formatting import printable
+from instrument.base.selection import Selection, parse_patterns
+from instrument.formats.reader import ReadingOption
+from instrument.registry import all_extensions
 from instrument.views import VIEWS
-from instrument.views.text import printable
 
 CHECK_FAILED = 1
 PATH = click.Path(path_type=Path, readable=False)
@@ -46,7 +46,7 @@ def reading_option(option: ReadingOption) -> Callable[[Command], Command]:
         try:
             values = [*map(option.parse, texts if option.adds_up else texts[-1:])]
         except InstrumentError as error:
-            raise InstrumentError(f"in {flag}, {error}") from None
+            raise error.with_prefix(f"in {flag}, ") from None
         return sum(values[1:], values[0]) if values else None
 
     text = option.help + " May be repeated." * option.adds_up
@@ -54,7 +54,7 @@ def reading_option(option: ReadingOption) -> Callable[[Command], Command]:
 
 
 def reading_options(command: Command) -> Command:
-    for option in (option for module in all_modules() for option in module.reading_options):
+    for option in (option for each in all_extensions() for option in each.reading_options):
         command = reading_option(option)(command)
     return command
 

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import click
 
+from instrument.base.errors import InstrumentError
 from instrument.cli.options import say
-from instrument.errors import InstrumentError
-from instrument.readers.records import SUFFIX
+from instrument.formats.iprof import SUFFIX
 
 T = TypeVar("T")
 _PATIENCE = 0.5  # seconds before progress is shown, and between signs of it
@@ -26,7 +26,7 @@ def format_for(output: Path | None, names: Collection[str], endings: Mapping[str
     name = output.name.lower() if output else ""
     if name.endswith(SUFFIX):
         raise InstrumentError(
-            f"-o {output} would pass a report off as a recording; choose another name"
+            f"-o {output} would pass a report off as a recording", "choose another name"
         )
     known = {**endings, **{f"*.{each}": each for each in names}}
     fitting = (known[glob] for glob in known if fnmatchcase(name, glob))
@@ -47,7 +47,7 @@ def page_to_open(output: Path | None, view: str | None) -> Path:
     import tempfile
 
     if view not in (None, "html"):
-        raise InstrumentError(f"--open shows the page, not {view}; drop --format {view}")
+        raise InstrumentError(f"--open shows the page, not {view}", f"drop --format {view}")
     return output or Path(tempfile.mkdtemp(prefix="instrument-"), "report.html")
 
 
@@ -60,7 +60,7 @@ def open_page(page: Path) -> None:
 
 def deliver(data: str | bytes, output: Path | None) -> None:
     if isinstance(data, bytes) and terminal_size(output) and not data.startswith(b"<"):
-        raise InstrumentError("a terminal cannot show that format; name a file with -o")
+        raise InstrumentError("a terminal cannot show that format", "name a file with -o")
     data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)

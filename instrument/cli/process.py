@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from instrument import settings
-from instrument.errors import InstrumentError
-from instrument.runs import process_key
+from instrument.base import settings
+from instrument.base.errors import InstrumentError
+from instrument.formats.runs import process_key
 
 # A terminal sends these to the whole group, so the command gets them without help.
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
@@ -37,7 +37,7 @@ def run_profiled(
         )
     except OSError as error:
         raise InstrumentError(
-            f"cannot run '{command[0]}' ({error.strerror}); check its path, and that it is built"
+            f"cannot run '{command[0]}' ({error.strerror})", "check its path, and that it is built"
         ) from None
     before = {number: signal.signal(number, signal.SIG_IGN) for number in _FROM_TERMINAL}
     for number in _FORWARDED:

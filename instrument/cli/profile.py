@@ -7,7 +7,11 @@ from pathlib import Path
 
 import click
 
-from instrument import locations
+from instrument.base import folders
+from instrument.base.errors import InstrumentError
+from instrument.base.permissions import hand_over, make_folder
+from instrument.base.shim import SHIM_COMMAND, shim_environment
+from instrument.base.tools import find_tool
 from instrument.cli.options import (
     PATH,
     list_options,
@@ -19,12 +23,8 @@ from instrument.cli.options import (
 from instrument.cli.output import open_page, page_to_open
 from instrument.cli.process import exit_like, run_name, run_profiled
 from instrument.cli.showing import write_report
-from instrument.errors import InstrumentError
-from instrument.generate.stored import load_plan, target_files
-from instrument.host import find_tool
-from instrument.permissions import hand_over, make_folder
+from instrument.plan.stored import load_plan, target_files
 from instrument.readers.load import load
-from instrument.shim import SHIM_COMMAND, shim_environment
 from instrument.views import TEXT_VIEWS, Layout
 
 _STANDARD_ERROR = 2
@@ -73,7 +73,7 @@ def _command_to_run(build: Path, program: Sequence[str]) -> tuple[list[str], Pat
         program = ["ctest"]
     elif not program:
         choice = ", ".join(list(programs)[:_NAMED_PROGRAMS]) or "none is built"
-        raise InstrumentError(f"cannot tell which program to run ({choice}); name it after --")
+        raise InstrumentError(f"cannot tell which program to run ({choice})", "name it after --")
     name, *arguments = program
     if name == "ctest":
         return [find_tool("ctest") or name, *arguments], build
@@ -113,15 +113,15 @@ def command(
     """
     selection = selection_from(allow, block)
     if not (source / "CMakeLists.txt").is_file():
-        raise InstrumentError(f"{source} has no CMakeLists.txt; name the project's top folder")
+        raise InstrumentError(f"{source} has no CMakeLists.txt", "name the project's top folder")
     is_in_cache = build is None
-    build = (build or locations.default_build_tree(source)).absolute()
+    build = (build or folders.default_build_tree(source)).absolute()
     choices = [f"-D{definition}" for definition in definitions]
     choices += ["-G", generator] if generator else []
     if opens:
         output, view = page_to_open(output, view), "html"
     named = os.environ.get("INSTRUMENT_OUTPUT")
-    profiles = Path(named).absolute() if named else build / locations.PROFILES
+    profiles = Path(named).absolute() if named else build / folders.PROFILES
     report_is_data = view not in (None, *TEXT_VIEWS) and not output
 
     with _writing_to(build, is_in_cache):
@@ -139,12 +139,12 @@ def command(
             arguments, environment, folder, _STANDARD_ERROR if report_is_data else None
         )
 
-    places = (profiles / run_name(), locations.state_folder() / run_name())
+    places = (profiles / run_name(), folders.state_folder() / run_name())
     recorded = [place for place in places if place.is_dir()]
     if not recorded:
         raise InstrumentError(
-            f"'{arguments[0]}' wrote no profile; run a program that this project builds, "
-            "with INSTRUMENT_MODE=on"
+            f"'{arguments[0]}' wrote no profile",
+            "run a program that this project builds, with INSTRUMENT_MODE=on",
         )
     profile = load(recorded, selection, build_trees=[build])
     write_report(profile, view, output, Layout(top=top), [str(recorded[0] if named else build)])

@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
-from instrument import runs
+from instrument.base.errors import InstrumentError
+from instrument.base.formatting import align, plural, printable
 from instrument.cli.inputs import Inputs, input_options
 from instrument.cli.options import PATH, choice, open_option, say, view_options
 from instrument.cli.output import format_for, open_page, page_to_open
 from instrument.cli.showing import write_report
-from instrument.errors import InstrumentError
-from instrument.modules import all_modules
+from instrument.formats import runs
+from instrument.formats.iprof import parse_recording
 from instrument.profile.focus import focused, frames_named
 from instrument.profile.model import Profile
 from instrument.profile.totals import ORDERS
-from instrument.readers.records import parse_recording
+from instrument.registry import all_modules
 from instrument.views import ENDINGS, TEXT_VIEWS, VIEWS, Layout
-from instrument.views.text import align, plural, printable
 
 _TEXT_ENDINGS = ("", ".txt", ".log", ".overview")
 
@@ -101,7 +101,9 @@ def command(
         return
     by_name = format_for(output, VIEWS, ENDINGS)
     if callers and (opens or (view or by_name) not in TEXT_VIEWS):
-        raise InstrumentError("--callers is a text view; drop it, or choose the frame in the page")
+        raise InstrumentError(
+            "--callers is a text view", "drop it, or choose the frame in the page"
+        )
     if opens:
         output, view = page_to_open(output, view), "html"
     if output and not view and by_name == "overview" and output.suffix.lower() not in _TEXT_ENDINGS:

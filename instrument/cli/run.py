@@ -1,19 +1,24 @@
 import os
 import shlex
 import shutil
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
-from instrument import locations, runs
-from instrument.cli.options import PATH, list_options, say, selection_from
+from instrument.base import folders
+from instrument.base.errors import InstrumentError, unknown
+from instrument.base.selection import format_patterns
+from instrument.base.settings import gate
+from instrument.cli.options import PATH, list_options, say, selection_from, warn
 from instrument.cli.process import exit_like, run_name, run_profiled
-from instrument.errors import InstrumentError, unknown
-from instrument.modules import Module, all_modules
-from instrument.selection import format_patterns
-from instrument.settings import gate
-from instrument.symbols.kept import keep_binaries
+from instrument.formats import runs
+from instrument.formats.kept_binaries import keep_binaries
+from instrument.formats.reader import Reading
+from instrument.modules.api import Module
+from instrument.profile.model import Profile
+from instrument.registry import all_modules
 
 
 def _module_named(name: str) -> Module:
@@ -24,8 +29,8 @@ def _module_named(name: str) -> Module:
 
 
 def _run_folders(program: str, output: Path | None) -> list[Path]:
-    tree = locations.build_tree_above(Path(shutil.which(program) or program).resolve().parent)
-    likely = [*runs.default_folders(), *([tree / locations.PROFILES] if tree else [])]
+    tree = folders.build_tree_above(Path(shutil.which(program) or program).resolve().parent)
+    likely = [*runs.default_folders(), *([tree / folders.PROFILES] if tree else [])]
     found = (folder / run_name() for folder in ([output] if output else likely))
     return list(dict.fromkeys(folder for folder in found if folder.is_dir()))
 
@@ -39,17 +44,11 @@ def _say_where(found: list[Path], output: Path | None, is_expected: bool) -> Non
         say("found no profile nearby; if the program is profiled, report on its build tree")
 
 
-def _warn_of_delegate_lists(found: list[Path]) -> None:
-    """They change what is built, so a mistake must not wait for a report."""
-    from instrument.readers.load import load
+def _readable_profiles(folders: list[Path]) -> Iterator[Profile]:
+    from instrument.readers.load import read_all
 
     with suppress(InstrumentError):
-        profile = load(found)
-        if any("partitioner" in row for row in profile.details.get("graph_passes", ())):
-            for warning in (warning for warning in profile.warnings if "'delegate:" in warning):
-                say(f"warning: {warning}.")
-            return
-    say("warning: no partitioner was seen to finish, so the delegate: patterns did nothing.")
+        yield from read_all(folders, Reading())
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -87,14 +86,12 @@ def command(
     for note in (note for addition in additions for note in addition.notes):
         say(note)
     found = _run_folders(arguments[0], output)
-    if (
-        selection.of_kind("delegate")
-        and status == 0
-        and gate(os.environ.get("INSTRUMENT_MODE") or "on")
-    ):
-        _warn_of_delegate_lists(found)
+    if status == 0 and gate(os.environ.get("INSTRUMENT_MODE") or "on"):
+        for module in all_modules():
+            for warning in module.check_run(selection, _readable_profiles(found)):
+                warn(warning)
     for run in found if output else ():
         keep_binaries(run)
     _say_where(found, output, not any(addition.only_builds for addition in additions))
-    runs.drop_old(locations.state_folder())
+    runs.drop_old(folders.state_folder())
     exit_like(status)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from instrument.base.errors import InstrumentError
+from instrument.base.formatting import align, printable
 from instrument.cli.options import CHECK_FAILED, PATH, choice, say
-from instrument.errors import InstrumentError
 from instrument.integrations.packages import elf_files
 from instrument.integrations.verification import Finding, examine
-from instrument.views.text import align, printable
 
 
 def _cells(finding: Finding) -> list[str]:
@@ -51,7 +51,7 @@ def command(paths: tuple[Path, ...], expect: str | None, view: str | None) -> in
     """
     for path in paths:
         if not path.exists():
-            raise InstrumentError(f"{path} does not exist; name a binary, a folder or a package")
+            raise InstrumentError(f"{path} does not exist", "name a binary, a folder or a package")
     by_path = {path: [examine(*member) for member in elf_files(path)] for path in paths}
     findings = [finding for found in by_path.values() for finding in found]
     failures = [text for item in by_path.items() if (text := _failure(*item, expect))]

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from instrument.generate.build import LANGUAGES, Build, Compiler, Directory, Target, split_flags
-from instrument.settings import Settings
+from instrument.base.settings import Settings
+from instrument.plan.build import LANGUAGES, Build, Compiler, Directory, Target, split_flags
 
 _RECORD, _UNIT = "\x1e", "\x1f"
 _COMMAND_LINE_HELP = "No help, variable specified on the command line"

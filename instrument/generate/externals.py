@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Mapping
 
-from instrument.generate.build import Build
-from instrument.generate.plan import ExternalPlan
-from instrument.selection import Chooser, Selection
-from instrument.settings import Settings
+from instrument.base.selection import Chooser, Selection
+from instrument.base.settings import Settings
+from instrument.plan.build import Build
+from instrument.plan.model import ExternalPlan
 
 _NO_TOOLCHAIN = re.compile(r"CMAKE_TOOLCHAIN_FILE(:\w+)?=(;|$)")
 _CHOOSES_PLATFORM = re.compile(r"TOOLCHAIN|CMAKE_SYSTEM_NAME|_COMPILER_TARGET|--toolchain")

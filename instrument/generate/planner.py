@@ -1,100 +1,62 @@
-"""Build + Settings -> Plan."""
+"""Makes the Plan for a Build: which modules are used, and what happens to each target.
+
+It writes nothing. The modules say what they want changed, and the platform adds the runtime.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from instrument import settings as options
-from instrument.cortex_m.board import Board
-from instrument.cortex_m.modules import for_board
-from instrument.cortex_m.runtime import add_board_runtime, keep_names
-from instrument.errors import InstrumentError
-from instrument.generate.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
-from instrument.generate.commands import quieten_generators
+from instrument.base import settings as options
+from instrument.base.errors import Code, InstrumentError, Problem, unknown
+from instrument.base.folders import GENERATED
+from instrument.base.selection import Chooser
+from instrument.base.settings import Settings
+from instrument.generate.contributions import add_contribution
 from instrument.generate.externals import plan_externals
-from instrument.generate.plan import Contribution, ModulePlan, Plan, RuntimePart, TargetPlan
-from instrument.generate.platform import build_obstacle
-from instrument.generate.prefixes import prefix_maps
-from instrument.generate.runtime import CORE, runtime_commands
-from instrument.generate.symbols import keep_symbols
-from instrument.locations import GENERATED
-from instrument.modules import Module, declared_settings, requested_modules
-from instrument.selection import Chooser
-from instrument.settings import Settings
+from instrument.generate.generators import silence_generators
+from instrument.generate.summary import summarise_plan
+from instrument.modules.api import Module
+from instrument.plan.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
+from instrument.plan.model import ModulePlan, Plan, TargetPlan
+from instrument.plan.prefixes import prefix_maps
+from instrument.platforms.api import Platform
+from instrument.registry import PLATFORMS, declared_settings
 
-_SCIKIT_BUILD_PROBE = "_cmake_test_compile"  # an empty project that tries a generator
+_NOT_REQUESTED = Problem(Code.NOT_APPLICABLE, "it was not asked for")
+
+
+def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Module]:
+    """Returns the modules that INSTRUMENT_MODULES asks for. Raises for an unknown name."""
+    names = settings[options.MODULES]
+    choices = [module.name for module in modules] + ["auto"]
+    for name in names:
+        if name not in choices:
+            raise unknown("module", name, choices).with_prefix(f"in {options.MODULES.cmake}, ")
+    if "auto" in names:
+        return list(modules)
+    return [module for module in modules if module.name in names]
 
 
 def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Plan:
-    declared = declared_settings(modules)
+    """Decides how to profile the build. Raises InstrumentError if it cannot be done as asked."""
+    platform = next(each for each in PLATFORMS if each.recognises(build))
+    declared = declared_settings([*modules, *PLATFORMS])
     plan = Plan(
         str(build.source_dir),
         str(build.binary_dir),
         settings.given(declared),
-        warnings=settings.check(declared) + _clash_warnings(build, settings),
+        platform=platform.name,
+        warnings=settings.check(declared) + _switch_clash_warnings(build, settings),
         externals=plan_externals(build, settings),
         prefix_maps=prefix_maps(build),
     )
-    # In a superbuild, what one project lacks another may have.
-    is_part = build.is_external or any(not external.reason for external in plan.externals)
-    board = Board.of(build)
-    modules = for_board(board, modules) if board else modules
-    requested = requested_modules(settings, modules)
-    unsupported = board.obstacle() if board else build_obstacle(build)
-    obstacles = {m: None if m.is_forced(settings) else m.obstacle(build) for m in requested}
-    if unsupported and all(module.needs_core or obstacles[module] for module in requested):
-        if settings[options.UNSUPPORTED] != "skip" and not is_part:
-            raise InstrumentError(f"{unsupported}, or pass -D{options.UNSUPPORTED.cmake}=skip")
-        plan.summary = f"building without profiling, because {unsupported.partition(';')[0]}"
-        return plan
-
-    targets = [t for t in build.targets if t.type in LINKED_TYPES + EMBEDDED_TYPES]
-    _refuse_name_clash(build, targets)
-    plan.targets = [TargetPlan(t.name, t.type, list(t.sources)) for t in targets]
-    chooser = Chooser(settings.selection.of_kind("target"))
-    chosen = [target for target in targets if chooser.chooses("target", [target.name])]
-    plan.warnings += chooser.warnings(() if is_part or plan.externals else chooser.unmatched())
-    tools = {name: why for module in modules for name, why in module.build_tools(build).items()}
-    chosen = [target for target in chosen if target.name not in tools]
-
-    for module in modules:
-        obstacle = obstacles.get(module, "it was not asked for")
-        if not obstacle and module.needs_core:
-            obstacle = unsupported or (board.refusal(module.name) if board else None)
-        if obstacle and module.name in settings[options.MODULES] and not is_part:
-            raise InstrumentError(
-                f"the module '{module.name}' cannot work here, because {obstacle}"
-                f"{', or' if ';' in obstacle else ';'} take it out of {options.MODULES.cmake}"
-            )
-        if obstacle and module in requested and not unsupported and module.is_expected(build):
-            plan.warnings.append(f"the module '{module.name}' is skipped, because {obstacle}")
-        if obstacle:
-            plan.modules.append(ModulePlan(module.name, used=False, reason=obstacle))
-        else:
-            contribution = module.plan(build, chosen, settings)
-            contribution.skipped |= tools
-            _add_module(plan, module.name, contribution)
-    _add_runtime(plan, build, targets, settings, board)
-    quieten_generators(plan, build)
-    _conclude(plan, build, chosen)
-    _mention_externals(plan, build, is_part)
+    _Planner(build, settings, modules, platform, plan).fill_in()
     return plan
 
 
-def _refuse_name_clash(build: Build, targets: list[Target]) -> None:
-    for target in (target for target in targets if target.type == "EXECUTABLE"):
-        folder = target.properties.get("RUNTIME_OUTPUT_DIRECTORY", "")
-        file = Path(
-            target.directory.binary_dir, folder, target.properties.get("OUTPUT_NAME", target.name)
-        )
-        if file == build.binary_dir / GENERATED:
-            raise InstrumentError(
-                f"the program {file} would take the place of the folder for profiles; "
-                "pass -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin"
-            )
-
-
-def _clash_warnings(build: Build, settings: Settings) -> list[str]:
-    if not build.owns_switch or settings.values.get(options.ENABLE.cmake or ""):
+def _switch_clash_warnings(build: Build, settings: Settings) -> list[str]:
+    if not build.owns_switch or settings.is_given(options.ENABLE):
         return []
     return [
         "this project has an ENABLE_PROFILING of its own, which your value also sets; "
@@ -102,103 +64,114 @@ def _clash_warnings(build: Build, settings: Settings) -> list[str]:
     ]
 
 
-def _add_module(plan: Plan, name: str, contribution: Contribution) -> None:
-    used = bool(contribution.injected or contribution.reached)
-    reason = "" if used else "no target is left for it"
-    plan.modules.append(
-        ModulePlan(name, used, reason, contribution.footprint, contribution.reached)
-    )
-    plan.warnings += contribution.warnings
-    for target in (
-        plan.targets
-        if contribution.runtime or contribution.required or contribution.injected
-        else ()
-    ):
-        if target.name in contribution.injected:
-            target.modules.append(name)
-            target.change.add(contribution.injected[target.name])
-            continue
-        target.skipped[name] = contribution.skipped.get(
-            target.name, "the target lists leave it out"
+def _refuse_name_clash(build: Build, target: Target) -> None:
+    """A program called `instrument` at the top of the build tree would replace our folder."""
+    folder = target.properties.get("RUNTIME_OUTPUT_DIRECTORY", "")
+    name = target.properties.get("OUTPUT_NAME", target.name)
+    file = Path(target.directory.binary_dir, folder, name)
+    if target.type == "EXECUTABLE" and file == build.binary_dir / GENERATED:
+        raise InstrumentError(
+            f"the program {file} would take the place of the folder for profiles",
+            "pass -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin",
         )
-        if target.name in contribution.carrier_changes:
-            target.change.add(contribution.carrier_changes[target.name])
-            target.has_runtime = True
-    if used:
-        plan.files += contribution.files
-        plan.step_prelude = contribution.step_prelude or plan.step_prelude
-        for step in (step for step in contribution.steps if step not in plan.steps):
-            plan.steps.append(step)
-            for target in (target for target in plan.targets if target.name in step.changes):
-                target.change.add(step.changes[target.name])
-        for part in filter(None, [*contribution.required, contribution.runtime]):
-            _add_part(plan.runtime_parts, part)
 
 
-def _add_part(parts: list[RuntimePart], part: RuntimePart) -> None:
-    """Several modules may need one folder, each with its own additions."""
-    for index, known in enumerate(parts):
-        if known.folder == part.folder:
-            parts[index] = known.merged_with(part)
+@dataclass
+class _Planner:
+    build: Build
+    settings: Settings
+    modules: Sequence[Module]
+    platform: Platform
+    plan: Plan
+
+    def __post_init__(self) -> None:
+        # In a superbuild, what one project lacks another may have, so less is an error.
+        self._is_in_superbuild = self.build.is_external or bool(self.plan.profiled_externals())
+        self._platform_problem = self.platform.problem_with(self.build)
+        # Each requested module, with the reason why it does not apply to the project, if any.
+        self._requested: dict[Module, Problem | None] = {}
+        for module in requested_modules(self.settings, self.modules):
+            if module.is_forced(self.settings):
+                self._requested[module] = None
+            else:
+                self._requested[module] = module.problem_with(self.build)
+
+    def fill_in(self) -> None:
+        if self._platform_problem and not self._can_profile_without_runtime():
+            self._build_without_profiling(self._platform_problem)
             return
-    parts.append(part)
 
+        targets = [t for t in self.build.targets if t.type in LINKED_TYPES + EMBEDDED_TYPES]
+        for target in targets:
+            _refuse_name_clash(self.build, target)
+            self.plan.targets.append(TargetPlan(target.name, target.type, list(target.sources)))
+        build_tools: dict[str, str] = {}
+        for module in self.modules:
+            build_tools |= module.build_tools(self.build)
+        chosen = [t for t in self._apply_target_lists(targets) if t.name not in build_tools]
 
-def _add_runtime(
-    plan: Plan, build: Build, targets: list[Target], settings: Settings, board: Board | None
-) -> None:
-    """Each image that can hold profiled code gets its own copy, and so does each archive."""
-    carriers = build.embedding(target.name for target in plan.targets if target.modules)
-    for target, planned in zip(targets, plan.targets, strict=True):
-        needs_it = planned.has_runtime or bool(planned.modules) or target.name in carriers
-        planned.has_runtime = needs_it and target.type != "OBJECT_LIBRARY"
-        if needs_it and target.type in LINKED_TYPES:
-            planned.change.add(keep_names(target) if board else keep_symbols(target))
-    if board and any(target.modules for target in plan.targets):
-        add_board_runtime(plan, board, settings)
-    elif any(target.modules for target in plan.targets):
-        plan.runtime_parts.insert(0, CORE)
-        plan.runtime_commands = runtime_commands(build, plan.runtime_parts, settings)
-    else:
-        plan.runtime_parts.clear()
+        for module in self.modules:
+            problem = self._problem_of(module)
+            if problem:
+                self._skip(module, problem)
+            else:
+                contribution = self.platform.plan_module(module, self.build, chosen, self.settings)
+                contribution.skipped |= build_tools
+                add_contribution(self.plan, module.name, contribution)
+        self._add_runtime(targets)
+        silence_generators(self.plan, self.build)
+        summarise_plan(self.plan, self.build, self.platform, chosen, self._is_in_superbuild)
 
+    def _can_profile_without_runtime(self) -> bool:
+        for module, problem in self._requested.items():
+            if not module.needs_core and not problem:
+                return True
+        return False
 
-def _is_optimised(build: Build, target: Target) -> bool:
-    flags = (f for language in build.compilers_of(target) for f in target.compile_flags(language))
-    passed_on = (f for note in build.notes.get("cortex_m", ()) for f in note["options"].split(";"))
-    return any("-O" in flag and "-O0" not in flag for flag in (*flags, *passed_on))
+    def _build_without_profiling(self, problem: Problem) -> None:
+        if self.settings[options.UNSUPPORTED] != "skip" and not self._is_in_superbuild:
+            other_fix = f"pass -D{options.UNSUPPORTED.cmake}=skip"
+            raise InstrumentError.of(problem.with_other_fix(other_fix))
+        self.plan.summary = f"building without profiling, because {problem.cause}"
 
+    def _apply_target_lists(self, targets: list[Target]) -> list[Target]:
+        chooser = Chooser(self.settings.selection.of_kind("target"))
+        chosen = [target for target in targets if chooser.chooses("target", [target.name])]
+        unmatched = chooser.unmatched()
+        if self._is_in_superbuild or self.plan.externals:
+            unmatched = ()  # a pattern may name a target of another project
+        self.plan.warnings += chooser.warnings(unmatched)
+        return chosen
 
-def _conclude(plan: Plan, build: Build, chosen: list[Target]) -> None:
-    count = sum(bool(target.modules) for target in plan.targets)
-    modules = ", ".join(module.name for module in plan.modules if module.used)
-    if modules and not count:
-        reached = dict.fromkeys(name for module in plan.modules for name in module.reached)
-        plan.summary = f"profiling is ON ({modules}) for {', '.join(reached)}"
-    elif count:
-        plan.summary = f"profiling is ON ({modules}) in {count} of {len(plan.targets)} targets"
-        if not any(_is_optimised(build, target) for target in chosen):
-            plan.summary += ", unoptimised as configured (see CMAKE_BUILD_TYPE)"
-    elif not plan.targets:
-        plan.failure = "the project builds no program or library; enable its tests or examples"
-    elif not chosen:
-        plan.failure = (
-            "the lists leave out every target; change INSTRUMENT_ALLOW or INSTRUMENT_BLOCK"
-        )
-    else:
-        first = next(target for target in plan.targets if target.name == chosen[0].name)
-        reasons = [*first.skipped.values(), *(module.reason for module in plan.modules)]
-        plan.failure = (
-            f"no target can be profiled ('{first.name}': {reasons[0]}); "
-            "`instrument explain` gives the reason for each"
-        )
+    def _problem_of(self, module: Module) -> Problem | None:
+        if module not in self._requested:
+            return _NOT_REQUESTED
+        problem = self._requested[module]
+        if problem or not module.needs_core:
+            return problem
+        return self._platform_problem or self.platform.problem_with_module(module)
 
+    def _skip(self, module: Module, problem: Problem) -> None:
+        """Notes why a module is not used. That is an error if the user named it."""
+        if module.name in self.settings[options.MODULES] and not self._is_in_superbuild:
+            problem = problem.with_prefix(f"the module '{module.name}' cannot work here, because ")
+            other_fix = f"take it out of {options.MODULES.cmake}"
+            raise InstrumentError.of(problem.with_other_fix(other_fix))
+        could_be_used = module in self._requested and not self._platform_problem
+        if could_be_used and module.is_expected(self.build):
+            self.plan.warnings.append(f"the module '{module.name}' is skipped, because {problem}")
+        self.plan.modules.append(ModulePlan(module.name, used=False, reason=str(problem)))
 
-def _mention_externals(plan: Plan, build: Build, is_part: bool) -> None:
-    reached = ", ".join(external.name for external in plan.externals if not external.reason)
-    if reached:
-        start = f"{plan.summary}, and" if plan.summary else "profiling is ON"
-        plan.summary = f"{start} in the external projects {reached}"
-    if is_part or build.source_dir.name == _SCIKIT_BUILD_PROBE:
-        plan.summary = plan.summary or f"nothing is profiled here: {plan.failure.partition(';')[0]}"
-        plan.failure = ""
+    def _add_runtime(self, targets: list[Target]) -> None:
+        """Gives its own copy to each program, library and archive that can hold profiled code."""
+        profiled = [target.name for target in self.plan.targets if target.modules]
+        holders = self.build.embedding(profiled).union(profiled)
+        for target, planned in zip(targets, self.plan.targets, strict=True):
+            needs_runtime = planned.has_runtime or target.name in holders
+            planned.has_runtime = needs_runtime and target.type != "OBJECT_LIBRARY"
+            if needs_runtime and target.type in LINKED_TYPES:
+                planned.change.add(self.platform.keep_symbols(target))
+        if profiled:
+            self.platform.add_runtime(self.plan, self.build, self.settings)
+        else:
+            self.plan.runtime_parts.clear()

@@ -1,33 +1,43 @@
-"""The two stages that cmake/python.cmake runs. Each reads a description of the build."""
+"""The two stages of a configure, which cmake/python.cmake runs.
+
+`prepare` runs before the project's first project() call, and `plan` after its last target. Each
+reads the description of the build that CMake has just written.
+"""
 
 import os
 import sys
 from pathlib import Path
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
+from instrument.base.folders import short_hash
 from instrument.generate.description import format_variables, parse_build, parse_settings
-from instrument.locations import CMAKE, short_hash
-from instrument.modules import all_modules, declared_settings, requested_modules
+from instrument.generate.planner import make_plan, requested_modules
+from instrument.registry import PLATFORMS, all_extensions, all_modules, declared_settings
+
+_USER_ERROR = 2  # the exit status, which cmake/python.cmake knows
 
 
 def _prepare(folder: Path, description: str) -> None:
-    """Before the first project(), so that a typo fails at once and modules can set variables."""
+    """Checks the settings, so that a typo fails at once, and prints the variables to set."""
     for character in ";$":
         if character in str(folder):
             raise InstrumentError(
                 f"the build folder {folder.parent} has '{character}' in its path, which CMake "
-                "cannot pass to a compiler intact; choose another folder"
+                "cannot pass to a compiler intact",
+                "choose another folder",
             )
-    modules = all_modules()
+    declared = declared_settings(all_extensions())
     settings = parse_settings(description)
-    settings.check(declared_settings(modules))
-    requested = requested_modules(settings, modules)
-    files = dict.fromkeys(str(module.cmake_file) for module in requested if module.cmake_file)
-    files[str(CMAKE / "modules" / "cortex_m.cmake")] = None
-    given = settings.given(declared_settings(modules))
+    settings.check(declared)
+    requested = requested_modules(settings, all_modules())
+
+    cmake_files = []
+    for extension in (*requested, *PLATFORMS):
+        if extension.cmake_file and extension.cmake_file not in cmake_files:
+            cmake_files.append(extension.cmake_file)
     variables = {
-        "_instrument_module_files": ";".join(files),
-        "_instrument_stamp": short_hash(given),
+        "_instrument_module_files": ";".join(map(str, cmake_files)),
+        "_instrument_stamp": short_hash(settings.given(declared)),
     }
     for module in requested:
         variables |= module.prepare(settings)
@@ -35,20 +45,21 @@ def _prepare(folder: Path, description: str) -> None:
 
 
 def _plan(folder: Path, description: str) -> None:
-    from instrument.generate.planner import make_plan
-    from instrument.generate.render import write_plan  # Jinja2 is slow to import
+    """Makes the plan, and writes the files that apply it."""
+    from instrument.generate.render import write_plan
 
-    modules = all_modules()
     settings = parse_settings(description)
-    plan = make_plan(parse_build(description), settings, modules)
-    write_plan(folder, plan, settings, declared_settings(modules))
+    plan = make_plan(parse_build(description), settings, all_modules())
+    write_plan(folder, plan, settings, declared_settings(all_extensions()))
 
 
 def main(stage: str, folder: str) -> int:
+    """Runs one stage, and returns the exit status. `folder` is <build>/instrument."""
+    stages = {"prepare": _prepare, "plan": _plan}
     description = os.fsdecode(Path(folder, "description").read_bytes())
     try:
-        {"prepare": _prepare, "plan": _plan}[stage](Path(folder), description)
+        stages[stage](Path(folder), description)
     except InstrumentError as error:
         print(error.sentence(), file=sys.stderr)
-        return 2
+        return _USER_ERROR
     return 0

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from instrument.errors import InstrumentError
-from instrument.generate.render import render
-from instrument.host import entry_folder
+from instrument.base.errors import InstrumentError
+from instrument.base.folders import short_hash
+from instrument.base.templates import render
+from instrument.generate.entry import entry_folder
 from instrument.integrations.matrix import Matrix, MatrixJob
-from instrument.locations import short_hash
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _GITHUB_JOBS = 256
@@ -32,7 +32,8 @@ def _workflow_yaml(text: str) -> str:
 def _within_githubs_limit(matrix: Matrix) -> list[MatrixJob]:
     if len(matrix.jobs) > _GITHUB_JOBS:
         raise InstrumentError(
-            f"the matrix has {len(matrix.jobs)} jobs, and GitHub takes {_GITHUB_JOBS}; exclude some"
+            f"the matrix has {len(matrix.jobs)} jobs, and GitHub takes {_GITHUB_JOBS}",
+            "exclude some",
         )
     return matrix.jobs
 

@@ -8,8 +8,8 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from instrument.errors import InstrumentError
-from instrument.locations import short_hash
+from instrument.base.errors import InstrumentError
+from instrument.base.folders import short_hash
 
 LONGEST_SUMMARY = 1 << 20
 _LONGEST_COMMENT = 65536
@@ -36,8 +36,9 @@ def _request(method: str, path: str, token: str, body: object = None) -> Any:
             return json.load(response)
     except (OSError, ValueError) as error:
         raise InstrumentError(
-            f"the comment was not written ({error}); the token needs `pull-requests: write`, which "
-            "a fork's never has, so see the step summary"
+            f"the comment was not written ({error})",
+            "the token needs `pull-requests: write`, which a fork's never has, so see "
+            "the step summary",
         ) from None
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from instrument.errors import InstrumentError, unknown
-from instrument.locations import short_hash
-from instrument.readers.text import read_text
+from instrument.base.errors import InstrumentError, unknown
+from instrument.base.folders import short_hash
+from instrument.base.text import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -72,10 +72,12 @@ def _for_cxx(compiler: str) -> str:
 class _Parser:
     def __init__(self, path: Path) -> None:
         if path.stat().st_size > LARGEST_FILE:
-            raise InstrumentError(f"{path} is over 1 MiB, too large for a matrix; name a TOML file")
+            raise InstrumentError(
+                f"{path} is over 1 MiB, too large for a matrix", "name a TOML file"
+            )
         self._path, self._text = path, read_text(path)
         if not self._text.strip():
-            raise InstrumentError(f"{path} is empty; list some compilers, toolchains or flags")
+            raise InstrumentError(f"{path} is empty", "list some compilers, toolchains or flags")
 
     def _error(self, keys: tuple[str, ...], problem: object) -> InstrumentError:
         """The TOML library keeps no places, so each key is looked for after the one around it."""
@@ -154,7 +156,7 @@ class _Parser:
         try:
             top = self._table((), tomllib.loads(self._text), _TOP_KEYS)
         except (ValueError, RecursionError) as error:
-            raise InstrumentError(f"{self._path} is not TOML ({error}); correct it") from None
+            raise InstrumentError(f"{self._path} is not TOML ({error})", "correct it") from None
         axes = {
             "compiler": self._variants("compilers", top.get("compilers", {}), _COMPILER_KEYS),
             "toolchain": self._variants("toolchains", top.get("toolchains", {}), _TOOLCHAIN_KEYS),
@@ -166,7 +168,7 @@ class _Parser:
         axes = {name: choices for name, choices in axes.items() if choices}
         if math.prod(map(len, axes.values())) > MOST_COMBINATIONS:
             raise InstrumentError(
-                f"{self._path} has over {MOST_COMBINATIONS:,} combinations; list fewer flags"
+                f"{self._path} has over {MOST_COMBINATIONS:,} combinations", "list fewer flags"
             )
         rules = list(self._exclusions(top.get("exclude", []), axes))
         matrix = Matrix(_expand(axes, rules, self._fixed(("cmake",), top.get("cmake", {}))))
@@ -180,7 +182,7 @@ class _Parser:
         return matrix
 
     def _check_gates(self, gates: list[str]) -> None:
-        from instrument.compare.gates import parse_gate
+        from instrument.comparison.gates import parse_gate
 
         try:
             gates[:] = [parse_gate(gate).text for gate in gates]
@@ -218,5 +220,5 @@ def _expand(
 
 def read_matrix(path: Path) -> Matrix:
     if not path.is_file():
-        raise InstrumentError(f"{path} does not exist; write it as docs/ci.md shows, or name one")
+        raise InstrumentError(f"{path} does not exist", "write it as docs/ci.md shows, or name one")
     return _Parser(path).parse()

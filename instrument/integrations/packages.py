@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
 
 Stream = IO[bytes]
 Members = Iterator[tuple[str, Stream]]
@@ -170,8 +170,8 @@ def _search(name: str, stream: Stream, depth: int) -> Members:
                 yield from _search(f"{name}!{inner}" if inner else name, content, depth + 1)
         except _DAMAGE as error:
             raise InstrumentError(
-                f"cannot look into {name} ({error}), so nothing is known of it; copy or build it "
-                "again"
+                f"cannot look into {name} ({error}), so nothing is known of it",
+                "copy or build it again",
             ) from None
 
 

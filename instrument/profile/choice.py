@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from instrument.errors import InstrumentError, unknown
+from instrument.base.errors import InstrumentError, unknown
 from instrument.profile.merge import only_threads
 from instrument.profile.model import Profile, Thread
 
@@ -12,7 +12,6 @@ _NAMES: dict[str, Callable[[Thread], Sequence[str]]] = {
     "test": lambda thread: [thread.job.test],
     "thread": lambda thread: [thread.name, str(thread.tid)],
 }
-_SUGGESTIONS = 12
 
 
 def chosen_by(profiles: Iterable[Profile], what: str, globs: Sequence[str]) -> Iterator[Profile]:
@@ -35,11 +34,8 @@ def chosen_by(profiles: Iterable[Profile], what: str, globs: Sequence[str]) -> I
     for glob in unmatched:
         if not seen:
             fix = "run the tests with ctest" if what == "test" else "run with --label NAME"
-            raise InstrumentError(f"no profile there has a {what}; {fix}")
-        error = unknown(what, glob, seen)
-        if len(seen) > _SUGGESTIONS and "use one of" in str(error):
-            error = unknown(what, glob, [*list(seen)[:_SUGGESTIONS], "..."])
-        raise error
+            raise InstrumentError(f"no profile there has a {what}", fix)
+        raise unknown(what, glob, seen, may_be_many=True)
 
 
 def labelled(profiles: Iterable[Profile], label: str) -> Iterator[Profile]:

@@ -3,9 +3,9 @@
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
+from instrument.base.selection import Chooser, Selection
 from instrument.profile.model import WAITING, Frame, Node, Profile
 from instrument.profile.names import spellings
-from instrument.selection import Chooser, Selection
 
 
 def _is_chosen(frame: Frame, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from instrument.errors import InstrumentError, nearest
+from instrument.base.errors import InstrumentError, nearest
+from instrument.base.selection import KINDS
 from instrument.profile.merge import add_tree
 from instrument.profile.model import Frame, Node, Profile, Thread
 from instrument.profile.names import short_name, spellings
-from instrument.selection import KINDS
 
 
 def names_frame(pattern: str, frame: Frame) -> bool:
@@ -27,7 +27,7 @@ def names_frame(pattern: str, frame: Frame) -> bool:
 def no_such_frame(name: str, frames: Collection[Frame], fix: str) -> InstrumentError:
     guess = nearest(name, {spellings(frame.name)[-1] for frame in frames})
     return InstrumentError(
-        f"no frame is named '{name}'; {f'did you mean {guess!r}?' if guess else fix}"
+        f"no frame is named '{name}'", f"{f'did you mean {guess!r}?' if guess else fix}"
     )
 
 

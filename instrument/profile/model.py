@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from instrument.locations import short_hash
-from instrument.selection import Selection
+from instrument.base.folders import short_hash
+from instrument.base.selection import Selection
 
 MEASURED, MERGED, SAMPLED = "measured", "merged", "sampled"
 

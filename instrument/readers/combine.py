@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from instrument.errors import DAMAGE, InstrumentError
-from instrument.modules import all_modules
+from instrument.base.errors import MALFORMED_DATA, InstrumentError
+from instrument.base.selection import Chooser, Pattern, Selection, format_patterns
 from instrument.profile.filter import apply_lists
 from instrument.profile.join import join_linked
 from instrument.profile.merge import SEPARATE_INPUTS, Merger, merge
 from instrument.profile.model import Profile
-from instrument.selection import Chooser, Pattern, Selection, format_patterns
+from instrument.registry import all_modules
 
 _SUMMARY_SPACING = 100  # inputs, after which modules' details are summed to keep them small
 
@@ -23,7 +23,7 @@ def _summarised(profile: Profile, chooser: Chooser) -> Profile:
     for module in (module for module in all_modules() if module.name in profile.details):
         try:
             profile.details[module.name] = module.summarise(profile.details[module.name], chooser)
-        except DAMAGE:
+        except MALFORMED_DATA:
             del profile.details[module.name]
             profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
     return profile
@@ -79,7 +79,7 @@ def combine(
     if not result.frames and any(profile.frames for profile in groups.values()):
         lists = format_patterns(tuple(dict.fromkeys(p for s in groups for p in s.allow + s.block)))
         raise InstrumentError(
-            f"the allow and block lists ({lists}) leave nothing to show; widen them with --allow"
+            f"the allow and block lists ({lists}) leave nothing to show", "widen them with --allow"
         )
     if not result.frames and result.complete:
         result.warn("no call or sample was recorded; `instrument explain` shows what has hooks")

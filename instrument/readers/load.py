@@ -4,33 +4,40 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from instrument.errors import InstrumentError, NoDataError
-from instrument.modules import all_modules
+from instrument.base.errors import Code, InstrumentError
+from instrument.base.selection import Selection
+from instrument.formats.iprof import AGAIN, SUFFIX
+from instrument.formats.kept_binaries import kept_folders
+from instrument.formats.reader import HEAD_SIZE, Reader, Reading
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
-from instrument.readers.interface import HEAD_SIZE, Reader, Reading
+from instrument.readers.logs import LOG
 from instrument.readers.native import NATIVE
-from instrument.readers.records import AGAIN, SUFFIX
 from instrument.readers.stored_json import SCHEMA, STORED_JSON
-from instrument.selection import Selection
-from instrument.symbols.kept import kept_folders
+from instrument.registry import PLATFORMS, all_modules
 
 _SEARCH_CHUNK = 2 << 20
 LARGEST_INPUT = 2 << 30  # of those that are read whole. A DSP's log is read line by line
 
 
 def _readers() -> list[Reader]:
-    return [NATIVE, STORED_JSON, *(reader for module in all_modules() for reader in module.readers)]
+    """Platforms come before modules, because they read special cases of the modules' inputs."""
+    readers = [NATIVE, STORED_JSON]
+    for extension in (*PLATFORMS, *all_modules()):
+        readers += extension.readers
+    return [*readers, LOG]
 
 
 def _reader_by_mark(path: Path) -> Reader | None:
     readers = [reader for reader in _readers() if reader.marks]
     with path.open("rb") as stream:
         text = b""
-        while readers and (chunk := stream.read(_SEARCH_CHUNK)):
+        while chunk := stream.read(_SEARCH_CHUNK):
             text = text[-HEAD_SIZE:] + chunk.replace(b"\0", b"")  # which leaves ASCII of any UTF-16
-            if found := next((r for r in readers if any(mark in text for mark in r.marks)), None):
-                return found
+            for reader in readers:
+                has_mark = any(mark in text for mark in reader.marks)
+                if has_mark and (reader.confirms is None or reader.confirms(path)):
+                    return reader
     return None
 
 
@@ -53,11 +60,11 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
     except OSError as error:
         if is_expected:
             raise InstrumentError(
-                f"cannot read {path} ({error.strerror}); check its permissions"
+                f"cannot read {path} ({error.strerror})", "check its permissions"
             ) from None
         return None
     if not head and is_expected:
-        raise InstrumentError(f"{path} is empty; {AGAIN}")
+        raise InstrumentError(f"{path} is empty", AGAIN)
     reader = next((reader for reader in _readers() if head and reader.recognises(head)), None)
     if reader is STORED_JSON and SCHEMA.encode() not in head.replace(b"\0", b""):
         # Android Studio saves a log as JSON. In a folder, other JSON is none of our business.
@@ -66,14 +73,15 @@ def _reader_for(path: Path, is_named: bool) -> Reader | None:
         reader = _reader_by_mark(path) or (reader if is_named else None)
     if reader and not reader.is_for_any_log and path.stat().st_size > LARGEST_INPUT:
         raise InstrumentError(
-            f"{path} is over {LARGEST_INPUT >> 30} GiB, the most that can be read; record a "
-            "shorter run, or store each job's report by itself"
+            f"{path} is over {LARGEST_INPUT >> 30} GiB, the most that can be read",
+            "record a shorter run, or store each job's report by itself",
         )
     if reader is None and is_expected:
         raise InstrumentError(
-            f"{path} is not a profile{_what_it_is(head)}; name a {SUFFIX} file, a folder of them, "
-            "a build tree, an ETDump, a log that has a DSP's records or an ETDump in it, or what "
-            "`instrument report --format json` wrote"
+            f"{path} is not a profile{_what_it_is(head)}",
+            f"name a {SUFFIX} file, a folder of them, a build tree, an ETDump, a log that "
+            "has a DSP's records or an ETDump in it, or what `instrument report --format "
+            "json` wrote",
         )
     return reader
 
@@ -106,9 +114,11 @@ def read_all(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
         if file in paths or not found_any:
             raise failure
     if not found_any:
-        raise NoDataError(
-            f"no profile in {', '.join(map(str, paths))}; run a program that was built with "
-            "-DENABLE_PROFILING=ON, with INSTRUMENT_OUTPUT set to that folder"
+        raise InstrumentError(
+            f"no profile in {', '.join(map(str, paths))}",
+            "run a program that was built with -DENABLE_PROFILING=ON, with "
+            "INSTRUMENT_OUTPUT set to that folder",
+            Code.NO_DATA,
         )
     if reading.failures:
         yield Profile(complete=False, warnings=[*map(str, reading.failures.values())])

@@ -4,16 +4,16 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from instrument.errors import InstrumentError
-from instrument.modules import all_modules
-from instrument.modules.interface import Records
+from instrument.base.errors import InstrumentError
+from instrument.base.selection import Selection, parse_patterns
+from instrument.formats.iprof import MAGIC, Doubt, RawThread, Recording, parse_recording
+from instrument.formats.reader import Reader, Reading
+from instrument.modules.api import Records
 from instrument.profile.model import WAITING, Frame, Job, Profile, Thread
-from instrument.readers.interface import Reader, Reading
-from instrument.readers.native_doubts import note_doubts
 from instrument.readers.native_frames import FrameNamer
 from instrument.readers.native_tree import TreeBuilder
-from instrument.readers.records import MAGIC, Doubt, RawThread, Recording, parse_recording
-from instrument.selection import Selection, parse_patterns
+from instrument.readers.native_warnings import note_doubts
+from instrument.registry import all_modules
 
 _KEPT_RECORDINGS = 8
 
@@ -135,7 +135,7 @@ def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Pr
         if frame.id in used:
             profile.add_frame(frame)
     for module in all_modules():
-        for warning in module.doubts(profile):
+        for warning in module.warnings_about(profile):
             profile.warn(warning)
     return profile
 

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from instrument.errors import InstrumentError
-from instrument.locations import build_tree_above
-from instrument.modules import missed_in
+from instrument.base.errors import InstrumentError
+from instrument.base.folders import build_tree_above
+from instrument.formats.iprof import COUNTED, DEMOTED, RawFrame, RawObject, Recording
+from instrument.formats.origin import Origin, origin_of
+from instrument.formats.reader import Reading
 from instrument.profile.model import MEASURED, SAMPLED, Frame
-from instrument.readers.interface import Reading
 from instrument.readers.native_tree import unseen_frames
-from instrument.readers.records import COUNTED, DEMOTED, RawFrame, RawObject, Recording
-from instrument.symbols.project import Origin, origin_of
+from instrument.registry import missed_in
 from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
 
 _Place = tuple[str | None, str | None, tuple[str, ...]]  # a frame's file, path and targets

@@ -8,8 +8,8 @@ measured, and its children never exceed it.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from instrument.formats.iprof import COUNTED, DEMOTED, RawThread, Recording
 from instrument.profile.model import WAITING, Frame, Node, Thread
-from instrument.readers.records import COUNTED, DEMOTED, RawThread, Recording
 
 _ROOT = 0
 _BOTH = COUNTED | DEMOTED

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
+from instrument.formats.reader import Reader, Reading
 from instrument.profile.model import MEASURED, MERGED, SAMPLED, Frame, Job, Node, Profile, Thread
-from instrument.readers.interface import Reader, Reading
 
 SCHEMA = "instrument.profile"
 SCHEMA_VERSION = 1
@@ -127,19 +127,20 @@ def _read_one(path: Path) -> Profile:
     try:
         stored = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise InstrumentError(f"{path} is truncated or is not JSON ({error}); {again}") from None
+        raise InstrumentError(f"{path} is truncated or is not JSON ({error})", again) from None
     if stored.get("schema") != SCHEMA:
-        raise InstrumentError(f"{path} is JSON, but not a profile; {again}")
+        raise InstrumentError(f"{path} is JSON, but not a profile", again)
     try:
         if _typed(stored["schema_version"], int) > SCHEMA_VERSION:
             raise InstrumentError(
                 f"{path} has schema version {stored['schema_version']}, newer than the "
-                f"{SCHEMA_VERSION} that this release reads; upgrade cmake-instrument"
+                f"{SCHEMA_VERSION} that this release reads",
+                "upgrade cmake-instrument",
             )
         return _profile(stored)
     except (KeyError, TypeError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InstrumentError(f"{path} is damaged ({cause}); {again}") from None
+        raise InstrumentError(f"{path} is damaged ({cause})", again) from None
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:

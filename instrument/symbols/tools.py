@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from instrument.host import find_tool
+from instrument.base.tools import find_tool
 
 Place = tuple[str, int | None]
 _HEX = re.compile(r"[0-9a-f]+")

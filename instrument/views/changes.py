@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from instrument.compare.changes import METRICS, Change, Comparison, Figure, Side
+from instrument.base.formatting import align, amount, plural, printable
+from instrument.comparison.changes import METRICS, Change, Comparison, Figure, Side
 from instrument.profile.model import Job
 from instrument.profile.names import short_name
 from instrument.views.as_csv import as_text
-from instrument.views.text import align, amount, describe, plural, printable
+from instrument.views.text import describe
 
 _TOP = 25
 _MARKDOWN_NAME = 100

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from instrument.errors import DAMAGE
-from instrument.modules import all_modules
+from instrument.base.errors import MALFORMED_DATA
+from instrument.base.formatting import align, clipped, plural, printable
+from instrument.modules.api import Section
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
 from instrument.profile.totals import Row, flat_rows
-from instrument.views.section import Section
-from instrument.views.text import Layout, align, clipped, plural, printable
+from instrument.registry import all_modules
+from instrument.views.text import Layout
 
 
 def _checked(section: Section) -> Section:
@@ -27,7 +28,7 @@ def sections_of(profile: Profile, rows: list[Row]) -> Iterator[Section]:
     for module in modules:
         try:
             sections = [*map(_checked, module.sections(profile.details[module.name], frames))]
-        except DAMAGE:
+        except MALFORMED_DATA:
             title = f"The details of the module '{module.name}' are damaged, and left out"
             sections = [Section(title, (), ())]
         yield from sections

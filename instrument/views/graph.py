@@ -4,14 +4,15 @@ import subprocess
 from collections.abc import Iterator
 from functools import partial
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
+from instrument.base.formatting import amount, plural, printable, share
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import MEASURED, MERGED, Frame, Node, Profile
 from instrument.profile.names import short_name
 from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
 from instrument.views.folding import largest_nodes
 from instrument.views.overview import heading
-from instrument.views.text import Layout, amount, plural, printable, share
+from instrument.views.text import Layout
 
 _TOP = 40
 _LONGEST_NAME = 48
@@ -99,10 +100,12 @@ def _drawn(kind: str, profile: Profile, layout: Layout) -> bytes:
     try:
         result = subprocess.run(["dot", f"-T{kind}"], input=source, capture_output=True)
     except OSError:
-        raise InstrumentError(f"--format {kind} needs Graphviz's dot; install it, {fix}") from None
+        raise InstrumentError(
+            f"--format {kind} needs Graphviz's dot", f"install it, {fix}"
+        ) from None
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip()
-        raise InstrumentError(f"dot failed ({cause}); lower --top, {fix}")
+        raise InstrumentError(f"dot failed ({cause})", f"lower --top, {fix}")
     return result.stdout
 
 

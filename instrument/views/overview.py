@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from instrument.base.formatting import amount, clipped, plural, printable
+from instrument.modules.api import Section
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Node, Profile
 from instrument.profile.totals import Row, flat_rows, whole_by_unit
 from instrument.views.details import section_lines, sections_of
-from instrument.views.section import Section
 from instrument.views.table import table_lines
-from instrument.views.text import Layout, amount, clipped, plural, printable
+from instrument.views.text import Layout
 from instrument.views.tree import tree_lines
 
 _TOP = 25

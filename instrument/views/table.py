@@ -1,9 +1,10 @@
 """The flat table: one row for each frame, largest self time first."""
 
+from instrument.base.formatting import align, amount, count, plural, share
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
 from instrument.profile.totals import Row, flat_rows, sorted_rows, whole_by_unit
-from instrument.views.text import Layout, align, amount, count, describe, plural, share
+from instrument.views.text import Layout, describe
 
 
 def table_lines(

@@ -1,12 +1,11 @@
 """Figures and columns for a terminal."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from instrument.base.formatting import printable
 from instrument.profile.model import MERGED, SAMPLED, Frame
 from instrument.profile.names import short_name, spellings, without_clone
 
-_SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _NARROWEST_NAME = 24
 _NARROW = 110  # columns, below which tables drop a share and give the timing as a mark
 _MARKS = {SAMPLED: "~", MERGED: "^"}
@@ -48,46 +47,6 @@ class Layout:
         return self.styled(text, "31" if whole and value / whole >= _HOT else "")
 
 
-def printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def clipped(text: str, room: int | None) -> str:
-    return text if room is None or len(text) <= room else f"{text[: max(room - 3, 1)]}..."
-
-
-def amount(value: float, unit: str) -> str:
-    if unit != "s":
-        return f"{value:,.0f} {printable(unit)}"
-    for scale, name in _SECONDS:
-        if value >= scale:
-            value /= scale
-            return f"{value:.2f} {name}" if value < 99.995 else f"{value:.0f} {name}"
-    return "0"
-
-
-def byte_size(size: int) -> str:
-    for power, name in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size >> power:
-            return f"{size / 2**power:.1f} {name}"
-    return f"{size} B" if size else "0"
-
-
-def share(value: float, whole: float) -> str:
-    return f"{100 * value / whole:.1f}%" if whole else "-"
-
-
-def count(calls: int | None) -> str:
-    return "-" if calls is None else f"{calls:,}"
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def describe(frame: Frame, room: int | None) -> str:
     """The name and the place, shortened step by step until they fit."""
     line = f":{frame.line}" if frame.line else ""
@@ -107,10 +66,3 @@ def describe(frame: Frame, room: int | None) -> str:
         if len(text := printable("  ".join(parts)).rstrip()) <= room:
             return text
     return f"...{text[3 - room :]}"
-
-
-def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
-    """Pads columns: to the right, except for those in `left`."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    shape = "  ".join(f"%{'-' * (index in left)}{width}s" for index, width in enumerate(widths))
-    return [shape % tuple(row) for row in rows]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from instrument.base.formatting import align, amount, count, plural, share
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Node, Profile
 from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
 from instrument.views.folding import Outline, outline, ranks
-from instrument.views.text import Layout, align, amount, count, describe, plural, share
+from instrument.views.text import Layout, describe
 
 _DEEPEST_INDENT = 100  # levels. A deeper row gives its depth as a number
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
+from instrument.base.selection import Chooser, Selection, parse_patterns
 from instrument.profile.names import short_name, spellings
-from instrument.selection import Chooser, Selection, parse_patterns
 from tests.support.tools import (
     ON,
     PROJECTS,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from instrument.permissions import hand_over
+from instrument.base.permissions import hand_over
 from tests.modules.etdump import test_etdump_tracer
 from tests.support.tools import INSTRUMENT, ROOT, Report, instrument, run, write_project
 

@@ -6,9 +6,9 @@ import struct
 
 import pytest
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
+from instrument.cli.reference import settings_page
 from instrument.readers.load import load
-from instrument.reference import settings_page
 from instrument.views import VIEWS, Layout
 from tests.support.tools import ROOT, Report, instrument, profile, refusal, run
 

@@ -15,7 +15,7 @@ import zlib
 
 import pytest
 
-from instrument.hexagon.lines import Log
+from instrument.formats.device_log import Log
 from tests.support.hexagon_tools import SOURCE, emulate, report_on
 from tests.support.tools import Report, instrument, refusal, run
 
@@ -164,14 +164,17 @@ def damage(lines, kind, choice):
 
 @pytest.mark.parametrize("kind", ["missing", "repeated", "out of order", "cut or garbled"])
 def test_damage_never_gives_wrong_figures(log, kind):
-    from instrument.hexagon.profiles import profile_of
+    from instrument.formats.log_reading import LogDecoder
+    from instrument.formats.reader import Reading
+    from instrument.registry import log_devices
     from instrument.views import VIEWS, Layout
 
     def read(text):
         parsed = Log()
         parsed.feed(text.encode())
         parsed.feed(b"")
-        return json.loads(VIEWS["json"](profile_of(parsed, "", None), Layout()))
+        profile = LogDecoder(log_devices(), Reading(), "").profile_of(parsed)
+        return json.loads(VIEWS["json"](profile, Layout()))
 
     lines = log.splitlines(True)
     # What was true after each run: no other figures may ever show.

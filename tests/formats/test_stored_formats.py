@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from instrument.formats.iprof import VERSION
 from instrument.readers.load import LARGEST_INPUT
-from instrument.readers.records import VERSION
 from instrument.readers.stored_json import SCHEMA_VERSION
 from tests.support.tools import ROOT, Report, instrument, refusal
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from instrument.cortex_m.memory import ram_size
+from instrument.platforms.cortex_m.memory import ram_size
 from tests.support.cortex_m_tools import (
     BOARDS,
     SOURCE,

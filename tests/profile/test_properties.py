@@ -14,13 +14,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as some
 from hypothesis.internal.conjecture import providers
 
+from instrument.base.selection import Chooser, Selection, format_patterns, parse_patterns
 from instrument.profile.filter import apply_lists
 from instrument.profile.merge import Merger, merge, merged_tree
 from instrument.profile.model import MEASURED, SAMPLED, Frame, Job, Profile
 from instrument.profile.names import inline_mark, short_name, spellings, without_clone
 from instrument.profile.totals import flat_rows, node_totals
 from instrument.readers.load import load
-from instrument.selection import Chooser, Selection, format_patterns, parse_patterns
 from instrument.views import TEXT_VIEWS, VIEWS, Layout
 from instrument.views.text import describe
 from tests.support.profiles import thread_of

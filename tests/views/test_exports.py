@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from instrument.views.text import printable
+from instrument.base.formatting import printable
 from tests.support import profiles
 from tests.support.browser import browser
 from tests.support.tools import ROOT, Report, instrument, profile, refusal, run

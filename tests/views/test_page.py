@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from instrument.base.formatting import printable
 from instrument.profile.model import Frame, Job, Profile
-from instrument.views.text import printable
 from tests.formats.test_stored_formats import unpack
 from tests.support import profiles
 from tests.support.browser import browser, opened

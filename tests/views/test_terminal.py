@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import pytest
 
+from instrument.base.formatting import printable
 from instrument.profile.model import SAMPLED, Frame, Profile
 from instrument.views import TEXT_VIEWS
-from instrument.views.text import printable
 from tests.support import profiles
 from tests.support.tools import INSTRUMENT, Report, instrument, refusal, run
 

@@ -1,7 +1,7 @@
 """Other tools' formats. They hold whole numbers, so times go as nanoseconds."""
 
+from instrument.base.formatting import printable
 from instrument.profile.model import Frame, Profile, Thread
-from instrument.views.text import printable
 
 
 def units_of(profile: Profile) -> list[str]:

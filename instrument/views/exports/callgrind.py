@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from instrument.base.formatting import printable
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Frame, Node, Profile
 from instrument.profile.totals import flat_rows, node_totals
 from instrument.views.exports import unit_name, units_of, whole_number
-from instrument.views.text import Layout, printable
+from instrument.views.text import Layout
 
 # Readers take a function's total from the calls to it, so every function needs a caller.
 _ROOT = Frame("[all]", "marker")

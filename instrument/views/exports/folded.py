@@ -2,11 +2,12 @@
 
 import re
 
-from instrument.errors import unknown
+from instrument.base.errors import unknown
+from instrument.base.formatting import printable
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
 from instrument.views.exports import units_of, whole_number
-from instrument.views.text import Layout, printable
+from instrument.views.text import Layout
 
 # What would part a stack, or pass for the first of two counts.
 _SYNTAX = re.compile(r";|\s(?=[\d.]+$)")

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterator, Sequence
 
+from instrument.base.formatting import printable
 from instrument.profile.model import Profile, Thread
 from instrument.views.exports import (
     calls_outside_tree,
@@ -11,7 +12,7 @@ from instrument.views.exports import (
     units_of,
     whole_number,
 )
-from instrument.views.text import Layout, printable
+from instrument.views.text import Layout
 
 # The fields of a Profile.
 _SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = range(1, 7)

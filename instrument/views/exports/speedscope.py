@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from instrument import __version__
+from instrument.base.formatting import printable
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Node, Profile
 from instrument.views.exports import thread_title, unit_name, units_of, whole_number
-from instrument.views.text import Layout, printable
+from instrument.views.text import Layout
 
 
 def _evented(profile: Profile, numbers: dict[str, int], root: Node, unit: str) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from instrument.views.page.sources import excerpts
 from instrument.views.text import Layout
 
 if TYPE_CHECKING:
-    from instrument.compare.changes import Comparison
+    from instrument.comparison.changes import Comparison
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("library", "text", "model", "flame", "table", "panel", "main")

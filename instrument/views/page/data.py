@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from instrument.modules import all_modules
+from instrument.modules.api import Section
 from instrument.profile.model import Frame, Profile, Thread
 from instrument.profile.names import short_name, spellings
+from instrument.registry import all_modules
 from instrument.views.exports import whole_number
-from instrument.views.section import Section
 
 # The colours of page.css, by the module that records a frame.
 _FAMILIES = {"halide": "halide", "hexagon": "halide", "etdump": "operator", "vgf": "operator"}

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from instrument.generate.build import language_of
+from instrument.plan.build import language_of
 from instrument.profile.totals import Row, sorted_rows
 
 _BEFORE, _AFTER = 4, 24

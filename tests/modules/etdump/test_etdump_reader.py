@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from instrument.errors import InstrumentError
+from instrument.base.errors import InstrumentError
 from instrument.readers.load import load
 from tests.support.executorch_tools import DATA, calls_of, events, make_dump
 from tests.support.tools import Report, instrument, refusal, run

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from instrument.executorch import building
+from instrument.modules.etdump import building
 from tests.support.executorch_tools import (
     FIGURES,
     PACKAGE,

@@ -10,8 +10,8 @@ from itertools import combinations
 
 import pytest
 
-from instrument.graph_passes.search import smallest_failing
-from instrument.selection import Chooser, Selection, parse_patterns
+from instrument.base.selection import Chooser, Selection, parse_patterns
+from instrument.modules.graph_passes.search import smallest_failing
 from runtime_modules.graph_passes import lists
 from tests.support.executorch_tools import PYTHON
 from tests.support.tools import ON, PROJECTS, Report, build, configure, instrument, refusal, run

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from instrument.hexagon.toolchain import Toolchain
+from instrument.modules.halide.dsp_toolchain import Toolchain
 from tests.support.halide_tools import EXAMPLES, PACKAGES, Pipeline, with_halide
 from tests.support.hexagon_tools import HEIGHT, SOURCE, WIDTH, emulate, report_on
 from tests.support.tools import ON, Report, build, configure, instrument, run, write_project

@@ -7,7 +7,7 @@ import pytest
 from vulkan_object import get_vulkan_object
 
 from benchmarks import emulation
-from instrument.vgf.building import FLAGS
+from instrument.modules.vgf.building import FLAGS
 from tests.support.executorch_tools import calls_of
 from tests.support.tools import COMPILERS, ON, ROOT, Report, instrument, run
 

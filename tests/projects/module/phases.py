@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from instrument.generate.plan import Contribution, RuntimePart, TargetChange
-from instrument.modules import Diagnosis, Module
-from instrument.settings import Setting, gate
+from instrument.base.errors import Code, Problem
+from instrument.base.settings import Setting, gate
+from instrument.modules.api import Diagnosis, Module
+from instrument.plan.model import Contribution, RuntimePart, TargetChange
 
 WANTED = Setting(gate, "Whether phases apply", "ON", cmake="INSTRUMENT_PHASES")
 
@@ -17,8 +18,10 @@ class Phases(Module):
     def prepare(self, settings):
         return {"HAS_PHASES": "ON" if settings[WANTED] else "OFF"}
 
-    def obstacle(self, build):
-        return None if any(t.name == "phased" for t in build.targets) else "nothing has phases"
+    def problem_with(self, build):
+        if any(target.name == "phased" for target in build.targets):
+            return None
+        return Problem(Code.NOT_APPLICABLE, "nothing has phases")
 
     def plan(self, build, targets, settings):
         part = RuntimePart(Path(__file__).parent / "runtime", sources=("phases.c",))

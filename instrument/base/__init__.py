@@ -1,0 +1,1 @@
+"""What every other package needs: errors, settings, lists, folders, and running tools."""

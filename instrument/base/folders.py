@@ -1,0 +1,59 @@
+"""Where the package's own files, build trees and profiles are."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).absolute().parents[1]
+# A wheel has cmake/ and runtime_modules/ inside the package; a checkout has them beside it.
+DATA = PACKAGE if (PACKAGE / "cmake").is_dir() else PACKAGE.parent
+CMAKE = DATA / "cmake"
+SHIM = CMAKE / "bin" / "cmake"
+RUNTIME_MODULES = DATA / "runtime_modules"
+
+# In a build tree. runtime_modules/core/folder.c knows these too.
+GENERATED = Path("instrument")
+PLAN = GENERATED / "plan.json"
+PROFILES = GENERATED / "profiles"
+
+
+def _user_folder(variable: str, default: str) -> Path:
+    named = Path(os.environ.get(variable, ""))
+    return (named if named.is_absolute() else Path.home() / default) / "instrument"
+
+
+def state_folder() -> Path:
+    """Holds the profiles of binaries that are in no build tree."""
+    return _user_folder("XDG_STATE_HOME", ".local/state")
+
+
+def cache_folder() -> Path:
+    return _user_folder("XDG_CACHE_HOME", ".cache")
+
+
+def short_hash(*parts: object) -> str:
+    import hashlib
+
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def default_build_tree(source: Path) -> Path:
+    """Where `instrument profile` builds, so that it writes nothing into the source tree."""
+    source = source.resolve()
+    return cache_folder() / "builds" / f"{source.name}-{short_hash(str(source))}"
+
+
+def project_path(path: str, *folders: str) -> str:
+    """Relative to the innermost of `folders` that holds it, so that it is the same anywhere."""
+    for folder in sorted(folders, key=len, reverse=True):
+        if path.startswith(folder + os.sep):
+            return path[len(folder) + 1 :]
+    return path
+
+
+def is_build_tree(folder: Path) -> bool:
+    return os.path.isfile(folder / "CMakeCache.txt") or os.path.isfile(folder / PLAN)
+
+
+def build_tree_above(path: Path) -> Path | None:
+    """The nearest build tree around `path` that is configured with the switch on."""
+    return next((above for above in (path, *path.parents) if os.path.isfile(above / PLAN)), None)

@@ -1,0 +1,81 @@
+"""Turns figures and users' text into what is shown in tables and messages."""
+
+from collections.abc import Sequence
+
+_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+_SIZE_UNITS = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"))
+_ROUNDS_TO_100 = 99.995  # with two decimals
+
+
+def printable(text: str) -> str:
+    """Escapes control characters. Names come from users' files, and must not steer a terminal."""
+    if text.isprintable():
+        return text
+    pieces = []
+    for character in text:
+        if character.isprintable():
+            pieces.append(character)
+        else:
+            pieces.append(ascii(character)[1:-1])
+    return "".join(pieces)
+
+
+def clipped(text: str, room: int | None) -> str:
+    """Cuts text to `room` characters, ending with dots. None means no limit."""
+    if room is None or len(text) <= room:
+        return text
+    return text[: max(room - 3, 1)] + "..."
+
+
+def amount(value: float, unit: str) -> str:
+    """Writes a figure with its unit, such as "1.25 ms" or "4,096 cycles"."""
+    if unit != "s":
+        return f"{value:,.0f} {printable(unit)}"
+    for scale, name in _TIME_UNITS:
+        if value >= scale:
+            decimals = 2 if value / scale < _ROUNDS_TO_100 else 0
+            return f"{value / scale:.{decimals}f} {name}"
+    return "0"
+
+
+def byte_size(size: int) -> str:
+    """Writes a number of bytes, such as "1.5 MiB"."""
+    if not size:
+        return "0"
+    for scale, name in _SIZE_UNITS:
+        if abs(size) >= scale:
+            return f"{size / scale:.1f} {name}"
+    return f"{size} B"
+
+
+def share(value: float, whole: float) -> str:
+    """Writes `value` as a percentage of `whole`, or a dash if that is zero."""
+    if not whole:
+        return "-"
+    return f"{100 * value / whole:.1f}%"
+
+
+def count(calls: int | None) -> str:
+    """Writes a count with thousands separators, or a dash if it is not known."""
+    if calls is None:
+        return "-"
+    return f"{calls:,}"
+
+
+def plural(number: int, noun: str) -> str:
+    """Writes a number and its noun, such as "1 run" or "2 processes"."""
+    if number == 1:
+        return f"1 {noun}"
+    if noun.endswith("s"):
+        return f"{number:,} {noun}es"
+    return f"{number:,} {noun}s"
+
+
+def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
+    """Lines up a table's cells. Columns are aligned right, except those numbered in `left`."""
+    formats = []
+    for index, column in enumerate(zip(*rows, strict=True)):
+        width = max(map(len, column))
+        formats.append(f"%-{width}s" if index in left else f"%{width}s")
+    row_format = "  ".join(formats)
+    return [row_format % tuple(row) for row in rows]

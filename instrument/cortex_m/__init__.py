@@ -1,1 +1,0 @@
-"""Bare-metal Cortex-M: planning its build, and reading what it prints or GDB saves."""

@@ -1,1 +1,0 @@
-"""Getting the tracer into a build, and reading its events or those of any ETDump."""

@@ -1,0 +1,62 @@
+"""Copies of the binaries that ran, beside their profiles, so that a rebuild loses no names."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from instrument.base.errors import InstrumentError
+from instrument.base.permissions import create_file, make_folder, may_read, new_owner_in
+from instrument.formats.iprof import SUFFIX, RawObject, parse_recording
+
+FOLDER = ".symbols"
+_MOST_BYTES = 1 << 30  # for one run
+_COPY_MODE = 0o400  # whatever the binary's mode is, this allows no more
+
+
+def _profiled_binaries(run: Path) -> set[RawObject]:
+    found: set[RawObject] = set()
+    for file in run.glob(f"*{SUFFIX}"):
+        with suppress(InstrumentError, OSError):
+            found |= parse_recording(file).profiled_objects()
+    return {binary for binary in found if binary.build_id}
+
+
+def _copy(binary: Path, copy: Path, run: Path) -> None:
+    """Does nothing if the copy would go to a user who may not read the binary."""
+    with binary.open("rb") as source:
+        make_folder(copy.parent)
+        owner = new_owner_in(copy.parent)
+        if owner and not may_read(owner.user, binary, os.fstat(source.fileno())):
+            return
+        draft = copy.with_suffix(f".{run.name}")
+        try:
+            with create_file(draft, _COPY_MODE) as destination:
+                shutil.copyfileobj(source, destination)
+            draft.replace(copy)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def keep_binaries(run: Path) -> None:
+    """One copy of each build serves all the runs in the folder above `run`."""
+    room = _MOST_BYTES
+    for path, build_id in sorted(_profiled_binaries(run)):
+        copy = run.parent / FOLDER / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+        with suppress(OSError):
+            size = Path(path).stat().st_size
+            if not copy.exists() and size <= room:
+                _copy(Path(path), copy, run)
+                room -= size
+
+
+def kept_folders(profiles: Iterable[Path]) -> list[Path]:
+    places = dict.fromkeys(file.absolute().parent.parent / FOLDER for file in profiles)
+    return [place for place in places if place.is_dir()]
+
+
+def drop_binaries(folder: Path) -> None:
+    """Once no run is left in it."""
+    if not any(folder.glob(f"*/*{SUFFIX}")):
+        shutil.rmtree(folder / FOLDER, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""Export scripts: reaching them, their passes and partitions, and bisecting."""

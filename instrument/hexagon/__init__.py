@@ -1,1 +1,0 @@
-"""Building the DSP's hooks, and reading what they print."""

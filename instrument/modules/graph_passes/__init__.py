@@ -1,0 +1,73 @@
+"""ExecuTorch's export scripts: their passes' times, and what their partitioners may take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from instrument.base.errors import Code, Problem
+from instrument.base.settings import MODULES, Settings
+from instrument.modules.api import Diagnosis, Module, Records, RunSetup
+from instrument.modules.graph_passes.planning import hook_environment, may_export, reach_steps
+from instrument.plan.build import Build, Target
+from instrument.plan.model import Contribution
+
+if TYPE_CHECKING:
+    from instrument.base.selection import Chooser, Selection
+    from instrument.formats.reader import Reading
+    from instrument.modules.api import Section
+    from instrument.profile.model import Profile
+    from instrument.profile.totals import Row
+
+
+class GraphPasses(Module):
+    name = "graph_passes"
+    frame_kinds = MappingProxyType({"pass": "function", "lowering": "function"})
+    needs_core = False
+    joins_every_run = True
+
+    def is_forced(self, settings: Settings) -> bool:
+        return self.name in settings[MODULES] or bool(settings.selection.of_kind("delegate"))
+
+    def problem_with(self, build: Build) -> Problem | None:
+        if may_export(build):
+            return None
+        return Problem(Code.NOT_APPLICABLE, "no custom command seems to use ExecuTorch")
+
+    def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
+        return reach_steps(build, settings)
+
+    def diagnose(self) -> list[Diagnosis]:
+        return [Diagnosis(self.name, True, "for Python scripts that import ExecuTorch")]
+
+    @contextmanager
+    def added_to_run(self, environment: Mapping[str, str]) -> Iterator[RunSetup]:
+        yield RunSetup(hook_environment(environment))
+
+    def check_run(self, selection: Selection, profiles: Iterable[Profile]) -> list[str]:
+        """Lists of delegates change what is exported, so a mistake must not wait for a report."""
+        if not selection.of_kind("delegate"):
+            return []
+        from instrument.modules.graph_passes.summary import delegate_list_warnings
+
+        return delegate_list_warnings(profiles)
+
+    def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
+        from instrument.modules.graph_passes.reading import ScriptRecords
+
+        return ScriptRecords(records)
+
+    def summarise(self, records: list[Any], chooser: Chooser) -> list[Any]:
+        from instrument.modules.graph_passes.summary import summarise
+
+        return summarise(records, chooser)
+
+    def sections(self, records: Sequence[Any], frames: Mapping[str, Row]) -> Iterable[Section]:
+        from instrument.modules.graph_passes.summary import sections
+
+        return sections(records, frames)
+
+
+MODULE = GraphPasses()

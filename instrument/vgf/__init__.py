@@ -1,1 +1,0 @@
-"""Vulkan data graphs: building the layer, its records, and neural statistics."""
