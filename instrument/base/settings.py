@@ -15,7 +15,7 @@ _OFF_WORDS = ("", "0", "false", "off", "no")
 _ON_WORDS = ("1", "true", "on", "yes")
 
 
-def gate(text: str) -> bool:
+def boolean(text: str) -> bool:
     return text.strip().lower() not in _OFF_WORDS
 
 
@@ -30,7 +30,7 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 def mode(text: str) -> str:
     """One of MODES, or `on`: the build's own mode, or adaptive if the build is dormant."""
-    if not gate(text):
+    if not boolean(text):
         return "off"
     return "on" if text.strip().lower() in _ON_WORDS else one_of(*MODES)(text)
 
@@ -78,9 +78,9 @@ class Setting(Generic[T]):
         return self.read(self.environment, environment)
 
 
-ENABLE_PROFILING = Setting(gate, "The switch", "OFF", cmake="ENABLE_PROFILING", in_cache=False)
+ENABLE_PROFILING = Setting(boolean, "The switch", "OFF", cmake="ENABLE_PROFILING", in_cache=False)
 ENABLE = Setting(
-    gate,
+    boolean,
     "The switch, for projects that own the name ENABLE_PROFILING; when set, it wins",
     cmake="INSTRUMENT_ENABLE",
     in_cache=False,

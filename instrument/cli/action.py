@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from instrument.base.errors import InstrumentError
-from instrument.base.settings import gate, whole_number
+from instrument.base.settings import boolean, whole_number
 from instrument.cli.commands import dispatch
 from instrument.cli.options import say, warn
 from instrument.integrations.github import LONGEST_SUMMARY, cut_to, keep_comment
@@ -98,7 +98,7 @@ def compare() -> int:
     with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8") as summary:
         summary.write(cut_to(LONGEST_SUMMARY, text))
     try:
-        if gate(_input("COMMENT")):
+        if boolean(_input("COMMENT")):
             say(keep_comment(_input("LABEL"), text, _input("TOKEN")))
     except InstrumentError as error:
         warn(str(error))

@@ -10,7 +10,7 @@ import click
 from instrument.base import folders
 from instrument.base.errors import InstrumentError, unknown
 from instrument.base.selection import format_patterns
-from instrument.base.settings import gate
+from instrument.base.settings import boolean
 from instrument.cli.options import PATH, list_options, say, selection_from, warn
 from instrument.cli.process import exit_like, run_name, run_profiled
 from instrument.formats import runs
@@ -86,7 +86,7 @@ def command(
     for note in (note for addition in additions for note in addition.notes):
         say(note)
     found = _run_folders(arguments[0], output)
-    if status == 0 and gate(os.environ.get("INSTRUMENT_MODE") or "on"):
+    if status == 0 and boolean(os.environ.get("INSTRUMENT_MODE") or "on"):
         for module in all_modules():
             for warning in module.check_run(selection, _readable_profiles(found)):
                 warn(warning)

@@ -35,8 +35,8 @@ def _change_target(target: TargetPlan, module: str, contribution: Contribution) 
         target.change.add(contribution.injected[target.name])
         return
     target.skipped[module] = contribution.skipped.get(target.name, "the target lists leave it out")
-    if target.name in contribution.carrier_changes:
-        target.change.add(contribution.carrier_changes[target.name])
+    if target.name in contribution.indirect_changes:
+        target.change.add(contribution.indirect_changes[target.name])
         target.has_runtime = True
 
 

@@ -10,7 +10,7 @@ from instrument.base.folders import CMAKE, PLAN, short_hash
 from instrument.base.settings import Setting, Settings
 from instrument.base.templates import render, write_if_changed
 from instrument.plan.files import write_generated
-from instrument.plan.model import Plan, companion_object
+from instrument.plan.model import Plan, object_name
 from instrument.plan.runtime import runtime_files
 from instrument.plan.stored import plan_as_json
 
@@ -61,7 +61,7 @@ def write_plan(
 
     optional_objects: list[str] = []
     for part in plan.runtime_parts:
-        optional_objects += map(companion_object, part.optional_companions)
+        optional_objects += map(object_name, part.optional_objects)
     content = render(
         _TEMPLATES / "apply.cmake.j2",
         plan=plan,

@@ -19,7 +19,7 @@ class TargetChange:
     libraries: list[str] = field(default_factory=list)  # private ones
     dependencies: list[str] = field(default_factory=list)  # targets to build first
     link_depends: list[str] = field(default_factory=list)  # files whose change links it again
-    companions: list[str] = field(default_factory=list)  # objects: see RuntimePart
+    extra_objects: list[str] = field(default_factory=list)  # objects: see RuntimePart
 
     def add(self, other: "TargetChange") -> None:
         for mine, theirs in (
@@ -34,7 +34,9 @@ class TargetChange:
         self.libraries += other.libraries
         self.dependencies += other.dependencies
         self.link_depends += other.link_depends
-        self.companions += [name for name in other.companions if name not in self.companions]
+        self.extra_objects += [
+            name for name in other.extra_objects if name not in self.extra_objects
+        ]
 
 
 @dataclass(frozen=True)
@@ -49,24 +51,22 @@ class RuntimePart:
     unit: str | None = None
     prefix: str | None = None
     # Each becomes an object of its own, which goes into every link beside the runtime.
-    companions: tuple[str, ...] = ()
+    extra_objects: tuple[str, ...] = ()
     # The same, but only for the links whose TargetChange names them.
-    optional_companions: tuple[str, ...] = ()
+    optional_objects: tuple[str, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)  # macros for `unit`
 
     def merged_with(self, other: "RuntimePart") -> "RuntimePart":
         """Returns the part with what another module asks of the same folder added."""
         return replace(
             self,
-            companions=tuple(dict.fromkeys(self.companions + other.companions)),
-            optional_companions=tuple(
-                dict.fromkeys(self.optional_companions + other.optional_companions)
-            ),
+            extra_objects=tuple(dict.fromkeys(self.extra_objects + other.extra_objects)),
+            optional_objects=tuple(dict.fromkeys(self.optional_objects + other.optional_objects)),
             defines={**self.defines, **other.defines},
         )
 
 
-def companion_object(source: str) -> str:
+def object_name(source: str) -> str:
     """Returns the name of the object file that a companion's source is compiled to."""
     return f"instrument_{Path(source).stem}.o"
 
@@ -101,7 +101,7 @@ class Contribution:
     injected: dict[str, TargetChange] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # target, and why
     # For targets that it does not profile, but that hold hooks and so need the runtime.
-    carrier_changes: dict[str, TargetChange] = field(default_factory=dict)
+    indirect_changes: dict[str, TargetChange] = field(default_factory=dict)
     reached: list[str] = field(default_factory=list)  # what it profiles without changing a link
     required: list[RuntimePart] = field(default_factory=list)  # other modules' parts
     steps: list[Step] = field(default_factory=list)

@@ -16,7 +16,7 @@ from instrument.base.templates import render, write_if_changed
 from instrument.base.tools import is_clang, run_tool
 from instrument.plan.files import TEMPLATES
 from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind
-from instrument.plan.model import RuntimePart, companion_object
+from instrument.plan.model import RuntimePart, object_name
 
 CORE = RuntimePart(RUNTIME_MODULES / "core", ("machine.S",), "core.c")
 # The runtime of the functions module. Even with no hooks in the code it takes samples, and finds
@@ -97,8 +97,8 @@ def commands_for(
     commands = {OBJECT: [compile_unit, [*link, "-o", OBJECT]]}
 
     for part in parts:
-        for source in (*part.companions, *part.optional_companions):
-            name = companion_object(source)
+        for source in (*part.extra_objects, *part.optional_objects):
+            name = object_name(source)
             commands[name] = [
                 [*start, "-c", *_as_input(f"{part.folder.name}/{source}"), "-o", name]
             ]

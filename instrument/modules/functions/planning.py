@@ -19,7 +19,7 @@ from instrument.plan.model import (
     Contribution,
     GeneratedFile,
     TargetChange,
-    companion_object,
+    object_name,
 )
 from instrument.plan.prefixes import prefix_maps, prefix_options
 from instrument.plan.runtime import SAMPLER
@@ -219,16 +219,16 @@ class _TargetPlanner:
         if self.target.type != "EXECUTABLE" or self.build.system == "Android":
             return []
         if self._is_linked_with("-static", "-static-pie"):
-            return [companion_object(_STATIC_FUNCTIONS)]
+            return [object_name(_STATIC_FUNCTIONS)]
         if self._is_linked_with("-shared", "-r"):
             return []  # it is a program in name only
-        return [companion_object(_EARLY_START)]
+        return [object_name(_EARLY_START)]
 
     def link_change(self) -> TargetChange:
         change = TargetChange()
         if self.target.type not in LINKED_TYPES:
             return change
-        change.companions = self._companions()
+        change.extra_objects = self._companions()
         for name in self.wrappers:
             change.link_options[name] = [
                 *_hooks(self.compilers[name]).link,
@@ -287,8 +287,8 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
     may_patch = settings[PATCHING]
     part = replace(
         SAMPLER,
-        companions=("hide_sleds.S",) if has_sleds else (),
-        optional_companions=(_EARLY_START, _STATIC_FUNCTIONS),
+        extra_objects=("hide_sleds.S",) if has_sleds else (),
+        optional_objects=(_EARLY_START, _STATIC_FUNCTIONS),
         defines={} if may_patch else {"INSTRUMENT_NO_PATCHING": "1"},
     )
     left_out, warnings = choose_sources(build, settings.selection.of_kind("file"))
@@ -308,10 +308,10 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
             result.injected[name] = planners[name].change(left_out)
     hooked = build.sharing_precompiled_headers(result.injected).intersection(planners)
     for name in hooked.difference(result.injected):
-        result.carrier_changes[name] = planners[name].change(set())
-        result.carrier_changes[name].notes.append(f"it has hooks, {_SAME_AS_HEADER}")
+        result.indirect_changes[name] = planners[name].change(set())
+        result.indirect_changes[name].notes.append(f"it has hooks, {_SAME_AS_HEADER}")
     for name in build.embedding(hooked) - hooked:
-        result.carrier_changes[name] = planners[name].link_change()
-    changed = (planners[name] for name in (*result.injected, *result.carrier_changes))
+        result.indirect_changes[name] = planners[name].link_change()
+    changed = (planners[name] for name in (*result.injected, *result.indirect_changes))
     result.files = list({f.path: f for p in changed for f in p.files}.values())
     return result

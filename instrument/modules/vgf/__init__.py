@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.base.settings import Setting, Settings, gate, one_of, whole_number
+from instrument.base.settings import Setting, Settings, boolean, one_of, whole_number
 from instrument.modules.api import Diagnosis, Module, Records, RunSetup
 from instrument.modules.vgf.planning import (
     layer_compiler,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from instrument.profile.totals import Row
 
 STATISTICS = Setting(
-    gate,
+    boolean,
     "The gate for Arm's neural statistics",
     environment="EXECUTORCH_VGF_ENABLE_NEURAL_STATISTICS",
 )

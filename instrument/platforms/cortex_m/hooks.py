@@ -89,9 +89,9 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
     carriers = build.embedding(hooked)
     for target in (target for target in build.targets if target.name not in result.injected):
         if target.name in hooked:
-            result.carrier_changes[target.name] = _change(build, target, set())
+            result.indirect_changes[target.name] = _change(build, target, set())
         elif target.name in carriers:
-            result.carrier_changes[target.name] = _link_change(build, target)
+            result.indirect_changes[target.name] = _link_change(build, target)
     compilers = {c for folder in build.directories for c in folder.compilers.values()}
     assemblers = sorted({compiler.assembler for compiler in compilers if compiler.id == "GNU"})
     result.files = [file for assembler in assemblers for file in _wrapper(assembler)]

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from instrument.base.errors import Code, Problem
-from instrument.base.settings import Setting, gate
+from instrument.base.settings import Setting, boolean
 from instrument.modules.api import Diagnosis, Module
 from instrument.plan.model import Contribution, RuntimePart, TargetChange
 
-WANTED = Setting(gate, "Whether phases apply", "ON", cmake="INSTRUMENT_PHASES")
+WANTED = Setting(boolean, "Whether phases apply", "ON", cmake="INSTRUMENT_PHASES")
 
 
 class Phases(Module):
