@@ -1,5 +1,8 @@
 # GDB commands for firmware that was built with -DENABLE_PROFILING=ON. They need no Python.
-# The offsets are those of State in cortex_m.h.
+#
+# The runtime has no debug information, so they read its State (see cortex_m.h) as 32-bit words:
+#   [0] magic   [1] size   [3] wake_request   [4] dumps   [5] dumps_size
+# 0x314d4349 is MAGIC. A saved profile is the state up to its size, and then any pending ETDumps.
 
 define instrument-save
   set $instrument = (unsigned int *) &instrument_state

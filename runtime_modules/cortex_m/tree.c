@@ -1,97 +1,133 @@
-/* The call tree. Nodes are only ever added. */
+/* Builds the call trees, and keeps each thread's stack of open calls. Nodes are only ever added,
+ * so a snapshot can be printed while interrupts go on recording. */
 #include "cortex_m.h"
 
-/* Once only these are left, a function gets one node for all its new paths. */
-enum { SPARE_NODES = NODE_COUNT / 4, FINGERPRINT_HALFWORDS = 6 };
-enum { TRIAL_CALLS = 16 }; /* that the hooks' costs are measured on */
+enum {
+    /* Once only this many nodes are free, all new paths to a function share one node under
+     * [further paths]. That keeps the counts exact for much longer. */
+    RESERVED_NODES = NODE_COUNT / 4,
+    /* How much of each function's code goes into State.fingerprint. */
+    FINGERPRINT_HALFWORDS = 6,
+    /* How many calls the hooks' own cost is measured over: see startup.c. */
+    CALIBRATION_CALLS = 16,
+};
 
-static bool has_room(uint32_t nodes) {
+static bool has_room_for(uint32_t nodes) {
     return state.size + nodes * sizeof(Node) <= offsetof(State, frames);
 }
 
-static Node *node_add(Link *list, Link parent, uint32_t address) {
-    if (!has_room(1)) {
+ALWAYS_INLINE Node *first_unused_node(void) {
+    return (Node *)((char *)&state + state.size);
+}
+
+/* Hashes the first instructions of a function. The reader does the same with the ELF file. */
+ALWAYS_INLINE uint32_t code_hash(uint32_t function) {
+    const uint16_t *code = (const uint16_t *)(function - 1); /* without the Thumb bit */
+    uint32_t hash = 0;
+    for (int i = 0; i < FINGERPRINT_HALFWORDS; i++) {
+        hash = hash * 31 + code[i];
+    }
+    return hash;
+}
+
+/* Adds a node at the front of a list of siblings. Returns null if the buffer is full. */
+static Node *node_add(NodeRef *siblings, NodeRef parent, uint32_t address) {
+    if (!has_room_for(1)) {
         return NULL;
     }
-    Node *node = (Node *)((char *)&state + state.size);
+    Node *node = first_unused_node();
     node->address = address;
     node->parent = parent;
-    node->sibling = *list;
-    *list = link_to(node);
-    uint32_t hash = 0;
-    for (int i = 0; parent && address != FURTHER_PATHS && i < FINGERPRINT_HALFWORDS; i++) {
-        hash = hash * 31 + ((const uint16_t *)(address - 1))[i];
-    }
-    __asm__ volatile("" ::: "memory"); /* a debugger may stop here, and read up to `size` */
+    node->next_sibling = *siblings;
+    *siblings = ref_to(node);
+    bool is_function = parent && address != FURTHER_PATHS;
+    uint32_t hash = is_function ? code_hash(address) : 0;
+    /* A debugger may halt us here and read up to `size`, so the node must be complete first. */
+    COMPILER_BARRIER();
     state.size += sizeof(Node);
     state.fingerprint += hash;
     return node;
 }
 
-HOT Node *node_find(Link link, uint32_t address) {
-    for (; link; link = node_at(link)->sibling) {
-        if (node_at(link)->address == address) {
-            return node_at(link);
+/* Returns the node for `address` in the list of siblings that starts at `ref`, or null. */
+ALWAYS_INLINE Node *node_find(NodeRef ref, uint32_t address) {
+    for (; ref; ref = node_at(ref)->next_sibling) {
+        if (node_at(ref)->address == address) {
+            return node_at(ref);
         }
     }
     return NULL;
 }
 
-COLD Node *child_of(Node *parent, uint32_t address) {
-    Node *node = node_find(parent->child, address);
-    return node ? node : node_add(&parent->child, link_to(parent), address);
+/* Finds or adds a child. Returns null if the buffer is full. */
+NOINLINE Node *child_for(Node *parent, uint32_t address) {
+    Node *node = node_find(parent->first_child, address);
+    return node ? node : node_add(&parent->first_child, ref_to(parent), address);
 }
 
-/* For a function that is not yet a child. Recursion goes back to the node that is open. */
-COLD Node *path_for(Node *parent, uint32_t address) {
-    Node *above = parent;
+/* Returns the node that counts a call of `function`, which is not a child of `caller` yet.
+ * Returns null if the buffer is full. */
+NOINLINE Node *node_for_new_path(Node *caller, uint32_t function) {
+    Node *above = caller;
     for (; above->parent; above = node_at(above->parent)) {
-        if (above->address == address) {
+        if (above->address == function) {
             return above;
         }
     }
-    if (!has_room(SPARE_NODES)) {
-        state.doubts |= PATHS_FOLDED;
-        parent = child_of(above, FURTHER_PATHS);
+    if (!has_room_for(RESERVED_NODES)) {
+        state.warnings |= WARNING_PATHS_FOLDED;
+        caller = child_for(above, FURTHER_PATHS);
     }
-    return parent ? child_of(parent, address) : NULL;
+    return caller ? child_for(caller, function) : NULL;
 }
 
-/* A report takes the hooks' cost off each node's parent, which here may not be the caller. */
-COLD Node *detour_for(Node *caller, uint32_t address) {
-    Node *node = path_for(caller, address);
+/* The slow path of open_call(). The node that it returns need not be a child of `caller`, as with
+ * recursion. But the reader subtracts the hooks' cost for each call from the node's parent. So
+ * this moves that cost from the caller, which really paid it, to the parent. */
+NOINLINE Node *node_for_call(Node *caller, uint32_t function) {
+    Node *node = node_for_new_path(caller, function);
     if (node) {
-        uint32_t cost = (state.cost_to_caller + node->calls % TRIAL_CALLS) / TRIAL_CALLS;
-        node_at(node->parent)->self += cost;
-        caller->self -= cost;
+        /* Adding the remainder makes the rounding cancel out over CALIBRATION_CALLS calls. */
+        uint32_t rounding = node->calls % CALIBRATION_CALLS;
+        uint32_t cost = (state.cost_to_caller + rounding) / CALIBRATION_CALLS;
+        node_at(node->parent)->self_ticks += cost;
+        caller->self_ticks -= cost; /* this may dip below zero, so the reader takes it as signed */
     }
     return node;
 }
 
-/* Closes the calls at `stack` and below. Returns the function that was at `stack`, or 0. */
-HOT uint32_t close_calls(Node *lane, uint32_t stack) {
-    uint32_t closed = 0;
-    for (Frame *frame; (frame = lane->top) && frame->stack <= stack;) {
-        closed = frame->stack == stack ? frame->node->address : 0;
-        lane->top = frame->outer;
+/* Closes the thread's calls at `stack` and deeper. Returns the function whose call was exactly at
+ * `stack`, or 0 if there was none. */
+ALWAYS_INLINE uint32_t close_calls(Node *thread, uint32_t stack) {
+    uint32_t closed_function = 0;
+    while (thread->top && thread->top->stack <= stack) {
+        Frame *frame = thread->top;
+        closed_function = frame->stack == stack ? frame->node->address : 0;
+        thread->top = frame->outer;
         frame->outer = state.free_frames;
         state.free_frames = frame;
     }
-    return closed;
+    return closed_function;
 }
 
-HOT Node *innermost(Node *lane) {
-    return lane->top ? lane->top->node : lane;
+/* Returns the node of the thread's innermost open call, or its root if no call is open. */
+ALWAYS_INLINE Node *innermost_node(Node *thread) {
+    return thread->top ? thread->top->node : thread;
 }
 
-HOT void open_call(Node *lane, uint32_t address, uint32_t stack) {
-    close_calls(lane, stack);
-    Node *parent = innermost(lane), *node = node_find(parent->child, address);
-    if (!node && !(node = detour_for(parent, address))) {
-        state.doubts |= CALLS_LOST;
+/* Counts a call of `function`, and makes it the thread's innermost open call. */
+ALWAYS_INLINE void open_call(Node *thread, uint32_t function, uint32_t stack) {
+    close_calls(thread, stack); /* those whose exit hooks were skipped */
+    Node *caller = innermost_node(thread);
+    Node *node = node_find(caller->first_child, function);
+    if (!node) {
+        node = node_for_call(caller, function);
+    }
+    if (!node) {
+        state.warnings |= WARNING_CALLS_LOST;
         return;
     }
-    if (!++node->calls) {
+    if (++node->calls == 0) {
         node->calls_high++;
     }
     Frame *frame = state.free_frames;
@@ -99,10 +135,11 @@ HOT void open_call(Node *lane, uint32_t address, uint32_t stack) {
         state.free_frames = frame->outer;
         frame->stack = stack;
         frame->node = node;
-        frame->outer = lane->top;
-        lane->top = frame;
+        frame->outer = thread->top;
+        thread->top = frame;
     } else {
-        state.lacked_frames = true;
-        state.doubts |= node == parent ? 0 : TOO_DEEP;
+        /* The call's time goes to the caller. For direct recursion that is the right node. */
+        state.ran_out_of_frames = true;
+        state.warnings |= node == caller ? 0 : WARNING_TOO_DEEP;
     }
 }

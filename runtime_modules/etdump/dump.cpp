@@ -1,235 +1,157 @@
-// Writes a model's first runs as a standard ETDump, beside the profile.
+// Collects the events of one load or run in memory, as the bytes that they will be in an ETDump,
+// and appends them to the model's dump when it ends. layout.h has the format.
 //
-// A flatbuffer's offsets point forward, so the file starts with room for each run's offset and
-// grows by whole runs. The count of runs is stored last: after a crash the file is still whole.
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+// The buffer grows at its end. The RunTable is put in front last, when its size is known:
+//
+//     run, its name, vtables, and then each event with its name and its metadata
 #include <cerrno>
 #include <climits>
-#include <cstddef>
 
 #include "etdump.h"
+#include "layout.h"
 
 namespace {
 
-// Each table follows its own vtable: two sizes, then where each field is, or 0.
-struct DumpHead {
-    uint32_t size; // of all that follows
-    uint32_t root = offsetof(DumpHead, to_vtable) - offsetof(DumpHead, root);
-    char identifier[4] = {'E', 'D', '0', '0'};
-    uint16_t vtable[4] = {8, 8, 0, 4};
-    int32_t to_vtable = sizeof(vtable);
-    uint32_t to_runs = 4;
-    uint32_t run_count;
-};
-
-struct RunTable {
-    uint16_t vtable[6] = {12, 12, 4, 0, 0, 8};
-    int32_t to_vtable = sizeof(vtable);
-    uint32_t to_name;
-    uint32_t to_events = 4;
-    uint32_t event_count;
-};
-
-// An Event, and the ProfileEvent in it.
-struct EventTables {
-    uint16_t vtable[4] = {6, 8, 4, 0};
-    int32_t to_vtable = sizeof(vtable);
-    uint32_t to_profile = 4 + sizeof(profile_vtable);
-    uint16_t profile_vtable[12] = {20, 48, 0, 8, 12, 16, 0, 0, 32, 40, 0, 0};
-    int32_t to_profile_vtable = sizeof(profile_vtable);
-    uint32_t to_name;
-    int32_t chain;
-    int32_t instruction;
-    int32_t delegate_id;
-    uint32_t to_metadata;
-    uint32_t unused[2];
-    uint64_t start;
-    uint64_t end;
-};
-
-enum { NAME_SLOT = 2, DELEGATE_NAME_SLOT = 6, METADATA_SLOT = 7 }; // in `profile_vtable`
-
-constexpr size_t aligned(size_t size) {
-    return (size + 7) / 8 * 8;
+void copy_bytes(void *to, const void *from, size_t size) {
+    memcpy(to, from, size);
 }
 
-// Opens a dump for writing. A new one is for its owner alone, as the profile is. If root makes it
-// in another user's folder, as under `sudo -E`, it is given to that folder's owner and group.
-int open_dump(char *path) {
-    const int flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW;
-    int file = open(path, flags);
-    char *slash = strrchr(path, '/');
-    if (file >= 0 || errno != ENOENT || !slash) {
-        return file;
+// Returns whether a block that is beginning goes into the model's dump, and if so counts it. A load
+// goes in only if it is the very first block.
+bool claim_place_in_dump(Model *model, const char *block_name) {
+    bool is_load = strcmp(block_name, "Execute") != 0;
+    uint32_t begun = load_acquire(model->blocks_begun);
+    if (begun >= model->blocks_wanted || (is_load && begun > 0)) {
+        return false;
     }
-    // The folder is held open, so that the one whose owner we ask for is the one we write in.
-    *slash = '\0';
-    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    *slash = '/';
-    if (folder < 0) {
-        return -1;
-    }
-    file = openat(folder, slash + 1, flags | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
-    struct stat status;
-    if (file >= 0 && geteuid() == 0 && fstat(folder, &status) == 0 && status.st_uid != 0) {
-        // If root may not do it, the dump stays root's.
-        [[maybe_unused]] int result = fchown(file, status.st_uid, status.st_gid);
-    }
-    close(folder);
-    return file;
+    // Another thread may have taken the last place meanwhile.
+    return __atomic_fetch_add(&model->blocks_begun, 1, __ATOMIC_RELAXED) < model->blocks_wanted;
 }
 
-// One run's events, as the tables that they will be in the file.
-class Block {
+NameKind name_kind_of(const EventKey &key) {
+    if (!*key.name) {
+        return NO_NAME;
+    }
+    return key.source == FROM_RUNTIME ? RUNTIME_NAME : DELEGATE_NAME;
+}
+
+// Returns the room that a vector takes in the buffer. An empty one is left out.
+size_t room_for_vector(size_t length) {
+    return length ? align_to_8(vector_size(length)) : 0;
+}
+
+// Writes one block at a time: begin(), then add_event() for each event, and finish().
+class BlockWriter {
   public:
-    void begin(Model *model, const char *block_name) {
+    // Starts a block. Its events are ignored if the model's dump has all the blocks that it wants.
+    void begin(Model *block_model, const char *name) {
         finish();
-        bool is_load = strcmp(block_name, "Execute") != 0;
-        uint32_t begun = observe(model->blocks_begun);
-        if (begun < model->blocks_wanted && !(is_load && begun) &&
-            __atomic_fetch_add(&model->blocks_begun, 1, __ATOMIC_RELAXED) < model->blocks_wanted) {
-            owner = model;
-            snprintf(name, sizeof(name), "%s", block_name);
+        if (!claim_place_in_dump(block_model, name)) {
+            return;
+        }
+        vtables_position = align_to_8(vector_size(strlen(name)));
+        if (grow(vtables_position + sizeof(EventVtables))) {
+            model = block_model;
+            write_vector(bytes, name, strlen(name));
+            write_event_vtables(vtables());
         }
     }
 
-    void add(const Occurrence &run) {
-        if (!owner) {
+    void add_event(const EventRun &run) {
+        if (!model) {
             return;
         }
-        const Key &key = run.event->key;
-        size_t name_size = strlen(key.name), at = size;
-        size_t metadata_at = sizeof(EventTables) + aligned(4 + name_size + 1);
-        if (!grow(metadata_at + aligned(4 + run.metadata_size))) {
+        const EventKey &key = run.event->key;
+        size_t name_length = strlen(key.name);
+        size_t position = size;
+        size_t name_position = position + sizeof(EventTables);
+        size_t metadata_position = name_position + room_for_vector(name_length);
+        if (!grow(metadata_position + room_for_vector(run.metadata_size) - position)) {
             return;
         }
-        EventTables tables = {};
-        tables.chain = key.chain;
-        tables.instruction = key.instruction;
-        tables.delegate_id = key.delegate_id;
-        tables.start = run.start;
-        tables.end = run.end;
-        tables.to_name = sizeof(tables) - offsetof(EventTables, to_name);
-        tables.to_metadata = (uint32_t)(metadata_at - offsetof(EventTables, to_metadata));
-        tables.unused[0] = (uint32_t)(size - at); // finish() steps by it
-        const uint16_t table = offsetof(EventTables, to_profile_vtable);
-        if (name_size) {
-            int slot = key.source == FROM_RUNTIME ? NAME_SLOT : DELEGATE_NAME_SLOT;
-            tables.profile_vtable[slot] = offsetof(EventTables, to_name) - table;
-        }
-        if (run.metadata_size) {
-            tables.profile_vtable[METADATA_SLOT] = offsetof(EventTables, to_metadata) - table;
-        }
-        memcpy(bytes + at, &tables, sizeof(tables));
-        put_vector(bytes + at + sizeof(tables), key.name, name_size);
-        put_vector(bytes + at + metadata_at, run.metadata, run.metadata_size);
+        EventFields fields;
+        fields.name_kind = name_kind_of(key);
+        fields.name = put_vector(name_position, key.name, name_length);
+        fields.metadata = put_vector(metadata_position, run.metadata, run.metadata_size);
+        fields.chain = key.chain;
+        fields.instruction = key.instruction;
+        fields.delegate_id = key.delegate_id;
+        fields.start = run.start;
+        fields.end = run.end;
+        const EventTables *previous = event_count ? event_at(last_event_position) : nullptr;
+        write_event(event_at(position), fields, vtables(), previous);
+        last_event_position = position;
         event_count++;
     }
 
+    // Writes the block out, if it has events. The child of a fork leaves that to its parent.
     void finish() {
-        if (owner && event_count && owner->generation == core->generation()) {
-            write_out();
+        if (model && event_count && model->generation == core->generation()) {
+            int saved_errno = errno;
+            if (prepend_run_table()) {
+                append_run(model, bytes, size);
+            }
+            errno = saved_errno;
         }
         free(bytes);
-        *this = Block();
+        *this = BlockWriter();
     }
 
   private:
-    Model *owner = nullptr; // null while runs are not wanted
-    char name[32] = "";
-    char *bytes = nullptr;
-    size_t size = 0, capacity = 0;
+    Model *model = nullptr; // null unless this block goes into the dump
+    uint8_t *bytes = nullptr;
+    size_t size = 0;
+    size_t capacity = 0;
     uint32_t event_count = 0;
+    // These are positions and not pointers, because the buffer moves as it grows.
+    size_t vtables_position = 0;
+    size_t last_event_position = 0;
 
-    static void put_vector(char *place, const void *data, size_t count) {
-        uint32_t length = (uint32_t)count;
-        memcpy(place, &length, sizeof(length));
-        if (count) {
-            memcpy(place + sizeof(length), data, count);
-        }
+    EventVtables *vtables() const {
+        return (EventVtables *)(bytes + vtables_position);
     }
 
+    EventTables *event_at(size_t position) const {
+        return (EventTables *)(bytes + position);
+    }
+
+    // Adds `more` zeros at the end. Returns false if memory has run out.
     bool grow(size_t more) {
         if (size + more > capacity) {
-            char *larger = (char *)realloc(bytes, 2 * (size + more));
+            size_t new_capacity = 2 * (size + more);
+            auto *larger = (uint8_t *)realloc(bytes, new_capacity);
             if (!larger) {
                 return false;
             }
             bytes = larger;
-            capacity = 2 * (size + more);
+            capacity = new_capacity;
         }
         memset(bytes + size, 0, more);
         size += more;
         return true;
     }
 
-    // The RunData table, its offsets and its name, which go before the events.
-    char *make_head(size_t head_size) const {
-        char *head = (char *)calloc(1, head_size);
-        if (head) {
-            size_t name_at = sizeof(RunTable) + 4 * event_count;
-            RunTable table = {};
-            table.to_name = (uint32_t)(name_at - offsetof(RunTable, to_name));
-            table.event_count = event_count;
-            memcpy(head, &table, sizeof(table));
-            put_vector(head + name_at, name, strlen(name));
-            for (size_t at = 0, slot = sizeof(table); at < size; slot += 4) {
-                *(uint32_t *)(head + slot) =
-                    (uint32_t)(head_size + at + offsetof(EventTables, to_vtable) - slot);
-                at += ((EventTables *)(bytes + at))->unused[0];
-            }
+    // Writes a vector and returns it, or returns null for an empty one.
+    const uint8_t *put_vector(size_t position, const void *data, size_t length) {
+        if (length == 0) {
+            return nullptr;
         }
-        return head;
+        write_vector(bytes + position, data, length);
+        return bytes + position;
     }
 
-    int open_file() const {
-        char path[PATH_MAX];
-        const char *profile = core->profile_path();
-        int stem = (int)(strrchr(profile, '.') - profile);
-        int length = snprintf(path, sizeof(path), "%.*s.%.40s-%04x.etdump", stem, profile,
-                              owner->names, (unsigned)(owner->id & 0xffff));
-        if (length >= (int)sizeof(path)) {
-            return -1;
+    // Moves everything up, which keeps its offsets right, and writes the RunTable in front.
+    bool prepend_run_table() {
+        size_t old_size = size;
+        size_t shift = align_to_8(run_size(event_count));
+        if (old_size >= INT32_MAX || !grow(shift)) { // its 32-bit offsets must not have overflowed
+            return false;
         }
-        while (char *slash = strchr(path + stem, '/')) {
-            *slash = '_';
-        }
-        return open_dump(path);
-    }
-
-    // A dump that cannot be written costs the profile nothing.
-    void write_out() const {
-        Locked locked;
-        int saved_errno = errno;
-        size_t at = owner->dump_size ? owner->dump_size
-                                     : aligned(sizeof(DumpHead) + 4 * owner->blocks_wanted);
-        size_t head_size = aligned(sizeof(RunTable) + 4 * event_count + 4 + strlen(name) + 1);
-        size_t end = at + head_size + size, slot = sizeof(DumpHead) + 4 * owner->blocks_written;
-        rlimit limit = {};
-        getrlimit(RLIMIT_FSIZE, &limit);
-        char *head = end < INT32_MAX && end <= limit.rlim_cur ? make_head(head_size) : nullptr;
-        int file = head ? open_file() : -1;
-        auto put = [&](const void *data, size_t count, size_t offset) {
-            return pwrite(file, data, count, (off_t)offset) == (ssize_t)count;
-        };
-        uint32_t to_run = (uint32_t)(at + offsetof(RunTable, to_vtable) - slot);
-        DumpHead dump = {};
-        dump.size = (uint32_t)(end - sizeof(dump.size));
-        dump.run_count = owner->blocks_written + 1;
-        if (file >= 0 && put(head, head_size, at) && put(bytes, size, at + head_size) &&
-            put(&to_run, sizeof(to_run), slot) && put(&dump, sizeof(dump), 0)) {
-            owner->blocks_written++;
-            owner->dump_size = (uint32_t)end;
-        }
-        if (file >= 0) {
-            close(file);
-        }
-        free(head);
-        errno = saved_errno;
+        memmove(bytes + shift, bytes, old_size);
+        memset(bytes, 0, shift);
+        const uint8_t *name = bytes + shift;
+        write_run((RunTable *)bytes, name, event_at(shift + last_event_position), event_count);
+        return true;
     }
 };
 

@@ -1,127 +1,107 @@
-// The tracer as one unit, and the two places where it joins ExecuTorch.
+// The ExecuTorch tracer for a host. Start reading at etdump.h.
 //
-// The link wraps both functions, which catches calls from its own objects. For calls from inside
-// a shared ExecuTorch it also defines them, weakly, so that a static ExecuTorch's own still win.
-// instrument/executorch/building.py defines each SYMBOL_ macro from probe.cpp.
+// This file joins the others into one translation unit, and gives a tracer to each method that the
+// program loads. The link wraps two of ExecuTorch's functions for that (see executorch_api.h),
+// which catches the calls from the link's own objects. For calls from inside a shared ExecuTorch,
+// this file also defines the two functions. It does so weakly, so that a static ExecuTorch's still
+// win.
 #include <dlfcn.h>
 
 #include <new>
 
 // clang-format off
 #include "models.cpp"
+#include "method_shape.cpp"
+#include "statistics.cpp"
+#include "dump_file.cpp"
 #include "dump.cpp"
 #include "tracer.cpp"
 // clang-format on
 
-// The rest of load_method's parameters vary with the release. Each is a word or two.
-#define MORE_PARAMETERS void *a, void *b, void *c, void *d, void *e, void *f
-using LoadMethod = Result<Method>(const Program *, const char *, MemoryManager *, EventTracer *,
-                                  MORE_PARAMETERS);
-using GetTracer = EventTracer *(Method *);
-
-#define WEAK __attribute__((weak))
 #define HIDDEN __attribute__((visibility("hidden")))
 
+// probe.cpp says where the SYMBOL_ macros come from.
 WEAK LoadMethod real_load_method __asm__("__real_" SYMBOL_load_method);
-WEAK GetTracer real_get_event_tracer __asm__("__real_" SYMBOL_get_event_tracer);
+WEAK GetEventTracer real_get_event_tracer __asm__("__real_" SYMBOL_get_event_tracer);
 HIDDEN LoadMethod wrap_load_method __asm__("__wrap_" SYMBOL_load_method);
-HIDDEN GetTracer wrap_get_event_tracer __asm__("__wrap_" SYMBOL_get_event_tracer);
-
-// Member functions, declared so that a library may lack them.
-WEAK Result<MethodMeta> method_meta(const Program *, const char *) __asm__(SYMBOL_method_meta);
-WEAK size_t num_instructions(const MethodMeta *) __asm__(SYMBOL_num_instructions);
-WEAK size_t num_inputs(const MethodMeta *) __asm__(SYMBOL_num_inputs);
-WEAK size_t num_buffers(const MethodMeta *) __asm__(SYMBOL_num_memory_planned_buffers);
-WEAK Result<int64_t> buffer_size(const MethodMeta *,
-                                 size_t) __asm__(SYMBOL_memory_planned_buffer_size);
-WEAK size_t num_backends(const MethodMeta *) __asm__(SYMBOL_num_backends);
-WEAK Result<const char *> backend_name(const MethodMeta *, size_t) __asm__(SYMBOL_get_backend_name);
+HIDDEN GetEventTracer wrap_get_event_tracer __asm__("__wrap_" SYMBOL_get_event_tracer);
 
 namespace {
 
-// As a tracer's chain: some copy of this code, in whichever image, has dealt with this load.
+// One load may pass through several copies of this code, in different libraries. The first sets its
+// tracer's chain to this value, which tells the others to add no tracer of their own.
 constexpr ChainID ALREADY_TRACED = -0x49500001;
-constexpr int HELD_BUCKETS = 256;
+// The version of core's table that has every entry we use.
+constexpr uint32_t NEEDED_CORE_VERSION = 3;
+constexpr int TRACER_BUCKETS = 256;
 
-// A program has no name, so methods are told apart by their shape.
-Model *model_of(const Program *program, const char *name) {
-    char names[4096];
-    size_t size = (size_t)snprintf(names, sizeof(names), "%.255s", name) + 1;
-    uint64_t id = mix_text(0, name);
-    if (method_meta && num_instructions && num_backends) {
-        Result<MethodMeta> result = method_meta(program, name);
-        if (!result.ok()) {
-            return nullptr;
-        }
-        const MethodMeta *meta = &result.get();
-        id = mix(mix(id, num_instructions(meta)), num_inputs(meta));
-        for (size_t i = 0; i < num_buffers(meta); i++) {
-            Result<int64_t> bytes = buffer_size(meta, i);
-            id = mix(id, bytes.ok() ? (uint64_t)bytes.get() : 0);
-        }
-        for (size_t i = 0; i < num_backends(meta); i++) {
-            Result<const char *> backend = backend_name(meta, i);
-            const char *text = backend.ok() ? backend.get() : "";
-            id = mix_text(id, text);
-            if (size + strlen(text) < sizeof(names)) {
-                size = (size_t)(stpcpy(names + size, text) + 1 - names);
-            }
-        }
-    }
-    return model_for(id, names, size);
-}
-
-// Nothing tells us when a Method dies. But Methods with one MemoryManager cannot run at once, so
-// they can share a tracer, and a runner that loads again and again soon meets the same address.
-struct Held {
-    Held *next;
+// Nothing tells us when a Method is destroyed, so tracers are never freed. They are used again
+// instead. Methods with the same MemoryManager cannot run at once, so they can share a tracer, and
+// a program that loads again and again soon has a MemoryManager at an address that we have seen.
+struct CachedTracer {
+    CachedTracer *next;
     const MemoryManager *memory;
     Tracer tracer;
 };
 
-Held *held[HELD_BUCKETS];
+CachedTracer *tracer_cache[TRACER_BUCKETS];
 
-Tracer *tracer_for(Model *model, const MemoryManager *memory, EventTracer *own) {
-    Locked locked;
-    Held *&bucket = held[mix(0, (uintptr_t)memory) % HELD_BUCKETS];
-    for (Held *entry = bucket; entry; entry = entry->next) {
-        if (entry->memory == memory && entry->tracer.model == model && entry->tracer.own == own) {
-            return &entry->tracer;
+// Finds or makes a tracer. Returns null if memory has run out.
+Tracer *tracer_for(Model *model, const MemoryManager *memory, EventTracer *user_tracer) {
+    Lock lock;
+    CachedTracer *&bucket = tracer_cache[hash_add(0, (uintptr_t)memory) % TRACER_BUCKETS];
+    for (CachedTracer *cached = bucket; cached; cached = cached->next) {
+        Tracer &tracer = cached->tracer;
+        if (cached->memory == memory && tracer.model == model &&
+            tracer.user_tracer == user_tracer) {
+            return &tracer;
         }
     }
-    void *room = malloc(sizeof(Held));
-    bucket = room ? new (room) Held{bucket, memory, Tracer(model, own)} : bucket;
-    return room ? &bucket->tracer : nullptr;
+    void *storage = malloc(sizeof(CachedTracer));
+    if (!storage) {
+        return nullptr;
+    }
+    bucket = new (storage) CachedTracer{bucket, memory, Tracer(model, user_tracer)};
+    return &bucket->tracer;
 }
 
-Tracer *prepare(const Program *program, const char *name, MemoryManager *memory, EventTracer *own) {
+void connect_to_core() {
+    const InstrumentCore *table = instrument_core();
+    if (table && table->version >= NEEDED_CORE_VERSION) {
+        core = table;
+    }
+    pthread_atfork(nullptr, nullptr, Lock::reset_after_fork);
+}
+
+// Returns the tracer for a method that is about to load, or null if it gets none of ours.
+Tracer *tracer_for_load(const Program *program, const char *name, MemoryManager *memory,
+                        EventTracer *user_tracer) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, [] {
-        core = instrument_core();
-        core = core && core->version >= 3 ? core : nullptr;
-        pthread_atfork(nullptr, nullptr, Locked::release_after_fork);
-    });
-    bool is_wanted = core && name && !(own && own->current_chain_id() == ALREADY_TRACED);
-    Model *model = is_wanted ? model_of(program, name) : nullptr;
-    return model ? tracer_for(model, memory, own) : nullptr;
+    pthread_once(&once, connect_to_core);
+    if (!core || !name || (user_tracer && user_tracer->current_chain_id() == ALREADY_TRACED)) {
+        return nullptr;
+    }
+    Model *model = model_of_method(program, name);
+    return model ? tracer_for(model, memory, user_tracer) : nullptr;
 }
 
-// Lives in the frame that calls ExecuTorch, for as long as a method loads.
-class Loading {
+// Lives in the stack frame that calls ExecuTorch, for as long as a method loads. Afterwards it
+// warns if ExecuTorch never called the tracer.
+class LoadScope {
   public:
-    explicit Loading(Tracer *tracer) : tracer(tracer) {
+    explicit LoadScope(Tracer *tracer) : tracer(tracer) {
         if (tracer) {
             tracer->was_called = false;
-            tracer->loader_frame = this;
+            tracer->loader_stack_address = this;
             tracer->set_chain_debug_handle(ALREADY_TRACED, 0);
         }
     }
-    ~Loading() {
+    ~LoadScope() {
         if (tracer) {
-            tracer->loader_frame = nullptr;
+            tracer->loader_stack_address = nullptr;
             tracer->set_chain_debug_handle(kUnsetChainId, kUnsetDebugHandle);
             if (!tracer->was_called) {
-                doubt(tracer->model, UNTRACED);
+                add_warning(tracer->model, WARNING_UNTRACED);
             }
         }
     }
@@ -130,41 +110,48 @@ class Loading {
     Tracer *tracer;
 };
 
-// Inlined, so that it is no frame of the user's tree.
+// Calls `load` with our tracer. This is inlined, so that it does not show in the user's call tree.
 __attribute__((always_inline)) inline Result<Method>
 load_traced(LoadMethod *load, const Program *program, const char *name, MemoryManager *memory,
-            EventTracer *own, MORE_PARAMETERS) {
-    Tracer *tracer = prepare(program, name, memory, own);
-    Loading loading(tracer);
-    return load(program, name, memory, tracer ? tracer : own, a, b, c, d, e, f);
+            EventTracer *user_tracer, MORE_PARAMETERS) {
+    Tracer *tracer = tracer_for_load(program, name, memory, user_tracer);
+    LoadScope scope(tracer);
+    return load(program, name, memory, tracer ? tracer : user_tracer, MORE_ARGUMENTS);
 }
 
-// The runner gets back what it passed in, which it may cast to its own type.
-EventTracer *as_passed(EventTracer *tracer) {
-    static const Tracer &example = *new (malloc(sizeof(Tracer))) Tracer(nullptr, nullptr);
-    bool is_ours = tracer && !memcmp((void *)tracer, (const void *)&example, sizeof(void *));
-    return is_ours ? static_cast<Tracer *>(tracer)->own : tracer;
+// The program may be built without RTTI. So this compares the object's first word, which points to
+// its class's virtual functions, with that of a Tracer that is kept for the purpose.
+bool is_our_tracer(const EventTracer *tracer) {
+    static const Tracer *example = new (malloc(sizeof(Tracer))) Tracer(nullptr, nullptr);
+    return tracer && memcmp((const void *)tracer, (const void *)example, sizeof(void *)) == 0;
+}
+
+// Returns the tracer that the program passed in, which it may well cast to its own type.
+EventTracer *unwrap_tracer(EventTracer *tracer) {
+    return is_our_tracer(tracer) ? static_cast<Tracer *>(tracer)->user_tracer : tracer;
 }
 
 } // namespace
 
 Result<Method> wrap_load_method(const Program *program, const char *name, MemoryManager *memory,
-                                EventTracer *own, MORE_PARAMETERS) {
-    return load_traced(real_load_method, program, name, memory, own, a, b, c, d, e, f);
+                                EventTracer *user_tracer, MORE_PARAMETERS) {
+    return load_traced(real_load_method, program, name, memory, user_tracer, MORE_ARGUMENTS);
 }
 
 EventTracer *wrap_get_event_tracer(Method *method) {
-    return as_passed(real_get_event_tracer(method));
+    return unwrap_tracer(real_get_event_tracer(method));
 }
 
 #ifdef INSTRUMENT_MAY_BE_SHARED
 
 #define EXPORTED __attribute__((weak, visibility("default")))
 
+// These take the place of a shared ExecuTorch's own functions, and then call them.
 EXPORTED LoadMethod shared_load_method __asm__(SYMBOL_load_method);
-EXPORTED GetTracer shared_get_event_tracer __asm__(SYMBOL_get_event_tracer);
+EXPORTED GetEventTracer shared_get_event_tracer __asm__(SYMBOL_get_event_tracer);
 
-// A library that the program links after ExecuTorch has it earlier in the search order.
+// Returns ExecuTorch's own function. That usually comes after us in the search order, but comes
+// before us if we are in a library that the program links after ExecuTorch.
 template <typename Function>
 static Function *next_definition(const char *symbol) {
     void *next = dlsym(RTLD_NEXT, symbol);
@@ -172,14 +159,14 @@ static Function *next_definition(const char *symbol) {
 }
 
 Result<Method> shared_load_method(const Program *program, const char *name, MemoryManager *memory,
-                                  EventTracer *own, MORE_PARAMETERS) {
-    return load_traced(next_definition<LoadMethod>(SYMBOL_load_method), program, name, memory, own,
-                       a, b, c, d, e, f);
+                                  EventTracer *user_tracer, MORE_PARAMETERS) {
+    LoadMethod *load = next_definition<LoadMethod>(SYMBOL_load_method);
+    return load_traced(load, program, name, memory, user_tracer, MORE_ARGUMENTS);
 }
 
 EventTracer *shared_get_event_tracer(Method *method) {
-    static GetTracer *next = next_definition<GetTracer>(SYMBOL_get_event_tracer);
-    return as_passed(next(method));
+    static GetEventTracer *next = next_definition<GetEventTracer>(SYMBOL_get_event_tracer);
+    return unwrap_tracer(next(method));
 }
 
 #endif

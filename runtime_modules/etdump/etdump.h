@@ -1,11 +1,10 @@
-// The ExecuTorch event tracer. docs/executorch.md explains the method.
+// The data of the ExecuTorch event tracer on a host. docs/executorch.md explains the method.
 //
-// It is compiled against the project's own ExecuTorch headers, and uses nothing of the C++ library.
+// ExecuTorch reports an event for each operator, delegate call and run of a method. The tracer
+// keeps statistics of each in the profile file, and writes the first runs to an ETDump as well. It
+// is compiled against the project's own ExecuTorch headers, and uses nothing of the C++ library.
 #pragma once
 
-#include <executorch/runtime/core/event_tracer.h>
-#include <executorch/runtime/executor/method.h>
-#include <executorch/runtime/executor/program.h>
 #include <pthread.h>
 
 #include <cstdio>
@@ -13,38 +12,44 @@
 #include <cstring>
 
 #include "../core/instrument_core.h"
-
-#ifndef ET_RUNTIME_NAMESPACE
-#define ET_RUNTIME_NAMESPACE runtime
-#endif
+#include "executorch_api.h"
 
 namespace {
-
-using namespace executorch::runtime;
-using executorch::ET_RUNTIME_NAMESPACE::Method;
-using executorch::ET_RUNTIME_NAMESPACE::MethodMeta;
-using executorch::ET_RUNTIME_NAMESPACE::Program;
 
 constexpr char MODULE[] = "etdump";
 constexpr int SAMPLE_SIZE = 256;
 constexpr int EVENT_BUCKETS = 1024;
-constexpr uint32_t MOST_EVENTS = 50000; // of one model
-constexpr size_t LONGEST_METADATA = 64 * 1024;
+constexpr uint32_t MAX_EVENTS_PER_MODEL = 50000;
+constexpr size_t MAX_METADATA_SIZE = 64 * 1024;
 
-enum Doubt : uint32_t { UNTRACED = 1, EVENTS_LOST = 2 };
+// ModelRecord and EventRecord are stored in the profile file, so their layouts and these values are
+// a released format. instrument/modules/etdump/records.py reads them. A record's tag is written
+// last, so that a reader never sees half of one.
+constexpr uint32_t MODEL_TAG = 'M';
+constexpr uint32_t EVENT_TAG = 'E';
 
-// The next two are in the profile file. instrument/executorch/records.py reads them.
-struct ModelRecord {
-    uint32_t tag; // 'M'
-    uint32_t doubts;
-    uint64_t id;
-    // then the method's name and its backends' names, each ending in a zero
+enum Warning : uint32_t {
+    WARNING_UNTRACED = 1,    // ExecuTorch was built without tracing
+    WARNING_EVENTS_LOST = 2, // a model had too many different events, or memory ran out
 };
 
-enum Source : uint32_t { FROM_RUNTIME, TIMED_DELEGATE, LOGGED_DELEGATE };
+// Who reported an event.
+enum Source : uint32_t {
+    FROM_RUNTIME,
+    TIMED_DELEGATE,  // a delegate, which let us read the clock
+    LOGGED_DELEGATE, // a delegate, which gave its own times, perhaps in another unit
+};
 
+// The method's name and its backends' names follow this record. Each ends in a zero.
+struct ModelRecord {
+    uint32_t tag;
+    uint32_t warnings;
+    uint64_t id;
+};
+
+// The event's name follows this record, and then the metadata of its first run.
 struct EventRecord {
-    uint32_t tag; // 'E'
+    uint32_t tag;
     uint32_t number;
     uint64_t model;
     int32_t chain;
@@ -57,57 +62,69 @@ struct EventRecord {
     uint64_t first_end;
     uint64_t runs;
     uint64_t total;
-    uint64_t least_inverted; // so that zero means none yet
-    uint64_t most;
-    float sample[SAMPLE_SIZE]; // all runs at first, and then a fair choice of them
-    // then its name, and the metadata of its first run
+    uint64_t min_inverted; // with its bits flipped, so that the initial zero means none yet
+    uint64_t max;
+    float sample[SAMPLE_SIZE]; // the times of all runs at first, and later of a uniform sample
 };
 
 // What tells one of a method's events from the others.
-struct Key {
-    int32_t chain;
+struct EventKey {
+    int32_t chain; // a method is a list of chains, each of which is a list of instructions
     int32_t instruction;
     int32_t delegate_id;
     Source source;
     const char *name; // may be empty
 };
 
+// Something that a method does in each run, such as one operator's call.
 struct Event {
     Event *next_in_bucket;
-    Event *follower; // last time, which saves most searches
-    Key key;
+    Event *likely_next; // the event that came after it last time, which saves most searches
+    EventKey key;
     uint32_t number;
-    InstrumentFrame *frame; // if it is in the call tree
-    EventRecord *record;    // from the end of its first run
+    InstrumentFrame *frame; // null unless it shows in the call tree
+    EventRecord *record;    // null until record_event()
+};
+
+// One run of an event.
+struct EventRun {
+    Event *event;
+    uint64_t start;
+    uint64_t end;
+    const void *metadata;
+    size_t metadata_size;
 };
 
 // One method of one program, however often it is loaded, and by whichever threads.
 struct Model {
     Model *next;
     uint64_t id;
-    uint32_t generation;
-    char *names;
+    uint32_t generation; // core's, which tells whether this process has forked since
+    char *names;         // as they are after a ModelRecord
     size_t names_size;
     ModelRecord *record;
     uint32_t event_count;
     Event *buckets[EVENT_BUCKETS];
 
+    // The state of its ETDump file. A block is ExecuTorch's word for one load or one run.
     uint32_t blocks_wanted;
     uint32_t blocks_begun;
     uint32_t blocks_written;
     uint32_t dump_size;
 };
 
-// For whatever happens once. Running a method takes no lock.
-class Locked {
+// Holds the tracer's one mutex for as long as it lives. Only work that is done once, or for the
+// first few runs, takes it. After that, running a method takes no lock.
+class Lock {
   public:
-    Locked() {
+    Lock() {
         pthread_mutex_lock(&mutex);
     }
-    ~Locked() {
+    ~Lock() {
         pthread_mutex_unlock(&mutex);
     }
-    static void release_after_fork() {
+    // The thread that held the mutex does not exist in the child of a fork.
+    static void reset_after_fork() {
         mutex = PTHREAD_MUTEX_INITIALIZER;
     }
 
@@ -116,12 +133,12 @@ class Locked {
 };
 
 template <typename T>
-T observe(T &place) {
+T load_acquire(T &place) {
     return __atomic_load_n(&place, __ATOMIC_ACQUIRE);
 }
 
 template <typename T>
-void publish(T &place, T value) {
+void store_release(T &place, T value) {
     __atomic_store_n(&place, value, __ATOMIC_RELEASE);
 }
 

@@ -1,165 +1,135 @@
-// Models and their events, whose figures stay in the profile file and so take a fixed room.
+// Finds or creates the Model of each method, and the Event for each thing that it reports.
+// Neither is ever freed.
 #include "etdump.h"
 
 namespace {
 
-const InstrumentCore *core;
+// A larger value of INSTRUMENT_ETDUMP_RUNS in the environment is ignored.
+constexpr uint32_t MAX_DUMPED_RUNS = 1000000;
+
+const InstrumentCore *core; // null if this process records nothing
 Model *models;
 
-uint64_t mix(uint64_t hash, uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
+uint64_t hash_add(uint64_t hash, uint64_t value) {
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    hash = (hash ^ value) * golden_ratio;
+    return hash ^ (hash >> 32);
 }
 
-uint64_t mix_text(uint64_t hash, const char *text) {
+uint64_t hash_add_text(uint64_t hash, const char *text) {
     while (*text) {
-        hash = mix(hash, (unsigned char)*text++);
+        hash = hash_add(hash, (unsigned char)*text++);
     }
     return hash;
 }
 
-uint32_t runs_to_dump() {
+// Returns how many blocks go into a model's ETDump: its load and its first runs, or none.
+uint32_t blocks_to_dump() {
     uint32_t runs = core->number("INSTRUMENT_ETDUMP_RUNS", INSTRUMENT_ETDUMP_RUNS);
-    return runs > 1000000 ? INSTRUMENT_ETDUMP_RUNS : runs;
+    if (runs > MAX_DUMPED_RUNS) {
+        runs = INSTRUMENT_ETDUMP_RUNS;
+    }
+    return runs ? runs + 1 : 0;
 }
 
-// `names` is as in a ModelRecord. A forked child gets models of its own. Null if memory ran out.
-Model *model_for(uint64_t id, const char *names, size_t names_size) {
-    Locked locked;
-    Model *model = models;
-    while (model && (model->id != id || model->generation != core->generation())) {
-        model = model->next;
+// The caller must hold the lock. Returns null if memory has run out.
+Model *model_add(uint64_t id, const char *names, size_t names_size) {
+    auto *model = (Model *)calloc(1, sizeof(Model) + names_size);
+    if (!model) {
+        return nullptr;
     }
-    if (model || !(model = (Model *)calloc(1, sizeof(Model) + names_size))) {
-        return model;
-    }
-    model->record = (ModelRecord *)core->keep_record(MODULE, sizeof(ModelRecord) + names_size);
-    if (!model->record) {
+    auto *record = (ModelRecord *)core->keep_record(MODULE, sizeof(ModelRecord) + names_size);
+    if (!record) {
         free(model);
         return nullptr;
     }
-    model->id = model->record->id = id;
+    record->id = id;
+    memcpy(record + 1, names, names_size);
+    store_release(record->tag, MODEL_TAG);
+
+    model->id = id;
     model->generation = core->generation();
-    model->names = (char *)memcpy(model + 1, names, model->names_size = names_size);
-    memcpy(model->record + 1, names, names_size);
-    publish<uint32_t>(model->record->tag, 'M');
-    model->blocks_wanted = runs_to_dump() ? runs_to_dump() + 1 : 0; // and the load
+    model->names = (char *)(model + 1);
+    model->names_size = names_size;
+    memcpy(model->names, names, names_size);
+    model->record = record;
+    model->blocks_wanted = blocks_to_dump();
     model->next = models;
-    return models = model;
+    models = model;
+    return model;
 }
 
-void doubt(Model *model, Doubt reason) {
-    __atomic_fetch_or(&model->record->doubts, reason, __ATOMIC_RELAXED);
+// Finds or adds a model. `names` is as after a ModelRecord. The child of a fork gets models of its
+// own. Returns null if memory has run out.
+Model *model_for(uint64_t id, const char *names, size_t names_size) {
+    Lock lock;
+    for (Model *model = models; model; model = model->next) {
+        if (model->id == id && model->generation == core->generation()) {
+            return model;
+        }
+    }
+    return model_add(id, names, names_size);
 }
 
-bool is_event(const Event *event, const Key &key) {
+void add_warning(Model *model, Warning warning) {
+    __atomic_fetch_or(&model->record->warnings, warning, __ATOMIC_RELAXED);
+}
+
+bool has_key(const Event *event, const EventKey &key) {
     return event->key.instruction == key.instruction && event->key.chain == key.chain &&
            event->key.delegate_id == key.delegate_id && event->key.source == key.source &&
            strcmp(event->key.name, key.name) == 0;
 }
 
-Event *event_search(Event *event, const Key &key) {
-    while (event && !is_event(event, key)) {
+// Returns the event with this key in the bucket that starts at `event`, or null.
+Event *bucket_find(Event *event, const EventKey &key) {
+    while (event && !has_key(event, key)) {
         event = event->next_in_bucket;
     }
     return event;
 }
 
-// Null at the limit, as for a delegate whose events have new names in every run.
-Event *event_for(Model *model, const Key &key, bool is_in_tree) {
-    uint64_t hash = mix_text(mix((uint64_t)key.instruction, (uint64_t)key.delegate_id), key.name);
-    Event *&bucket = model->buckets[hash % EVENT_BUCKETS];
-    Event *event = event_search(observe(bucket), key);
-    if (event) {
-        return event;
+// The caller must hold the lock. Returns null at the limit, or if memory has run out.
+Event *event_create(Model *model, const EventKey &key, bool is_in_call_tree) {
+    if (model->event_count == MAX_EVENTS_PER_MODEL) {
+        return nullptr;
     }
-    Locked locked;
-    if ((event = event_search(bucket, key))) {
-        return event;
-    }
-    size_t size = sizeof(Event) + strlen(key.name) + 1;
-    if (model->event_count == MOST_EVENTS || !(event = (Event *)calloc(1, size))) {
-        doubt(model, EVENTS_LOST);
+    auto *event = (Event *)calloc(1, sizeof(Event) + strlen(key.name) + 1);
+    if (!event) {
         return nullptr;
     }
     event->key = key;
     event->key.name = strcpy((char *)(event + 1), key.name);
     event->number = model->event_count++;
-    if (is_in_tree) {
+    if (is_in_call_tree) {
+        // The reader finds the event's record by these two numbers, and names the frame from that.
         char name[48];
         snprintf(name, sizeof(name), "%llu %u", (unsigned long long)model->id, event->number);
         event->frame = core->define_frame(MODULE, name);
     }
-    event->next_in_bucket = bucket;
-    publish(bucket, event);
     return event;
 }
 
-struct Occurrence {
-    Event *event;
-    uint64_t start;
-    uint64_t end;
-    const void *metadata;
-    size_t metadata_size;
-};
-
-void record_event(Model *model, const Occurrence &first) {
-    Locked locked;
-    const Key &key = first.event->key;
-    size_t name_size = strlen(key.name);
-    size_t kept = first.metadata_size <= LONGEST_METADATA ? first.metadata_size : 0;
-    auto *record =
-        first.event->record
-            ? nullptr
-            : (EventRecord *)core->keep_record(MODULE, sizeof(EventRecord) + name_size + kept);
-    if (record) {
-        record->number = first.event->number;
-        record->model = model->id;
-        record->chain = key.chain;
-        record->instruction = key.instruction;
-        record->delegate_id = key.delegate_id;
-        record->source = key.source;
-        record->name_size = (uint32_t)name_size;
-        record->metadata_size = (uint32_t)kept;
-        memcpy(record + 1, key.name, name_size);
-        if (kept) {
-            memcpy((char *)(record + 1) + name_size, first.metadata, kept);
-        }
-        publish<uint32_t>(record->tag, 'E');
-        publish(first.event->record, record);
+// Finds or adds an event. Returns null, with a warning, if no more can be added. That happens with
+// a delegate whose events have new names in every run.
+Event *event_for(Model *model, const EventKey &key, bool is_in_call_tree) {
+    uint64_t hash = hash_add((uint64_t)key.instruction, (uint64_t)key.delegate_id);
+    Event *&bucket = model->buckets[hash_add_text(hash, key.name) % EVENT_BUCKETS];
+    if (Event *known = bucket_find(load_acquire(bucket), key)) {
+        return known;
     }
-}
-
-void raise_to(uint64_t &place, uint64_t value) {
-    uint64_t known = observe(place);
-    while (known < value && !__atomic_compare_exchange_n(&place, &known, value, true,
-                                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    Lock lock;
+    if (Event *added_meanwhile = bucket_find(bucket, key)) {
+        return added_meanwhile;
     }
-}
-
-void count(Model *model, const Occurrence &run) {
-    if (!observe(run.event->record)) {
-        record_event(model, run);
+    Event *event = event_create(model, key, is_in_call_tree);
+    if (!event) {
+        add_warning(model, WARNING_EVENTS_LOST);
+        return nullptr;
     }
-    EventRecord *record = observe(run.event->record);
-    if (!record) {
-        return;
-    }
-    // An NPU's counter has 32 bits, and wraps around.
-    uint64_t took = run.end - run.start + (run.end < run.start ? UINT32_MAX : 0);
-    took = run.end < run.start && run.start > UINT32_MAX ? 0 : took;
-    uint64_t earlier = __atomic_fetch_add(&record->runs, 1, __ATOMIC_RELAXED);
-    if (!earlier) {
-        record->first_start = run.start;
-        record->first_end = run.end;
-    }
-    __atomic_fetch_add(&record->total, took, __ATOMIC_RELAXED);
-    raise_to(record->least_inverted, ~took);
-    raise_to(record->most, took);
-    uint64_t place = earlier < SAMPLE_SIZE ? earlier : mix(mix(0, earlier), 0) % (earlier + 1);
-    if (place < SAMPLE_SIZE) {
-        record->sample[place] = (float)took;
-    }
+    event->next_in_bucket = bucket;
+    store_release(bucket, event);
+    return event;
 }
 
 } // namespace

@@ -1,6 +1,7 @@
-// Names all that the tracer uses of ExecuTorch's library. Its undefined symbols give their mangled
-// names, which vary with ExecuTorch's release.
-#include "etdump.h"
+// Refers to every function of ExecuTorch's library that the tracer calls. Their mangled names vary
+// with ExecuTorch's release. So the build compiles this file first, reads the names from its
+// undefined symbols, and gives each to etdump.cpp as a macro such as SYMBOL_load_method.
+#include "executorch_api.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" // some are marked experimental
 

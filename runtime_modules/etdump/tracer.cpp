@@ -1,135 +1,165 @@
-// One Method's tracer. It passes everything on to the runner's own, if there is one.
+// The EventTracer that ExecuTorch calls as each event of a method starts and ends. It counts and
+// times the event, puts it in the call tree, and adds it to the ETDump. If the user's program
+// passed a tracer of its own, every call is passed on to that one too.
 #include <time.h>
 
 #include "etdump.h"
 
 namespace {
 
-uint64_t now() {
+uint64_t now_in_nanoseconds() {
     timespec time = {};
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Returns whether an event is about a whole method, as Method::execute is.
+bool is_method_event(const char *name) {
+    return starts_with(name, "Method::") || starts_with(name, "Program::");
+}
+
+// Returns whether an event is a whole instruction, as OPERATOR_CALL and DELEGATE_CALL are.
+bool is_instruction_event(const char *name) {
+    constexpr char suffix[] = "_CALL";
+    size_t length = strlen(name);
+    return length > strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+}
+
+// Traces one loaded Method, which only one thread runs at a time.
 class Tracer final : public EventTracer {
   public:
-    EventTracer *const own;
+    EventTracer *const user_tracer; // null if the program passed none
     Model *model;
-    bool was_called = false;
+    bool was_called = false; // stays false if ExecuTorch was built without tracing
+    // While a method loads, this is an address in a stack frame that lasts for as long.
+    const void *loader_stack_address = nullptr;
 
-    Tracer(Model *model, EventTracer *own) : own(own), model(model) {
+    Tracer(Model *model, EventTracer *user_tracer) : user_tracer(user_tracer), model(model) {
     }
 
+    // ExecuTorch calls this before each load and each run.
     void create_event_block(const char *name) override {
         was_called = true;
         set_chain_debug_handle(kUnsetChainId, kUnsetDebugHandle);
-        if (own) {
-            own->create_event_block(name);
-            set_event_tracer_debug_level(own->event_tracer_debug_level());
+        if (user_tracer) {
+            user_tracer->create_event_block(name);
+            set_event_tracer_debug_level(user_tracer->event_tracer_debug_level());
         }
-        if (model->generation != core->generation()) {
-            Model *again = model_for(model->id, model->names, model->names_size);
-            model = again ? again : model;
-            last = nullptr;
+        if (model->generation != core->generation()) { // this is the child of a fork
+            if (Model *own_model = model_for(model->id, model->names, model->names_size)) {
+                model = own_model;
+            }
+            last_event = nullptr;
         }
-        block.begin(model, name);
+        block_writer.begin(model, name);
     }
 
+    // If `chain` is unset, the event belongs to the instruction that is running.
     EventTracerEntry start_profiling(const char *name, ChainID chain, DebugHandle handle) override {
         EventTracerEntry entry;
-        bool is_method = name && (!strncmp(name, "Method::", 8) || !strncmp(name, "Program::", 9));
-        bool is_outermost = is_method && strcmp(name, "Method::init") != 0;
-        bool is_placed = chain != kUnsetChainId;
-        Key key = {is_placed ? chain : chain_id_, (int32_t)(is_placed ? handle : debug_handle_),
-                   kUnsetDelegateDebugIntId, FROM_RUNTIME, name ? name : ""};
+        EventKey key = key_in_current_instruction(name, kUnsetDelegateDebugIntId, FROM_RUNTIME);
+        bool is_method = is_method_event(key.name);
+        bool is_outermost = is_method && strcmp(key.name, "Method::init") != 0;
+        bool is_in_call_tree = true;
         if (is_outermost) {
-            key.chain = kUnsetChainId; // Method::step comes with its instruction's place
+            key.chain = kUnsetChainId; // or each Method::step would be an event of its own
             key.instruction = 0;
-            open_slots = 0; // an error leaves events open, and so does a method's last step
+            open_mask = 0; // an error leaves events open, and so does a method's last step
+        } else if (chain != kUnsetChainId) {
+            key.chain = chain;
+            key.instruction = (int32_t)handle;
+            is_in_call_tree = false;
+        } else {
+            is_in_call_tree = is_instruction_event(key.name);
         }
-        size_t length = strlen(key.name);
-        bool is_instruction = !is_placed && length > 5 && !strcmp(key.name + length - 5, "_CALL");
-        Slot &slot = take_slot(entry, find(key, is_outermost || is_instruction));
-        slot.is_shared = own && (is_method || own->event_tracer_profiling_level() !=
-                                                  EventTracerProfilingLevel::kProfileMethodOnly);
-        if (slot.is_shared) {
-            slot.theirs = in_step().start_profiling(name, chain, handle);
+
+        OpenEvent &open = open_event(entry, find_event(key, is_in_call_tree));
+        open.is_outermost = is_outermost;
+        open.is_passed_on = user_tracer && (is_method || user_tracer_wants_operators());
+        if (open.is_passed_on) {
+            open.user_entry = synced_user_tracer().start_profiling(name, chain, handle);
         }
-        if (slot.event && slot.event->frame) {
-            if (!observe(slot.event->record)) { // so that the frame has a name if it never ends
-                record_event(model, {slot.event, 0, 0, nullptr, 0});
-            }
-            if (is_outermost) {
-                // The entry is returned in place, so it lies in the frame of the method's loop.
-                method = slot.event->frame;
-                core->enter(method, loader_frame ? loader_frame : &entry);
-            } else {
-                core->enter_within(slot.event->frame, method);
-            }
+        if (open.event && open.event->frame) {
+            // The entry is returned in place, so it lies in the stack frame of the method's loop.
+            enter_call_tree(open, loader_stack_address ? loader_stack_address : &entry);
         }
-        slot.is_outermost = is_outermost;
-        entry.start_time = now();
+        entry.start_time = now_in_nanoseconds();
         return entry;
     }
 
     void end_profiling(EventTracerEntry entry) override {
-        Slot &slot = end_event(entry, nullptr, 0);
-        if (slot.event && slot.event->frame) {
-            core->leave(slot.event->frame);
+        OpenEvent &open = close_event(entry, nullptr, 0);
+        if (open.event && open.event->frame) {
+            core->leave(open.event->frame);
         }
-        if (slot.is_shared) {
-            in_step().end_profiling(slot.theirs);
+        if (open.is_passed_on) {
+            synced_user_tracer().end_profiling(open.user_entry);
         }
-        if (slot.is_outermost) {
-            block.finish();
+        if (open.is_outermost) {
+            block_writer.finish();
         }
     }
 
     EventTracerEntry start_profiling_delegate(const char *name, DelegateDebugIntId id) override {
         EventTracerEntry entry;
-        Slot &slot = take_slot(entry, find(delegate_key(name, id, TIMED_DELEGATE), false));
-        if ((slot.is_shared = own)) {
-            slot.theirs = in_step().start_profiling_delegate(name, id);
+        EventKey key = key_in_current_instruction(name, id, TIMED_DELEGATE);
+        OpenEvent &open = open_event(entry, find_event(key, false));
+        open.is_passed_on = user_tracer != nullptr;
+        if (open.is_passed_on) {
+            open.user_entry = synced_user_tracer().start_profiling_delegate(name, id);
         }
-        entry.start_time = now();
+        entry.start_time = now_in_nanoseconds();
         return entry;
     }
 
     void end_profiling_delegate(EventTracerEntry entry, const void *metadata,
                                 size_t size) override {
-        Slot &slot = end_event(entry, metadata, size);
-        if (slot.is_shared) {
-            in_step().end_profiling_delegate(slot.theirs, metadata, size);
+        OpenEvent &open = close_event(entry, metadata, size);
+        if (open.is_passed_on) {
+            synced_user_tracer().end_profiling_delegate(open.user_entry, metadata, size);
         }
     }
 
+    // The delegate has timed this event itself.
     void log_profiling_delegate(const char *name, DelegateDebugIntId id, et_timestamp_t start,
                                 et_timestamp_t end, const void *metadata, size_t size) override {
-        note({find(delegate_key(name, id, LOGGED_DELEGATE), false), start, end, metadata, size});
-        if (own) {
-            in_step().log_profiling_delegate(name, id, start, end, metadata, size);
+        EventKey key = key_in_current_instruction(name, id, LOGGED_DELEGATE);
+        record_run({find_event(key, false), start, end, metadata, size});
+        if (user_tracer) {
+            synced_user_tracer().log_profiling_delegate(name, id, start, end, metadata, size);
         }
     }
 
+    // The rest of the interface is about memory and values. We only pass those calls on.
+
     void track_allocation(AllocatorID id, size_t size) override {
-        if (own) {
-            own->track_allocation(id, size);
+        if (user_tracer) {
+            user_tracer->track_allocation(id, size);
         }
     }
 
     AllocatorID track_allocator(const char *name) override {
-        return own ? own->track_allocator(name) : 0;
+        return user_tracer ? user_tracer->track_allocator(name) : 0;
     }
 
     Result<bool> log_evalue(const EValue &value, LoggedEValueType type) override {
-        return own ? in_step().log_evalue(value, type) : Result<bool>(true);
+        if (!user_tracer) {
+            return true;
+        }
+        return synced_user_tracer().log_evalue(value, type);
     }
 
 #define PASS_ON_OUTPUT(Type)                                                                       \
     Result<bool> log_intermediate_output_delegate(const char *name, DelegateDebugIntId id,         \
                                                   const Type output) override {                    \
-        return own ? in_step().log_intermediate_output_delegate(name, id, output)                  \
-                   : Result<bool>(true);                                                           \
+        if (!user_tracer) {                                                                        \
+            return true;                                                                           \
+        }                                                                                          \
+        return synced_user_tracer().log_intermediate_output_delegate(name, id, output);            \
     }
     PASS_ON_OUTPUT(executorch::aten::Tensor &)
     PASS_ON_OUTPUT(ArrayRef<executorch::aten::Tensor>)
@@ -138,77 +168,105 @@ class Tracer final : public EventTracer {
     PASS_ON_OUTPUT(double &)
 
     void set_delegation_intermediate_output_filter(EventTracerFilterBase *filter) override {
-        if (own) {
-            own->set_delegation_intermediate_output_filter(filter);
+        if (user_tracer) {
+            user_tracer->set_delegation_intermediate_output_filter(filter);
         }
     }
 
-    // While a method loads: an address in the frame that lasts for as long.
-    const void *loader_frame = nullptr;
-
   private:
-    // An event that has started.
-    struct Slot {
-        Event *event;
-        bool is_shared;
-        bool is_outermost;
-        EventTracerEntry theirs;
+    // An event that has started, and not yet ended.
+    struct OpenEvent {
+        Event *event;      // null if the model has too many
+        bool is_passed_on; // to the user's tracer, which returned `user_entry`
+        bool is_outermost; // it spans a whole load or run
+        EventTracerEntry user_entry;
     };
-    static constexpr int SLOT_COUNT = 32;
+    static constexpr int MAX_OPEN_EVENTS = 32;
 
-    Slot slots[SLOT_COUNT] = {};
-    uint32_t open_slots = 0;
-    Event *last = nullptr;
-    InstrumentFrame *method = nullptr;
-    Block block;
+    OpenEvent open_events[MAX_OPEN_EVENTS] = {};
+    uint32_t open_mask = 0; // has a bit for each of `open_events` that is in use
+    Event *last_event = nullptr;
+    InstrumentFrame *method_frame = nullptr; // of the outermost event
+    BlockWriter block_writer;
 
-    // ExecuTorch tells only us which instruction is running.
-    EventTracer &in_step() {
-        own->set_chain_debug_handle(chain_id_, debug_handle_);
-        return *own;
+    // Returns the user's tracer, after telling it which instruction is running. ExecuTorch tells
+    // only us.
+    EventTracer &synced_user_tracer() {
+        user_tracer->set_chain_debug_handle(chain_id_, debug_handle_);
+        return *user_tracer;
     }
 
-    Key delegate_key(const char *name, DelegateDebugIntId id, Source source) const {
+    bool user_tracer_wants_operators() const {
+        return user_tracer->event_tracer_profiling_level() !=
+               EventTracerProfilingLevel::kProfileMethodOnly;
+    }
+
+    EventKey key_in_current_instruction(const char *name, DelegateDebugIntId id,
+                                        Source source) const {
         return {chain_id_, (int32_t)debug_handle_, id, source, name ? name : ""};
     }
 
-    Event *find(const Key &key, bool is_in_tree) {
-        Event *event = last ? observe(last->follower) : nullptr;
-        if (!event || !is_event(event, key)) {
-            event = event_for(model, key, is_in_tree);
-            if (last) {
-                publish(last->follower, event);
+    // Does what event_for() does, but first tries the event that came next in the last run.
+    Event *find_event(const EventKey &key, bool is_in_call_tree) {
+        Event *event = last_event ? load_acquire(last_event->likely_next) : nullptr;
+        if (!event || !has_key(event, key)) {
+            event = event_for(model, key, is_in_call_tree);
+            if (last_event) {
+                store_release(last_event->likely_next, event);
             }
         }
-        return last = event;
+        last_event = event;
+        return event;
     }
 
-    // Events that nest deeper than the slots go share the last.
-    Slot &take_slot(EventTracerEntry &entry, Event *event) {
-        int index = ~open_slots ? __builtin_ctz(~open_slots) : SLOT_COUNT - 1;
-        open_slots |= 1u << index;
+    // Takes a free OpenEvent, and puts its index in the entry that ExecuTorch will hand back.
+    // Events that nest deeper than MAX_OPEN_EVENTS share the last one.
+    OpenEvent &open_event(EventTracerEntry &entry, Event *event) {
+        uint32_t free_mask = ~open_mask;
+        int index = free_mask ? __builtin_ctz(free_mask) : MAX_OPEN_EVENTS - 1;
+        open_mask |= 1u << index;
         entry = {};
         entry.event_id = index;
         entry.chain_id = chain_id_;
         entry.debug_handle = debug_handle_;
-        return slots[index] = {event, false, false, {}};
+        open_events[index] = {event, false, false, {}};
+        return open_events[index];
     }
 
-    Slot &end_event(const EventTracerEntry &entry, const void *metadata, size_t size) {
-        uint64_t end = now();
-        uint32_t index = (uint32_t)entry.event_id % SLOT_COUNT;
-        open_slots &= ~(1u << index);
-        note({slots[index].event, entry.start_time, end, metadata, size});
-        return slots[index];
+    // Records the run that `entry` began. The result is valid until the next event starts.
+    OpenEvent &close_event(const EventTracerEntry &entry, const void *metadata, size_t size) {
+        uint64_t end = now_in_nanoseconds();
+        uint32_t index = (uint32_t)entry.event_id % MAX_OPEN_EVENTS;
+        open_mask &= ~(1u << index);
+        record_run({open_events[index].event, entry.start_time, end, metadata, size});
+        return open_events[index];
     }
 
-    void note(const Occurrence &run) {
-        if (run.event) {
-            Occurrence safe = run;
-            safe.metadata_size = run.metadata ? run.metadata_size : 0;
-            count(model, safe);
-            block.add(safe);
+    // Opens an event's frame. A method's lasts no longer than the stack frame at `stack_address`.
+    // This is inlined, so that core finds no stack frame of ours but the one that ExecuTorch
+    // called.
+    __attribute__((always_inline)) void enter_call_tree(const OpenEvent &open,
+                                                        const void *stack_address) {
+        if (!load_acquire(open.event->record)) { // so that the frame has a name if it never ends
+            record_event(model, {open.event, 0, 0, nullptr, 0});
         }
+        if (open.is_outermost) {
+            method_frame = open.event->frame;
+            core->enter(method_frame, stack_address);
+        } else {
+            core->enter_within(open.event->frame, method_frame);
+        }
+    }
+
+    void record_run(EventRun run) {
+        if (!run.event) {
+            return;
+        }
+        if (!run.metadata) {
+            run.metadata_size = 0;
+        }
+        count_run(model, run);
+        block_writer.add_event(run);
     }
 };
 

@@ -1,7 +1,14 @@
-/* The hexagon module, as one unit. instrument/hexagon/toolchain.py compiles it, and defines
- * INSTRUMENT_CLOCK, INSTRUMENT_MEMORY and perhaps INSTRUMENT_FARF and INSTRUMENT_OFFLOAD. */
+/* The hooks that profile Halide pipelines on a Hexagon DSP. Start reading at hexagon.h.
+ *
+ * This file joins the others into one translation unit. Each uses only those above it.
+ * instrument/modules/hexagon/toolchain.py compiles it, and defines these macros:
+ *
+ *     INSTRUMENT_CLOCK    a value of Clock
+ *     INSTRUMENT_MEMORY   the bytes of static memory for the figures
+ *     INSTRUMENT_FARF     if lines are logged through the Hexagon SDK's FARF macro
+ *     INSTRUMENT_OFFLOAD  if the code is offloaded from a host with `.hexagon()` */
 
-/* Offloaded code is linked by Halide itself, which knows neither weak nor common symbols. */
+/* Halide links offloaded code with its own linker, which has neither weak nor common symbols. */
 #ifdef INSTRUMENT_OFFLOAD
 #define INSTRUMENT_PRINT_BINDING
 #define INSTRUMENT_MEMORY_BINDING static
@@ -15,6 +22,7 @@
 #include "../log/lines.c"
 #include "output.c"
 #include "snapshots.c"
+#include "threads.c"
 #include "contexts.c"
 #include "hooks.c"
 /* clang-format on */

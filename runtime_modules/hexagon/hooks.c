@@ -1,113 +1,138 @@
-/* The hooks. Each reads the clock as it starts and as it ends: the time before belongs to the
- * site that was running, and the time between is overhead. */
+/* The functions that an instrumented pipeline calls. Each reads the clock as it starts and as it
+ * ends. The time before it belongs to the site that was running, and the time between the two
+ * readings is overhead. Those that return an int return 0, because Halide's calls need a value. */
 #include "hexagon.h"
 
-/* Nothing preempts a DSP's short loops for long, so a few entries are enough to judge by. */
-enum { ENTRIES_PER_VERDICT = 4 };
-/* No sampler makes up for a Func that is not timed, so one may be shorter than a loop. */
-enum { SHORTER_FUNC_LOG2 = 2 };
+enum {
+    /* After this many calls of a site, we decide whether it is worth timing. Nothing preempts a
+     * DSP's short loops for long, so a few calls are enough. */
+    CALLS_PER_DECISION = 4,
+    /* A Func is timed down to a quarter of the length that a loop is, because a DSP has no sampler
+     * to estimate the time of one that is not timed. */
+    FUNC_THRESHOLD_SHIFT = 2,
+};
 
+/* HalideTask holds its pointers as 64-bit integers. These three functions convert them. */
 static Context *context_of(const HalideTask *task) {
     return (Context *)(uintptr_t)task->context;
 }
 
-static void lane_charge(Lane *lane, uint64_t now) {
-    if (lane->running) {
-        lane->running->self += clock_between(lane->charged_at, now);
+static const HalideTask *parent_of(const HalideTask *task) {
+    return (const HalideTask *)(uintptr_t)task->parent;
+}
+
+static const HalideRun *run_of(const HalideTask *task) {
+    return (const HalideRun *)(uintptr_t)task->run;
+}
+
+/* Starts a hook: adds the time since the last hook to the site that was running. */
+static void charge_running_site(ThreadSlot *slot, uint64_t now) {
+    if (slot->running_site) {
+        slot->running_site->self += clock_between(slot->running_since, now);
     }
 }
 
-/* `site` gets the overhead, and `next` the time from here on. */
-static void lane_resume(Lane *lane, Times *site, Times *next, uint64_t hook_started) {
-    lane->running = next;
-    lane->charged_at = clock_now();
-    site->overhead += clock_between(hook_started, lane->charged_at);
+/* Ends a hook: adds its overhead to `hooked_site`, and starts to time `next_site`. */
+static void resume_timing(ThreadSlot *slot, SiteTimes *hooked_site, SiteTimes *next_site,
+                          uint64_t hook_started_at) {
+    slot->running_site = next_site;
+    slot->running_since = clock_now();
+    hooked_site->overhead += clock_between(hook_started_at, slot->running_since);
 }
 
-static void lane_release_if_idle(Lane *lane) {
-    if (!lane->running) {
-        PUBLISH(lane->holder, 0);
-    }
+/* Returns the times of the site that a task is the body of. */
+static SiteTimes *site_of_task(const Context *context, const HalideTask *task) {
+    return &context->times[halide_task_shape(task, HALIDE_SHAPE_SITE)];
 }
 
-static Context *task_context(HalideTask *task, Lane *lane) {
-    const HalideTask *parent = (const HalideTask *)(uintptr_t)task->parent;
+/* Returns the context that a starting task records into, or null if the memory has run out. A task
+ * without a parent is a new run of the pipeline, whose arguments are noted too. */
+static Context *context_for_task(HalideTask *task, ThreadSlot *slot) {
+    const HalideTask *parent = parent_of(task);
     if (parent) {
         Context *outer = context_of(parent);
         task->run = parent->run;
-        return outer->lane == lane ? outer : context_for(outer->pipeline, lane, outer->link);
+        return outer->slot == slot ? outer : context_for(outer->pipeline, slot, outer->link);
     }
-    const HalideRun *run = (const HalideRun *)(uintptr_t)task->run;
-    Pipeline *pipeline = pipeline_of(run);
-    Context *context = pipeline ? context_for(pipeline, lane, run->link) : NULL;
+    const HalideRun *run = run_of(task);
+    Pipeline *pipeline = pipeline_for(run);
+    Context *context = pipeline ? context_for(pipeline, slot, run->link) : NULL;
     if (context) {
         halide_note_run(task, pipeline->layout, context->words);
     }
     return context;
 }
 
-/* A link of zero means that the host has hooks, and records nothing. */
-static bool is_wanted(const HalideTask *task) {
-    return task->parent ? ((const HalideTask *)(uintptr_t)task->parent)->context
-                        : task->run && ((const HalideRun *)(uintptr_t)task->run)->link;
+static bool should_record(const HalideTask *task) {
+    if (task->parent) {
+        return parent_of(task)->context != 0;
+    }
+    /* A bounds query has no run. A link of 0 means that the host has hooks, and records nothing. */
+    return task->run && run_of(task)->link;
 }
 
+/* Starts a task, and gives it the words that it counts in. */
 HOOK int instrument_hexagon_begin(HalideTask *task) {
-    if (!is_wanted(task)) {
+    if (!should_record(task)) {
         halide_task_rest(task);
         return 0;
     }
-    if (!OBSERVE(state.clock)) {
+    if (LOAD_ACQUIRE(state.clock) == CLOCK_AUTO) {
         clock_choose();
     }
     uint64_t now = clock_now();
-    Lane *lane = lane_claim();
-    Context *context = lane ? task_context(task, lane) : NULL;
+    ThreadSlot *slot = slot_acquire();
+    Context *context = slot ? context_for_task(task, slot) : NULL;
     if (!context) {
         __atomic_fetch_add(&state.tasks_lost, 1, __ATOMIC_RELAXED);
-        if (lane) {
-            lane_release_if_idle(lane);
+        if (slot) {
+            slot_release_if_idle(slot);
         }
         halide_task_rest(task);
         return 0;
     }
-    lane_charge(lane, now);
+    charge_running_site(slot, now);
     task->context = (uintptr_t)context;
     task->words = (uintptr_t)(context->words + halide_task_shape(task, HALIDE_SHAPE_START));
-    task->outer_mark = (uintptr_t)lane->running;
-    Times *site = &context->times[halide_task_shape(task, HALIDE_SHAPE_SITE)];
-    lane_resume(lane, site, site, now);
+    task->outer_mark = (uintptr_t)slot->running_site;
+    SiteTimes *site = site_of_task(context, task);
+    resume_timing(slot, site, site, now);
     return 0;
 }
 
+/* Starts to time a site. */
 HOOK int instrument_hexagon_enter(HalideTask *task, int site) {
     uint64_t now = clock_now();
     Context *context = context_of(task);
-    Lane *lane = context->lane;
-    lane_charge(lane, now);
-    context->sites[site].outer = lane->running;
+    ThreadSlot *slot = context->slot;
+    charge_running_site(slot, now);
+    context->sites[site].outer_site = slot->running_site;
     context->sites[site].entered_at = now;
-    lane_resume(lane, &context->times[site], &context->times[site], now);
+    resume_timing(slot, &context->times[site], &context->times[site], now);
     return 0;
 }
 
-/* Once `word` of the task's row is set, the site is only counted. */
-HOOK int instrument_hexagon_leave(HalideTask *task, int site, int word, int is_func) {
+/* Ends the timing of a site. If its recent calls were too short to be worth it, this sets the
+ * task's word number `switch_word`. The pipeline then only counts the site, and calls no hook. */
+HOOK int instrument_hexagon_leave(HalideTask *task, int site, int switch_word, int is_func) {
     uint64_t now = clock_now();
     Context *context = context_of(task);
-    SiteState *visit = &context->sites[site];
-    lane_charge(context->lane, now);
-    visit->spent += clock_between(visit->entered_at, now);
-    if (++visit->entries == ENTRIES_PER_VERDICT) {
-        uint64_t shortest = context->pipeline->shortest_timed >> (is_func ? SHORTER_FUNC_LOG2 : 0);
-        bool is_small = visit->spent < ENTRIES_PER_VERDICT * shortest;
-        ((uint64_t *)(uintptr_t)task->words)[word] = is_small;
-        visit->spent = visit->entries = 0;
+    SiteState *site_state = &context->sites[site];
+    charge_running_site(context->slot, now);
+    site_state->recent_ticks += clock_between(site_state->entered_at, now);
+    if (++site_state->recent_calls == CALLS_PER_DECISION) {
+        int shift = is_func ? FUNC_THRESHOLD_SHIFT : 0;
+        uint64_t shortest_timed = context->pipeline->shortest_timed >> shift;
+        uint64_t *words = (uint64_t *)(uintptr_t)task->words;
+        words[switch_word] = site_state->recent_ticks < CALLS_PER_DECISION * shortest_timed;
+        site_state->recent_calls = 0;
+        site_state->recent_ticks = 0;
     }
-    lane_resume(context->lane, &context->times[site], visit->outer, now);
+    resume_timing(context->slot, &context->times[site], site_state->outer_site, now);
     return 0;
 }
 
+/* Notes that a Func has allocated `bytes`, or freed them if the number is negative. */
 HOOK int instrument_hexagon_allocate(HalideTask *task, int func, int64_t bytes) {
     Context *context = context_of(task);
     if (context) {
@@ -116,24 +141,25 @@ HOOK int instrument_hexagon_allocate(HalideTask *task, int func, int64_t bytes) 
     return 0;
 }
 
-/* Also ends the sites that an error left open. A second call does nothing. */
+/* Ends a task, and with it any sites that an error has left open. A second call does nothing. */
 HOOK int instrument_hexagon_finish(HalideTask *task) {
     Context *context = context_of(task);
     if (!context) {
         return 0;
     }
     uint64_t now = clock_now();
-    lane_charge(context->lane, now);
+    charge_running_site(context->slot, now);
     task->context = 0;
     if (!task->parent) {
-        snapshot_consider(context->pipeline, now);
+        snapshot_after_run(context->pipeline, now);
     }
-    lane_resume(context->lane, &context->times[halide_task_shape(task, HALIDE_SHAPE_SITE)],
-                (Times *)(uintptr_t)task->outer_mark, now);
-    lane_release_if_idle(context->lane);
+    SiteTimes *outer_site = (SiteTimes *)(uintptr_t)task->outer_mark;
+    resume_timing(context->slot, site_of_task(context, task), outer_site, now);
+    slot_release_if_idle(context->slot);
     return 0;
 }
 
+/* Does the same, with the signature of a Halide destructor, which also runs after an error. */
 HOOK void instrument_hexagon_end(void *user_context, HalideTask *task) {
     (void)user_context;
     instrument_hexagon_finish(task);

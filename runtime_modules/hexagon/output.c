@@ -1,17 +1,20 @@
-/* The DSP's way to its log. */
+/* Prints lines to the DSP's log, through the Hexagon SDK's FARF macro or else halide_print. */
 #include "hexagon.h"
 
 #ifdef INSTRUMENT_FARF
 #include "HAP_farf.h"
 #else
-/* A program without an operating system need not have one. */
+/* This is weak where it can be, because a program without an operating system may lack it. */
 extern void halide_print(void *user_context, const char *text) INSTRUMENT_PRINT_BINDING;
 #endif
 
-static uint32_t crc_table[256];
+enum { CRC_TABLE_SIZE = 256, STREAM_ID_BITS = 48 };
 
+static uint32_t crc_table[CRC_TABLE_SIZE];
+
+/* log/lines.c calls the next two functions. */
 static uint32_t crc_add(uint32_t crc, uint8_t byte) {
-    return crc_table[(uint8_t)(crc ^ byte)] ^ crc >> 8;
+    return crc_table[(uint8_t)(crc ^ byte)] ^ (crc >> 8);
 }
 
 static void line_print(char *text, char *end) {
@@ -28,12 +31,14 @@ static void line_print(char *text, char *end) {
 #endif
 }
 
-static void output_begin(char kind, const Pipeline *pipeline, uint32_t number, uint32_t piece) {
-    if (!lines.sequence) {
-        for (uint32_t byte = 0; byte < 256; byte++) {
+/* Starts a message about a pipeline. The first one also sets up the CRC and the stream's id. */
+static void output_begin(char kind, const Pipeline *pipeline, uint32_t snapshot,
+                         uint32_t first_piece) {
+    if (log_writer.sequence == 0) {
+        for (uint32_t byte = 0; byte < CRC_TABLE_SIZE; byte++) {
             crc_table[byte] = crc_of_byte((uint8_t)byte);
         }
-        lines.stream = clock_entropy() >> 16;
+        log_writer.stream = random_seed() >> (64 - STREAM_ID_BITS);
     }
-    message_begin(kind, (uint32_t)pipeline->id, number, piece);
+    message_begin(kind, (uint32_t)pipeline->id, snapshot, first_piece);
 }

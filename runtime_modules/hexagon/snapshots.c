@@ -1,36 +1,51 @@
-/* Decides when a pipeline's figures go to the log. Each snapshot holds them all, from the start,
- * so the reader needs only the latest that arrived whole. */
+/* Prints a pipeline's figures to the log, and decides when to do so. Each such snapshot holds all
+ * the figures since the start, so the reader needs only the latest that arrived whole. */
 #include "hexagon.h"
 
 enum {
-    /* For a reader that starts late, or whose log overflowed. */
+    /* The description is repeated this often, for a reader that starts late or loses lines. */
     SNAPSHOTS_PER_DESCRIPTION = 16,
-    /* Offloaded code prints into a ring of 64 KB, which the host empties after each call. */
-    MOST_PIECES_AT_ONCE = 200,
+    /* Offloaded code prints into a ring buffer of 64 KB, which the host empties after each call.
+     * So a long description is spread over several snapshots. */
+    MAX_DESCRIPTION_PIECES_AT_ONCE = 200,
 };
 
+/* A run that ends this long after the last snapshot sends another. It is a few seconds. */
 static const uint64_t LONGEST_SILENCE_CYCLES = 4000000000;
 
-static bool is_sending;
+/* Only one thread prints at a time. Any other skips its snapshot, and does not wait. */
+static bool is_printing;
 
-static void description_send(Pipeline *pipeline, uint32_t most_pieces) {
-    output_begin(DESCRIPTION, pipeline, 0, pipeline->pieces_sent);
-    while (pipeline->unsent && most_pieces-- > 0) {
-        const char *cursor = pipeline->unsent;
+static bool printing_try_lock(void) {
+    return !__atomic_exchange_n(&is_printing, true, __ATOMIC_ACQUIRE);
+}
+
+static void printing_unlock(void) {
+    STORE_RELEASE(is_printing, false);
+}
+
+/* Prints up to `max_pieces` lines of what is still unsent of the pipeline's description. */
+static void description_send(Pipeline *pipeline, uint32_t max_pieces) {
+    output_begin(MESSAGE_DESCRIPTION, pipeline, 0, pipeline->description_pieces_sent);
+    while (pipeline->unsent_description && max_pieces-- > 0) {
+        const char *cursor = pipeline->unsent_description;
         uint32_t size = 0;
         while (size < PIECE_BYTES && *cursor) {
-            lines.bytes[size++] = (uint8_t)*cursor++;
+            log_writer.bytes[size++] = (uint8_t)*cursor++;
         }
-        lines.size = size;
-        pipeline->unsent = *cursor ? cursor : NULL;
-        pipeline->pieces_sent++;
-        piece_send(!*cursor);
+        log_writer.size = size;
+        bool is_last = *cursor == 0;
+        pipeline->unsent_description = is_last ? NULL : cursor;
+        pipeline->description_pieces_sent++;
+        message_send_piece(is_last);
     }
 }
 
-static void context_send(const Context *context) {
-    const Times *end = context->times + context->pipeline->layout[HALIDE_SITE_COUNT];
-    message_add_number((uint32_t)(context->lane - state.lanes));
+/* Adds a context's words and site times to the message. Most are zero, so each of the others is
+ * written as its distance from the one before, and its value. A distance of 0 ends the list. */
+static void message_add_context(const Context *context) {
+    const SiteTimes *end = context->times + context->pipeline->layout[HALIDE_SITE_COUNT];
+    message_add_number((uint32_t)(context->slot - state.slots));
     message_add_number(context->link);
     const uint64_t *previous = context->words - 1;
     for (const uint64_t *word = context->words; word < (const uint64_t *)end; word++) {
@@ -44,57 +59,71 @@ static void context_send(const Context *context) {
     message_add_number(0);
 }
 
+/* Prints the pipeline's figures, and then its description if that is due. The caller must hold
+ * the printing lock. */
 static void snapshot_send(Pipeline *pipeline, bool is_final) {
-    bool repeats = is_final || pipeline->snapshots % SNAPSHOTS_PER_DESCRIPTION == 0;
-    if (repeats && !pipeline->unsent) {
-        pipeline->unsent = pipeline->description;
-        pipeline->pieces_sent = 0;
+    bool is_description_due = is_final || pipeline->snapshot_count % SNAPSHOTS_PER_DESCRIPTION == 0;
+    if (is_description_due && !pipeline->unsent_description) {
+        pipeline->unsent_description = pipeline->description;
+        pipeline->description_pieces_sent = 0;
     }
-    output_begin(SNAPSHOT, pipeline, pipeline->snapshots++, 0);
+    output_begin(MESSAGE_SNAPSHOT, pipeline, pipeline->snapshot_count++, 0);
     message_add_number(is_final);
     message_add_number(state.clock);
-    message_add_number(OBSERVE(state.tasks_lost));
-    for (const Context *context = OBSERVE(pipeline->contexts); context; context = context->next) {
-        context_send(context);
+    message_add_number(LOAD_ACQUIRE(state.tasks_lost));
+    const Context *context = LOAD_ACQUIRE(pipeline->contexts);
+    for (; context; context = context->next) {
+        message_add_context(context);
     }
-    piece_send(true);
-    description_send(pipeline, is_final ? UINT32_MAX : MOST_PIECES_AT_ONCE);
+    message_send_piece(true);
+    description_send(pipeline, is_final ? UINT32_MAX : MAX_DESCRIPTION_PIECES_AT_ONCE);
 }
 
-/* Figures are due after 1, 2, ... 10, 20, ... 100, 200 runs and so on, or after a silence. */
-static void snapshot_consider(Pipeline *pipeline, uint64_t now) {
+/* Finds the first number after `runs` in the series 1, 2, ... 10, 20, ... 100, 200 and so on. */
+static void schedule_next_snapshot(Pipeline *pipeline, uint32_t runs) {
+    while (pipeline->next_snapshot_at_run <= runs && pipeline->next_snapshot_at_run < INT32_MAX) {
+        if (pipeline->next_snapshot_at_run == 10 * pipeline->runs_between_snapshots) {
+            pipeline->runs_between_snapshots *= 10;
+        }
+        pipeline->next_snapshot_at_run += pipeline->runs_between_snapshots;
+    }
+}
+
+/* Counts a run that has just ended, and sends a snapshot if one is due. */
+static void snapshot_after_run(Pipeline *pipeline, uint64_t now) {
     uint32_t runs = __atomic_add_fetch(&pipeline->runs, 1, __ATOMIC_RELAXED);
-    bool is_due = runs >= pipeline->next_due ||
-                  clock_between(pipeline->sent_at, now) > clock_span(LONGEST_SILENCE_CYCLES);
-    if (!is_due || __atomic_exchange_n(&is_sending, true, __ATOMIC_ACQUIRE)) {
+    bool is_due =
+        runs >= pipeline->next_snapshot_at_run ||
+        clock_between(pipeline->last_snapshot_time, now) > cycles_to_ticks(LONGEST_SILENCE_CYCLES);
+    if (!is_due || !printing_try_lock()) {
         return;
     }
-    while (pipeline->next_due <= runs && pipeline->next_due < INT32_MAX) {
-        pipeline->due_step *= pipeline->next_due == 10 * pipeline->due_step ? 10 : 1;
-        pipeline->next_due += pipeline->due_step;
-    }
+    schedule_next_snapshot(pipeline, runs);
     snapshot_send(pipeline, false);
-    pipeline->sent_at = now;
-    PUBLISH(is_sending, false);
+    pipeline->last_snapshot_time = now;
+    printing_unlock();
 }
 
-/* Halide makes the start of this section an offloaded library's DT_FINI. */
+/* Sends each pipeline's final snapshot, as the program ends or the library is unloaded. It may be
+ * called twice, and then skips the pipelines that have not run in between. */
 #ifdef INSTRUMENT_OFFLOAD
+/* Halide makes the start of this section an offloaded library's DT_FINI. */
 __attribute__((used, section(".fini.halide")))
 #endif
 static void snapshots_finish(void) {
-    if (!__atomic_exchange_n(&is_sending, true, __ATOMIC_ACQUIRE)) {
-        for (Pipeline *pipeline = OBSERVE(state.pipelines); pipeline; pipeline = pipeline->next) {
-            if (pipeline->runs != pipeline->finished_at_run) {
-                pipeline->finished_at_run = pipeline->runs;
-                snapshot_send(pipeline, true);
-            }
-        }
-        PUBLISH(is_sending, false);
+    if (!printing_try_lock()) {
+        return;
     }
+    for (Pipeline *pipeline = LOAD_ACQUIRE(state.pipelines); pipeline; pipeline = pipeline->next) {
+        if (pipeline->runs != pipeline->final_snapshot_at_run) {
+            pipeline->final_snapshot_at_run = pipeline->runs;
+            snapshot_send(pipeline, true);
+        }
+    }
+    printing_unlock();
 }
 
-/* Toolchains differ in which of these they run. */
+/* Some toolchains run the destructors in one of these sections, and some those in the other. */
 #ifndef INSTRUMENT_OFFLOAD
 __attribute__((used, section(".dtors"))) static void (*as_dtor)(void) = snapshots_finish;
 __attribute__((used, section(".fini_array"))) static void (*as_fini)(void) = snapshots_finish;

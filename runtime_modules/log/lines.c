@@ -1,53 +1,79 @@
-/* Writes messages as the log lines that docs/hexagon.md specifies. One thread at a time.
- * The work does not depend on the stream's id, so packet counts are the same in every run. */
+/* Writes messages as lines of text for a device's log. The Hexagon and Cortex-M runtimes both
+ * include this file, and docs/hexagon.md specifies the format:
+ *
+ *     IHX1:STREAM:SEQUENCE:KIND:PIPELINE:SNAPSHOT:PIECE:DATA:CRC
+ *
+ * A message is a string of bytes. It is cut into pieces, and each piece becomes one line. A stream
+ * is all the lines that one load of a runtime prints.
+ *
+ * Only one thread may use these functions at a time. Their work does not depend on the stream's
+ * id, which is random, so QEMU counts the same number of Hexagon packets in every run. */
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PIECE_BYTES = 96, LINE_CAPACITY = 200, WORD_DIGITS = 8, STREAM_HIGH_DIGITS = 4 };
-enum { DESCRIPTION = 'D', SNAPSHOT = 'S' };
+enum {
+    PIECE_BYTES = 96,
+    LINE_CAPACITY = 200,
+    /* These are numbers of hexadecimal digits. A stream's id has 4 + 8. */
+    FEWEST_DIGITS = 0,
+    STREAM_HIGH_DIGITS = 4,
+    WORD_DIGITS = 8,
+};
 
-/* What includes this file defines these. A line has room for two more characters at `end`. */
+/* The KIND field. The last piece of a message has the same letter in lower case. */
+enum { MESSAGE_DESCRIPTION = 'D', MESSAGE_SNAPSHOT = 'S' };
+
+/* The runtime that includes this file defines the next two functions. */
+
+/* Returns the CRC-32 after one more byte. A runtime may use a table, or save the memory. */
 static uint32_t crc_add(uint32_t crc, uint8_t byte);
+/* Prints the text up to `end`. The buffer has room for two more characters at `end`. */
 static void line_print(char *text, char *end);
 
 static struct {
-    uint64_t stream; /* 48 bits */
-    uint32_t sequence;
+    uint64_t stream;   /* the stream's id, of which 48 bits are printed */
+    uint32_t sequence; /* how many lines have been printed */
 
-    /* The message being written. */
+    /* The rest is about the message that is being written. */
     char kind;
-    uint32_t subject;
-    uint32_t number;
-    uint32_t piece;
-    uint32_t size;
+    uint32_t pipeline;
+    uint32_t snapshot;
+    uint32_t piece; /* the number of the next piece */
+    uint32_t size;  /* how many of `bytes` are waiting to be printed */
     uint8_t bytes[PIECE_BYTES];
     char text[LINE_CAPACITY];
-} lines;
+} log_writer;
 
+/* Returns the entry that a CRC-32 table has for `byte`. */
 static uint32_t crc_of_byte(uint8_t byte) {
     const uint32_t polynomial = 0xedb88320;
     uint32_t crc = byte;
     for (int bit = 0; bit < 8; bit++) {
-        crc = crc >> 1 ^ (crc & 1 ? polynomial : 0);
+        crc = (crc >> 1) ^ ((crc & 1) ? polynomial : 0);
     }
     return crc;
 }
 
-/* With no digits given, as many as it needs. */
-static char *put_number(char *cursor, uint32_t value, int digits) {
-    if (!digits) {
-        for (digits = 1; digits < WORD_DIGITS && value >> 4 * digits; digits++) {
+/* Each put_ function writes text at `cursor`, and returns the end of that text. */
+
+/* Writes `value` in hexadecimal. With FEWEST_DIGITS, it leaves out leading zeros. */
+static char *put_hex(char *cursor, uint32_t value, int digits) {
+    if (digits == FEWEST_DIGITS) {
+        digits = 1;
+        while (digits < WORD_DIGITS && value >> (4 * digits)) {
+            digits++;
         }
     }
     while (digits-- > 0) {
-        *cursor++ = "0123456789abcdef"[value >> 4 * digits & 15];
+        *cursor++ = "0123456789abcdef"[(value >> (4 * digits)) & 0xf];
     }
     return cursor;
 }
 
+/* Writes a colon, and then `value` in hexadecimal. */
 static char *put_field(char *cursor, uint32_t value, int digits) {
     *cursor++ = ':';
-    return put_number(cursor, value, digits);
+    return put_hex(cursor, value, digits);
 }
 
 static char *put_text(char *cursor, const char *text) {
@@ -57,59 +83,66 @@ static char *put_text(char *cursor, const char *text) {
     return cursor;
 }
 
-/* Without padding. */
+/* Writes `bytes` in base64, without padding. */
 static char *put_base64(char *cursor, const uint8_t *bytes, uint32_t size) {
     static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const uint8_t *end = bytes + size;
     for (; bytes < end; bytes += 3) {
+        /* Three bytes make four digits of six bits. Bytes past the end count as zero. */
         uint32_t group = (uint32_t)bytes[0] << 16 | (bytes + 1 < end ? bytes[1] << 8 : 0) |
                          (bytes + 2 < end ? bytes[2] : 0);
         for (int shift = 18; shift >= 0; shift -= 6) {
-            *cursor++ = DIGITS[group >> shift & 63];
+            *cursor++ = DIGITS[(group >> shift) & 0x3f];
         }
     }
+    /* Take back one digit for each byte that the last group lacked. */
     return cursor - (bytes - end);
 }
 
-static void piece_send(bool is_last) {
-    char *cursor = put_text(lines.text, "IHX1");
-    cursor = put_field(cursor, (uint32_t)(lines.stream >> 32), STREAM_HIGH_DIGITS);
-    cursor = put_number(cursor, (uint32_t)lines.stream, WORD_DIGITS);
-    cursor = put_field(cursor, lines.sequence++, 0);
+/* Prints the bytes that are waiting as one line. `is_last` ends the message. */
+static void message_send_piece(bool is_last) {
+    char *cursor = put_text(log_writer.text, "IHX1");
+    cursor = put_field(cursor, (uint32_t)(log_writer.stream >> 32), STREAM_HIGH_DIGITS);
+    cursor = put_hex(cursor, (uint32_t)log_writer.stream, WORD_DIGITS);
+    cursor = put_field(cursor, log_writer.sequence++, FEWEST_DIGITS);
     *cursor++ = ':';
-    *cursor++ = is_last ? (char)(lines.kind - 'A' + 'a') : lines.kind;
-    cursor = put_field(cursor, lines.subject, WORD_DIGITS);
-    cursor = put_field(cursor, lines.number, 0);
-    cursor = put_field(cursor, lines.piece++, 0);
+    *cursor++ = is_last ? (char)(log_writer.kind - 'A' + 'a') : log_writer.kind;
+    cursor = put_field(cursor, log_writer.pipeline, WORD_DIGITS);
+    cursor = put_field(cursor, log_writer.snapshot, FEWEST_DIGITS);
+    cursor = put_field(cursor, log_writer.piece++, FEWEST_DIGITS);
     *cursor++ = ':';
-    cursor = put_base64(cursor, lines.bytes, lines.size);
+    cursor = put_base64(cursor, log_writer.bytes, log_writer.size);
+
     uint32_t crc = UINT32_MAX;
-    for (const char *byte = lines.text; byte < cursor; byte++) {
+    for (const char *byte = log_writer.text; byte < cursor; byte++) {
         crc = crc_add(crc, (uint8_t)*byte);
     }
-    lines.size = 0;
-    line_print(lines.text, put_field(cursor, ~crc, WORD_DIGITS));
+    log_writer.size = 0;
+    line_print(log_writer.text, put_field(cursor, ~crc, WORD_DIGITS));
 }
 
-static void message_begin(char kind, uint32_t subject, uint32_t number, uint32_t piece) {
-    lines.kind = kind;
-    lines.subject = subject;
-    lines.number = number;
-    lines.piece = piece;
-    lines.size = 0;
+/* Starts a message. If `first_piece` is not 0, it continues one that was partly sent before. */
+static void message_begin(char kind, uint32_t pipeline, uint32_t snapshot, uint32_t first_piece) {
+    log_writer.kind = kind;
+    log_writer.pipeline = pipeline;
+    log_writer.snapshot = snapshot;
+    log_writer.piece = first_piece;
+    log_writer.size = 0;
 }
 
+/* Adds a byte to the message. A full piece is printed only now, when it is known not to be last. */
 static void message_add_byte(uint8_t byte) {
-    if (lines.size == PIECE_BYTES) {
-        piece_send(false);
+    if (log_writer.size == PIECE_BYTES) {
+        message_send_piece(false);
     }
-    lines.bytes[lines.size++] = byte;
+    log_writer.bytes[log_writer.size++] = byte;
 }
 
-/* Seven bits to a byte, lowest first. */
+/* Adds a number to the message as LEB128: seven bits to a byte, with the lowest bits first. */
 static void message_add_number(uint64_t number) {
+    const uint8_t more_follows = 0x80;
     for (; number >> 7; number >>= 7) {
-        message_add_byte((uint8_t)(number | 128));
+        message_add_byte((uint8_t)(number | more_follows));
     }
     message_add_byte((uint8_t)number);
 }

@@ -1,236 +1,211 @@
-// Writes one run as a standard ETDump, in a static buffer.
+// Writes each run of a method as an ETDump of its own, in a static buffer, and hands it to the
+// Cortex-M runtime to print. ../layout.h has the format.
 //
-// A flatbuffer's offsets point forward, so the buffer fills from its end. Dumps that could not be
-// printed stay there, and the next goes before them.
-#include <stddef.h>
-#include <stdint.h>
-
+// A flatbuffer's offsets point forward, and the header is written last. So the buffer fills from
+// its end toward its start, and a finished dump reads:
+//
+//     header, run, padding, events and their names (latest first), vtables, trailer
+//
+// Dumps that could not be printed stay in the buffer, and the next one goes in front of them.
 #include "../../cortex_m/tracing.h"
+#include "../layout.h"
 
 namespace {
 
-using Place = uint32_t; // in the buffer; 0 is none
+// An index into the buffer. Zero means none.
+using Position = uint32_t;
 
-constexpr int NAME_CAPACITY = 32;
-constexpr uint32_t SIZE_STEP = 24; // whole in base64, and aligned
+constexpr int METHOD_NAME_CAPACITY = 32;
+// A dump's size is a multiple of this, so that it stays aligned and its base64 needs no padding.
+constexpr uint32_t DUMP_SIZE_STEP = 24;
+// The room that a dump needs at least: for its fixed parts, two names and the method's own event.
+constexpr size_t SMALLEST_DUMP = 512;
 
-// After the flatbuffer, where other readers never look. instrument/cortex_m/dumps.py reads it.
+// What a standard ETDump has no field for. It comes after the flatbuffer, where other readers never
+// look. Ours is in instrument/platforms/cortex_m/.
 struct Trailer {
     char mark[8];
     uint32_t hertz;
     uint32_t clock;
-    char method[NAME_CAPACITY];
+    char method[METHOD_NAME_CAPACITY];
 };
 
-// A vtable is two sizes, and then where each field is, or 0.
-struct Vtables {
-    uint16_t event[4];
-    uint16_t profile[6][10]; // by how it is named, and by whether it has metadata
-};
-enum Naming { BY_NUMBER, BY_RUNTIME, BY_DELEGATE };
-
-// An Event, and the ProfileEvent in it.
-struct EventTables {
-    int32_t to_vtable;
-    uint32_t to_profile; // until the run ends: the place of the event before
-    int32_t to_profile_vtable;
-    uint32_t to_name;
+// One run of an event, as the tracer reports it.
+struct EventRun {
+    NameKind name_kind;
+    Position name; // from add_name(); not used for NO_NAME
     int32_t chain;
     int32_t instruction;
     int32_t delegate_id;
-    uint32_t to_metadata;
     uint64_t start;
     uint64_t end;
-};
-
-// The ETDump table and its one RunData, which the events' offsets follow.
-struct Head {
-    uint32_t size; // of all that follows
-    uint32_t root;
-    char identifier[4];
-    uint16_t vtable[4];
-    int32_t to_vtable;
-    uint32_t to_runs;
-    uint32_t run_count;
-    uint32_t to_run;
-    uint16_t run_vtable[6];
-    int32_t to_run_vtable;
-    uint32_t to_name;
-    uint32_t to_events;
-    uint32_t event_count;
-};
-
-constexpr Head HEAD = {0,
-                       offsetof(Head, to_vtable) - offsetof(Head, root),
-                       {'E', 'D', '0', '0'},
-                       {8, 8, 0, 4},
-                       sizeof(Head::vtable),
-                       4,
-                       1,
-                       offsetof(Head, to_run_vtable) - offsetof(Head, to_run),
-                       {12, 12, 4, 0, 0, 8},
-                       sizeof(Head::run_vtable),
-                       0,
-                       4,
-                       0};
-
-#define PROFILE_VTABLES(name, delegate_name)                                                       \
-    {20, 40, name, 8, 12, 16, delegate_name, 0, 24, 32},                                           \
-        {20, 40, name, 8, 12, 16, delegate_name, 20, 24, 32}
-constexpr Vtables VTABLES = {{6, 8, 4, 0},
-                             {PROFILE_VTABLES(0, 0), PROFILE_VTABLES(4, 0), PROFILE_VTABLES(0, 4)}};
-
-struct Occurrence {
-    Naming naming;
-    Place name;
-    int32_t chain, instruction, delegate_id;
-    uint64_t start, end;
     const void *metadata;
     size_t metadata_size;
 };
 
 alignas(8) uint8_t buffer[INSTRUMENT_ETDUMP_MEMORY];
 
-// The program's own string functions may have hooks, which would count these calls.
-void copy(void *to, const void *from, size_t size) {
+// These two stand in for memcpy and strcmp. The program's own may have hooks, which would count our
+// calls. The `volatile` keeps the compiler from turning the loop back into a call of memcpy.
+void copy_bytes(void *to, const void *from, size_t size) {
     for (size_t i = 0; i < size; i++) {
         ((volatile char *)to)[i] = ((const char *)from)[i];
     }
 }
 
-bool is_same(const char *one, const char *other) {
-    for (; *one && *one == *other; one++, other++) {
+bool is_same_text(const char *one, const char *other) {
+    while (*one && *one == *other) {
+        one++;
+        other++;
     }
     return *one == *other;
 }
 
-class Dump {
+// Writes one dump at a time: begin(), then add_name() and add_event() for each event, and finish().
+// It has no constructor, because firmware need not run them.
+class DumpWriter {
   public:
-    bool begin(const char *block, const char *method) {
-        if (instrument_dumps_have_left()) {
-            used = printed = 0;
+    // Starts a dump. Returns false, with a warning, if the buffer has no room for one.
+    bool begin(const char *run_name_text, const char *method) {
+        if (instrument_dumps_were_sent()) {
+            used = 0;
+            printed = 0;
         }
-        used_before = used;
-        last = event_count = 0;
-        for (volatile Place &name : names) {
+        used_by_earlier_dumps = used;
+        last_event = nullptr;
+        event_count = 0;
+        for (volatile Position &name : recent_names) { // volatile, or this would call memset
             name = 0;
         }
-        constexpr size_t least = 512; // these tables, two names, the head and the method's event
-        if (used + least > sizeof(buffer)) {
-            instrument_doubt(EVENTS_LOST);
+        if (used + SMALLEST_DUMP > sizeof(buffer)) {
+            instrument_warn(WARNING_EVENTS_LOST);
             return false;
         }
-        static constexpr Trailer TRAILER = {
-            {'I', 'C', 'M', '1', 'D', 'U', 'M', 'P'}, INSTRUMENT_HERTZ, INSTRUMENT_CLOCK, ""};
-        Trailer *trailer = (Trailer *)(buffer + put(&TRAILER, sizeof(TRAILER)));
-        copy(trailer->method, method, NAME_CAPACITY);
-        vtables = put(&VTABLES, sizeof(VTABLES));
-        run_name = text(block);
+        add_trailer(method);
+        vtables = (EventVtables *)allocate(sizeof(EventVtables));
+        write_event_vtables(vtables);
+        run_name = add_name(run_name_text);
         return true;
     }
 
-    // Names come again and again, so the latest are shared.
-    Place text(const char *name) {
-        uint32_t size = 0, hash = 0;
-        for (; name[size]; size++) {
-            hash = hash * 31 + (uint8_t)name[size];
+    // Stores a name, and returns its position, or 0 if the buffer is full. The same names come
+    // again and again, so a recent copy is shared.
+    Position add_name(const char *name) {
+        uint32_t length = 0;
+        uint32_t hash = 0;
+        for (; name[length]; length++) {
+            hash = hash * 31 + (uint8_t)name[length];
         }
-        Place &known = names[hash % NAME_COUNT];
-        if (!known || !is_same((const char *)buffer + known + sizeof(size), name)) {
-            known = vector(name, size);
+        Position &recent = recent_names[hash % RECENT_NAME_COUNT];
+        if (!recent || !is_same_text(vector_text(buffer + recent), name)) {
+            uint8_t *vector = add_vector(name, length);
+            recent = vector ? vector - buffer : 0;
         }
-        return known;
+        return recent;
     }
 
-    void add(const Occurrence &run, bool is_last) {
-        Place metadata =
-            run.metadata && run.metadata_size ? vector(run.metadata, run.metadata_size) : 0;
-        if ((run.naming != BY_NUMBER && !run.name) || !(is_last || has_room(sizeof(EventTables)))) {
+    // Stores an event, if there is room. There always is for the method's own, which is the last.
+    void add_event(const EventRun &run, bool is_last) {
+        const uint8_t *metadata = nullptr;
+        if (run.metadata && run.metadata_size) {
+            metadata = add_vector(run.metadata, run.metadata_size);
+        }
+        const uint8_t *name = nullptr;
+        if (run.name_kind != NO_NAME) {
+            if (!run.name) {
+                return; // there was no room for its name
+            }
+            name = buffer + run.name;
+        }
+        if (!is_last && !check_room(sizeof(EventTables))) {
             return;
         }
-        Place at = take(sizeof(EventTables));
-        EventTables &tables = *(EventTables *)(buffer + at);
-        Place vtable = vtables + offsetof(Vtables, profile) +
-                       sizeof(VTABLES.profile[0]) * (2 * run.naming + (metadata != 0));
-        tables.to_vtable = (int32_t)(at - vtables);
-        tables.to_profile = last;
-        tables.to_profile_vtable =
-            (int32_t)(at + offsetof(EventTables, to_profile_vtable) - vtable);
-        tables.to_name = run.name - (at + offsetof(EventTables, to_name));
-        tables.chain = run.chain;
-        tables.instruction = run.instruction;
-        tables.delegate_id = run.delegate_id;
-        tables.to_metadata = metadata - (at + offsetof(EventTables, to_metadata));
-        tables.start = run.start;
-        tables.end = run.end;
-        last = at;
+        auto *event = (EventTables *)allocate(sizeof(EventTables));
+        EventFields fields = {run.name_kind,   name,      metadata, run.chain, run.instruction,
+                              run.delegate_id, run.start, run.end};
+        write_event(event, fields, vtables, last_event);
+        last_event = event;
         event_count++;
     }
 
+    // Puts the header and the run in front of the events, and sends the dump.
     void finish() {
-        size_t size = used - used_before + sizeof(Head) + sizeof(Place) * event_count, padded = 0;
-        while (padded < size) { // an M0 cannot divide
-            padded += SIZE_STEP;
-            __asm__("" : "+r"(padded));
+        constexpr size_t run_position = header_size(1);
+        size_t size_so_far = used - used_by_earlier_dumps;
+        size_t size = round_up_to_step(run_position + run_size(event_count) + size_so_far);
+        uint8_t *dump = allocate(size - size_so_far);
+        write_header((DumpHeader *)dump, size, 1);
+        *(Offset *)(dump + header_size(0)) = offset_of_run(0, run_position);
+        write_run((RunTable *)(dump + run_position), buffer + run_name, last_event, event_count);
+
+        if (instrument_dumps_were_sent()) { // a snapshot may have printed them during this run
+            printed = used_by_earlier_dumps;
         }
-        Place at = take(padded - (used - used_before));
-        Head &head = *(Head *)(buffer + at);
-        copy(&head, &HEAD, sizeof(head));
-        head.size = padded - sizeof(head.size);
-        head.to_name = run_name - (at + offsetof(Head, to_name));
-        head.event_count = event_count;
-        for (Place slot = at + sizeof(Head) + sizeof(Place) * event_count; last;) {
-            EventTables &tables = *(EventTables *)(buffer + last);
-            slot -= sizeof(Place);
-            *(uint32_t *)(buffer + slot) = last - slot;
-            last = tables.to_profile;
-            tables.to_profile = sizeof(tables.to_profile);
-        }
-        printed = instrument_dumps_have_left() ? used_before : printed; // as with a snapshot
-        instrument_send_dumps(buffer + at, used - printed);
+        instrument_send_dumps(dump, used - printed);
     }
 
   private:
-    static constexpr int NAME_COUNT = 32;
+    static constexpr int RECENT_NAME_COUNT = 32;
 
-    uint32_t used, used_before, printed, event_count;
-    Place vtables, run_name, last, names[NAME_COUNT];
+    // These are numbers of bytes at the end of the buffer.
+    uint32_t used;
+    uint32_t used_by_earlier_dumps;
+    uint32_t printed;
 
-    Place take(size_t size) {
-        used += (size + 7) & ~7u;
-        return sizeof(buffer) - used;
+    uint32_t event_count;
+    EventVtables *vtables;
+    EventTables *last_event;
+    Position run_name;
+    Position recent_names[RECENT_NAME_COUNT]; // by their hashes
+
+    // An M0 cannot divide, so this counts. The empty assembly keeps the compiler from turning the
+    // loop back into a division, which would need libgcc.
+    static size_t round_up_to_step(size_t size) {
+        size_t rounded = 0;
+        while (rounded < size) {
+            rounded += DUMP_SIZE_STEP;
+            __asm__("" : "+r"(rounded));
+        }
+        return rounded;
     }
 
-    Place put(const void *data, size_t size) {
-        Place at = take(size);
-        copy(buffer + at, data, size);
-        return at;
+    // Takes `size` bytes in front of those in use. The caller must know that they fit.
+    uint8_t *allocate(size_t size) {
+        used += align_to_8(size);
+        return buffer + sizeof(buffer) - used;
     }
 
-    // Beside what finish() and the method's own event will need.
-    bool has_room(size_t size) const {
-        size_t kept =
-            sizeof(EventTables) + sizeof(Head) + sizeof(Place) * (event_count + 2) + 2 * SIZE_STEP;
-        bool fits = size < sizeof(buffer) && used + size + kept <= sizeof(buffer);
+    // Returns whether `size` more bytes fit, and warns if they do not. It leaves room for the
+    // method's own event, and for all that finish() adds.
+    bool check_room(size_t size) const {
+        size_t reserved =
+            sizeof(EventTables) + header_size(1) + run_size(event_count + 2) + 2 * DUMP_SIZE_STEP;
+        bool fits = size < sizeof(buffer) && used + size + reserved <= sizeof(buffer);
         if (!fits) {
-            instrument_doubt(EVENTS_LOST);
+            instrument_warn(WARNING_EVENTS_LOST);
         }
         return fits;
     }
 
-    // With a zero after it, as a string has.
-    Place vector(const void *data, size_t size) {
-        if (!has_room(sizeof(uint32_t) + size + 1)) {
-            return 0;
+    // Returns null if the buffer is full.
+    uint8_t *add_vector(const void *data, size_t length) {
+        if (!check_room(vector_size(length))) {
+            return nullptr;
         }
-        Place at = take(sizeof(uint32_t) + size + 1);
-        *(uint32_t *)(buffer + at) = size;
-        copy(buffer + at + sizeof(uint32_t), data, size);
-        buffer[at + sizeof(uint32_t) + size] = 0;
-        return at;
+        uint8_t *vector = allocate(vector_size(length));
+        write_vector(vector, data, length);
+        return vector;
+    }
+
+    void add_trailer(const char *method) {
+        static constexpr Trailer UNNAMED = {
+            {'I', 'C', 'M', '1', 'D', 'U', 'M', 'P'}, INSTRUMENT_HERTZ, INSTRUMENT_CLOCK, ""};
+        auto *trailer = (Trailer *)allocate(sizeof(Trailer));
+        copy_bytes(trailer, &UNNAMED, sizeof(UNNAMED));
+        copy_bytes(trailer->method, method, METHOD_NAME_CAPACITY);
     }
 };
 
-Dump dump;
+DumpWriter dump_writer;
 
 } // namespace

@@ -1,11 +1,6 @@
-// As ../probe.cpp, for what the board's tracer uses.
-#include <executorch/runtime/executor/program.h>
-
-#ifndef ET_RUNTIME_NAMESPACE
-#define ET_RUNTIME_NAMESPACE runtime
-#endif
-
-using namespace executorch::ET_RUNTIME_NAMESPACE;
+// Refers to the functions of ExecuTorch's library that the board's tracer wraps, so that the build
+// can learn their mangled names. ../probe.cpp does the same for a host, and explains how.
+#include "../executorch_api.h"
 
 auto load_method = &Program::load_method;
 auto get_event_tracer = &Method::get_event_tracer;
