@@ -10,40 +10,45 @@ CMAKE = DATA / "cmake"
 SHIM = CMAKE / "bin" / "cmake"
 RUNTIME_MODULES = DATA / "runtime_modules"
 
-# In a build tree. runtime_modules/core/folder.c knows these too.
+# Paths within a build tree. runtime_modules/core/folder.c knows these too.
 GENERATED = Path("instrument")
 PLAN = GENERATED / "plan.json"
 PROFILES = GENERATED / "profiles"
 
 
 def _user_folder(variable: str, default: str) -> Path:
+    """The XDG specification has a relative path in its variables ignored."""
     named = Path(os.environ.get(variable, ""))
-    return (named if named.is_absolute() else Path.home() / default) / "instrument"
+    if named.is_absolute():
+        return named / "instrument"
+    return Path.home() / default / "instrument"
 
 
 def state_folder() -> Path:
-    """Holds the profiles of binaries that are in no build tree."""
+    """Returns the folder for the profiles of binaries that are in no build tree."""
     return _user_folder("XDG_STATE_HOME", ".local/state")
 
 
 def cache_folder() -> Path:
+    """Returns our folder in the user's cache."""
     return _user_folder("XDG_CACHE_HOME", ".cache")
 
 
 def short_hash(*parts: object) -> str:
+    """Returns 16 hexadecimal digits that stand for the parts. Stored frame ids depend on it."""
     import hashlib
 
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def default_build_tree(source: Path) -> Path:
-    """Where `instrument profile` builds, so that it writes nothing into the source tree."""
+    """Returns where `instrument profile` builds, which is outside the source tree."""
     source = source.resolve()
     return cache_folder() / "builds" / f"{source.name}-{short_hash(str(source))}"
 
 
 def project_path(path: str, *folders: str) -> str:
-    """Relative to the innermost of `folders` that holds it, so that it is the same anywhere."""
+    """Returns a path relative to the innermost of `folders` that holds it, if one does."""
     for folder in sorted(folders, key=len, reverse=True):
         if path.startswith(folder + os.sep):
             return path[len(folder) + 1 :]
@@ -51,9 +56,13 @@ def project_path(path: str, *folders: str) -> str:
 
 
 def is_build_tree(folder: Path) -> bool:
+    """Says whether CMake has configured into a folder, with the switch on or off."""
     return os.path.isfile(folder / "CMakeCache.txt") or os.path.isfile(folder / PLAN)
 
 
 def build_tree_above(path: Path) -> Path | None:
-    """The nearest build tree around `path` that is configured with the switch on."""
-    return next((above for above in (path, *path.parents) if os.path.isfile(above / PLAN)), None)
+    """Returns the nearest build tree around `path` that is configured with the switch on."""
+    for folder in (path, *path.parents):
+        if os.path.isfile(folder / PLAN):
+            return folder
+    return None

@@ -1,11 +1,15 @@
-"""Every option, declared once. Parsing, cache entries and docs/settings.md follow from it."""
+"""Settings, which are CMake or environment variables.
+
+Each is declared once, here or in its module. Its parsing, its cache entry and its line in
+docs/settings.md follow from that declaration.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from instrument.base.errors import InstrumentError, nearest, unknown
+from instrument.base.errors import Code, InstrumentError, nearest, unknown
 from instrument.base.selection import Selection, parse_patterns
 
 T = TypeVar("T")
@@ -16,10 +20,13 @@ _ON_WORDS = ("1", "true", "on", "yes")
 
 
 def boolean(text: str) -> bool:
+    """Parses a switch. Every word that does not mean off means on."""
     return text.strip().lower() not in _OFF_WORDS
 
 
 def one_of(*choices: str) -> Callable[[str], str]:
+    """Returns a parser that takes one of `choices`, in any letter case."""
+
     def parse(text: str) -> str:
         if text.strip().lower() not in choices:
             raise unknown("value", text, choices)
@@ -29,37 +36,46 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 
 def mode(text: str) -> str:
-    """One of MODES, or `on`: the build's own mode, or adaptive if the build is dormant."""
+    """Parses one of MODES, or `on`: the build's own mode, or adaptive if the build is dormant."""
     if not boolean(text):
         return "off"
-    return "on" if text.strip().lower() in _ON_WORDS else one_of(*MODES)(text)
+    if text.strip().lower() in _ON_WORDS:
+        return "on"
+    return one_of(*MODES)(text)
 
 
 def whole_number(text: str) -> int:
+    """Parses a number from 0 up to what the runtime can hold in a C int."""
     if not text.strip().isdecimal() or int(text) >= 2**31:
         raise InstrumentError(f"'{text}' is not a count", "give a whole number, 0 or more")
     return int(text)
 
 
-_LEAST_BARE_RATE = 10_000  # a smaller number was more likely meant as megahertz
+_FREQUENCY = re.compile(r"(?P<number>\d+\.?\d*(?:e\d\d?)?)\s*(?P<prefix>[kmg]?)(?P<unit>hz)?")
+_PREFIX_FACTORS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_LEAST_BARE_RATE = 10_000  # a smaller number without a unit was more likely meant as megahertz
 
 
 def frequency(text: str) -> float:
-    """In hertz."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\d\d?)?)\s*([kmg]?)(?:hz)?\s*", text.lower())
-    if not match or not float(match[1]):
+    """Parses a rate such as 1.2GHz, and returns it in hertz."""
+    match = _FREQUENCY.fullmatch(text.strip().lower())
+    if not match or not float(match["number"]):
         raise InstrumentError(f"'{text}' is not a frequency", "write it like 1.2GHz or 800MHz")
-    if float(match[1]) < _LEAST_BARE_RATE and not text.strip()[-1].isalpha():
-        raise InstrumentError(f"'{text}' needs its unit", f"write {match[1]}MHz or {match[1]}Hz")
-    return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]]
+    number = match["number"]
+    if float(number) < _LEAST_BARE_RATE and not match["prefix"] and not match["unit"]:
+        raise InstrumentError(f"'{text}' needs its unit", f"write {number}MHz or {number}Hz")
+    return float(number) * _PREFIX_FACTORS[match["prefix"]]
 
 
 def words(text: str) -> tuple[str, ...]:
+    """Parses a list that has semicolons, commas or spaces between its words."""
     return tuple(text.lower().replace(";", " ").replace(",", " ").split())
 
 
 @dataclass(frozen=True)
 class Setting(Generic[T]):
+    """One setting. It has a CMake variable, an environment variable, or both."""
+
     parse: Callable[[str], T]
     help: str
     default: str = ""
@@ -68,6 +84,7 @@ class Setting(Generic[T]):
     in_cache: bool = True  # whether an ON build offers it in ccmake and cmake-gui
 
     def read(self, name: str | None, values: Mapping[str, str]) -> T:
+        """Parses the value of the variable `name`, or the default if that is unset or empty."""
         try:
             return self.parse(values.get(name or "") or self.default)
         except InstrumentError as error:
@@ -143,8 +160,21 @@ REAL_CMAKE = Setting(
 )
 
 COMMON: tuple[Setting[Any], ...] = (
-    *(ENABLE_PROFILING, ENABLE, MODULES, ALLOW, BLOCK, DEFAULT_MODE, UNSUPPORTED, PYTHON),
-    *(LAUNCHER, MODE, OUTPUT, LABEL, TEST, RUN, REAL_CMAKE),
+    ENABLE_PROFILING,
+    ENABLE,
+    MODULES,
+    ALLOW,
+    BLOCK,
+    DEFAULT_MODE,
+    UNSUPPORTED,
+    PYTHON,
+    LAUNCHER,
+    MODE,
+    OUTPUT,
+    LABEL,
+    TEST,
+    RUN,
+    REAL_CMAKE,
 )
 
 # Above this likeness to one of our names, an unknown name is a typo and not the project's own.
@@ -154,7 +184,7 @@ _PREFIX = "INSTRUMENT_"
 
 @dataclass(frozen=True)
 class Settings:
-    """The values that one configure was given."""
+    """The values that one configure was given. `settings[SETTING]` is the parsed value."""
 
     values: Mapping[str, str] = field(default_factory=dict)
     from_command_line: frozenset[str] = frozenset()
@@ -172,34 +202,44 @@ class Settings:
 
     @property
     def selection(self) -> Selection:
+        """The allow and block lists."""
         return Selection(self[ALLOW], self[BLOCK])
 
     def given(self, declared: Iterable[Setting[Any]]) -> dict[str, str]:
-        """The value of each cached setting."""
-        cached = (setting for setting in declared if setting.in_cache)
-        return {s.cmake: self.values.get(s.cmake) or s.default for s in cached if s.cmake}
+        """Returns the value of each setting that goes into the CMake cache."""
+        values = {}
+        for setting in declared:
+            if setting.cmake and setting.in_cache:
+                values[setting.cmake] = self.values.get(setting.cmake) or setting.default
+        return values
 
-    def check(self, declared: Iterable[Setting[Any]]) -> list[str]:
+    def check(self, declared: Sequence[Setting[Any]]) -> list[str]:
         """Raises for a bad value or a misspelt name. Returns warnings about other strange names."""
-        declared = list(declared)
-        known = [setting.cmake for setting in declared if setting.cmake]
+        known = []
         for setting in declared:
             if setting.cmake:
-                self[setting]
+                setting.read(setting.cmake, self.values)
+                known.append(setting.cmake)
         warnings = []
         for name in sorted(self.from_command_line.difference(known)):
-            tails = (other.removeprefix(_PREFIX) for other in known if other.startswith(_PREFIX))
-            guess = nearest(name.removeprefix(_PREFIX), tails, _TYPO_LIKENESS)
-            if any(setting.environment == name for setting in declared):
-                hint = f", or use {DEFAULT_MODE.cmake}" if name == MODE.environment else ""
-                raise InstrumentError(
-                    f"{name} is not a CMake option",
-                    f"drop it with -U{name} and set it in the environment{hint}",
-                )
-            if guess:
-                raise InstrumentError(
-                    f"unknown option {name} (drop it with -U{name})",
-                    f"did you mean {_PREFIX}{guess}?",
-                )
+            _refuse_environment_variable(name, declared)
+            _refuse_typo(name, known)
             warnings.append(f"{name} is not an option of instrument, which ignores it")
         return warnings
+
+
+def _refuse_environment_variable(name: str, declared: Iterable[Setting[Any]]) -> None:
+    if any(setting.environment == name for setting in declared):
+        fix = f"drop it with -U{name} and set it in the environment"
+        if name == MODE.environment:
+            fix += f", or use {DEFAULT_MODE.cmake}"
+        raise InstrumentError(f"{name} is not a CMake option", fix)
+
+
+def _refuse_typo(name: str, known: Iterable[str]) -> None:
+    """The prefix is left out of the comparison, because it makes all names look alike."""
+    endings = [other.removeprefix(_PREFIX) for other in known if other.startswith(_PREFIX)]
+    guess = nearest(name.removeprefix(_PREFIX), endings, _TYPO_LIKENESS)
+    if guess:
+        cause = f"unknown option {name} (drop it with -U{name})"
+        raise InstrumentError(cause, f"did you mean {_PREFIX}{guess}?", Code.UNKNOWN_NAME)

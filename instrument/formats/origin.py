@@ -11,7 +11,7 @@ from instrument.base.errors import InstrumentError
 from instrument.base.folders import build_tree_above, project_path
 from instrument.plan.build import EMBEDDED_TYPES
 from instrument.plan.model import Plan, TargetPlan
-from instrument.plan.prefixes import STAND_IN
+from instrument.plan.prefixes import PLACEHOLDER
 from instrument.plan.stored import load_plan, target_files
 
 
@@ -44,7 +44,7 @@ class Origin:
         if not file:
             return None, None
         path = self._full_path(file)
-        if match := STAND_IN.match(path):
+        if match := PLACEHOLDER.match(path):
             return path[match.end() :], None
         folders = (self.plan.source_dir, self.plan.binary_dir) if self.plan else ()
         return project_path(path, *folders), path

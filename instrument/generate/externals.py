@@ -9,33 +9,46 @@ from instrument.base.settings import Settings
 from instrument.plan.build import Build
 from instrument.plan.model import ExternalPlan
 
-_NO_TOOLCHAIN = re.compile(r"CMAKE_TOOLCHAIN_FILE(:\w+)?=(;|$)")
+_EMPTY_TOOLCHAIN = re.compile(r"CMAKE_TOOLCHAIN_FILE(:\w+)?=(;|$)")
 _CHOOSES_PLATFORM = re.compile(r"TOOLCHAIN|CMAKE_SYSTEM_NAME|_COMPILER_TARGET|--toolchain")
 _COMPILER = re.compile(r"CMAKE_(?:C|CXX)_COMPILER(?::\w+)?=([^;]*)")
 
 
-def _is_for_the_target(build: Build, arguments: str) -> bool:
-    own = {os.path.basename(compiler.command[0]) for compiler in build.compilers.values()}
-    named = {os.path.basename(path) for path in _COMPILER.findall(arguments)}
-    return bool(_CHOOSES_PLATFORM.search(arguments) or (named & own if own else named))
+def _is_for_build_machine(build: Build, arguments: str) -> bool:
+    """Says whether an ExternalProject's CMake arguments build a tool that the build runs."""
+    if _EMPTY_TOOLCHAIN.search(arguments):
+        return True
+    is_cross_build = build.top.variables.get("CMAKE_CROSSCOMPILING") == "TRUE"
+    if not is_cross_build or _CHOOSES_PLATFORM.search(arguments):
+        return False
+    cross_compilers = {os.path.basename(each.command[0]) for each in build.compilers.values()}
+    named_compilers = {os.path.basename(path) for path in _COMPILER.findall(arguments)}
+    if cross_compilers:
+        return named_compilers.isdisjoint(cross_compilers)
+    return not named_compilers
 
 
 def _reason_to_skip(build: Build, external: Mapping[str, str], blocks: Chooser) -> str:
     arguments = external["_INSTRUMENT_ARGUMENTS"]
-    is_cross = build.directories[0].variables.get("CMAKE_CROSSCOMPILING") == "TRUE"
     if not arguments:
         return "it has a configure command of its own"
     if not external["_INSTRUMENT_REACHED"]:
         return "its arguments take both of the variables that can load a plugin"
-    if _NO_TOOLCHAIN.search(arguments) or (is_cross and not _is_for_the_target(build, arguments)):
+    if _is_for_build_machine(build, arguments):
         return "it is a tool for the build machine"
-    return "" if blocks.chooses("target", [external["name"]]) else "the block list names it"
+    if not blocks.chooses("target", [external["name"]]):
+        return "the block list names it"
+    return ""
 
 
 def plan_externals(build: Build, settings: Settings) -> list[ExternalPlan]:
-    """An allow list names targets inside them, so only the block list counts here."""
+    """Returns the plan for each ExternalProject.
+
+    Only the block list counts here, because an allow list names the targets inside them.
+    """
     blocks = Chooser(Selection(block=settings.selection.block))
-    return [
-        ExternalPlan(each["name"], each["_EP_BINARY_DIR"], _reason_to_skip(build, each, blocks))
-        for each in build.externals
-    ]
+    plans = []
+    for external in build.externals:
+        reason = _reason_to_skip(build, external, blocks)
+        plans.append(ExternalPlan(external["name"], external["_EP_BINARY_DIR"], reason))
+    return plans

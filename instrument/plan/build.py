@@ -1,4 +1,4 @@
-"""A build, as the planner sees it."""
+"""A CMake build as the planner sees it: its folders, compilers and targets."""
 
 import os
 import shlex
@@ -7,93 +7,106 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-LANGUAGES = ("C", "CXX")
+LANGUAGES = ("C", "CXX")  # those that can have hooks, by CMake's names
+# CMake's types of target: those that are linked, and those whose code goes into others' links.
 LINKED_TYPES = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 EMBEDDED_TYPES = ("STATIC_LIBRARY", "OBJECT_LIBRARY")
 
-_SUFFIXES = {
-    "C": ".c",
-    "CXX": ".C .cc .cpp .cxx .c++ .CPP .cppm .ixx",
-    "assembly": ".s .S .asm .nasm",
-    "CUDA": ".cu",
-    "Fortran": ".f .F .f90 .F90 .f95 .f03 .for",
-    "Objective-C": ".m .mm",
+_LANGUAGE_BY_SUFFIX = {
+    ".c": "C",
+    **dict.fromkeys((".C", ".cc", ".cpp", ".cxx", ".c++", ".CPP", ".cppm", ".ixx"), "CXX"),
+    **dict.fromkeys((".s", ".S", ".asm", ".nasm"), "assembly"),
+    ".cu": "CUDA",
+    **dict.fromkeys((".f", ".F", ".f90", ".F90", ".f95", ".f03", ".for"), "Fortran"),
+    **dict.fromkeys((".m", ".mm"), "Objective-C"),
 }
-_LANGUAGE_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
 
 def language_of(source: str) -> str | None:
-    """None for headers and other files that are not compiled."""
-    return _LANGUAGE_OF.get(os.path.splitext(source)[1])
+    """Returns a source's language, or None for headers and other files that are not compiled."""
+    return _LANGUAGE_BY_SUFFIX.get(os.path.splitext(source)[1])
 
 
 def split_flags(text: str) -> list[str]:
+    """Splits a string of flags as a shell would."""
+    if not any(character in text for character in "\"'\\"):
+        return text.split()  # much faster than shlex
     try:
-        return shlex.split(text) if any(mark in text for mark in "\"'\\") else text.split()
+        return shlex.split(text)
     except ValueError:
         return text.split()
 
 
 @dataclass(frozen=True)
 class Compiler:
+    """A C or C++ compiler."""
+
     command: tuple[str, ...]  # with the arguments that choose its platform
-    id: str
+    id: str  # CMake's name for its maker, such as GNU or Clang
     version: str
-    machine: str = ""
-    assembler: str = ""
+    machine: str = ""  # its target triple
+    assembler: str = ""  # the program that it runs to assemble
 
     def __str__(self) -> str:
-        name = {"GNU": "GCC", "": os.path.basename(self.command[0])}.get(self.id, self.id)
+        name = self.id or os.path.basename(self.command[0])
+        if name == "GNU":
+            name = "GCC"
         return f"{name} {self.version}".strip()
-
-    @property
-    def major(self) -> int:
-        major = self.version.partition(".")[0]
-        return int(major) if major.isdigit() else 0
 
     def is_at_least(self, oldest: Mapping[str, int]) -> bool:
         """Says whether it is new enough. `oldest` has a major version for each supported id."""
-        return self.id in oldest and self.major >= oldest[self.id]
+        major = self.version.partition(".")[0]
+        return self.id in oldest and major.isdigit() and int(major) >= oldest[self.id]
 
 
 @dataclass(frozen=True)
 class Directory:
+    """A folder with a CMakeLists.txt."""
+
     source_dir: str
     binary_dir: str
-    compilers: Mapping[str, Compiler] = field(default_factory=dict)
-    variables: Mapping[str, str] = field(default_factory=dict)
+    compilers: Mapping[str, Compiler] = field(default_factory=dict)  # by language
+    variables: Mapping[str, str] = field(default_factory=dict)  # the CMAKE_ ones that matter
 
     def flags(self, tool: str) -> list[str]:
-        """CMAKE_<tool>_FLAGS, with those of each configuration that is built."""
-        values = (v for name, v in self.variables.items() if name.startswith(f"CMAKE_{tool}_FLAGS"))
+        """Returns CMAKE_<tool>_FLAGS, with those of each configuration that is built."""
+        prefix = f"CMAKE_{tool}_FLAGS"
+        values = [value for name, value in self.variables.items() if name.startswith(prefix)]
         return split_flags(" ".join(values))
 
 
 @dataclass(frozen=True)
 class Target:
+    """A program or a library of the project."""
+
     name: str
     type: str
     directory: Directory
     sources: tuple[str, ...] = ()  # absolute, as far as they are known before generation
-    uses: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()  # the names of the targets that it links or takes objects from
     properties: Mapping[str, str] = field(default_factory=dict)
 
     def compile_flags(self, language: str) -> list[str]:
-        own = (self.properties.get(name, "") for name in ("COMPILE_FLAGS", "COMPILE_OPTIONS"))
-        return self.directory.flags(language) + split_flags(" ".join(own).replace(";", " "))
+        """Returns its folder's flags for a language, and then its own."""
+        flags = self.properties.get("COMPILE_FLAGS", "")
+        options = self.properties.get("COMPILE_OPTIONS", "")
+        own = split_flags(f"{flags} {options}".replace(";", " "))
+        return self.directory.flags(language) + own
 
 
 @dataclass(frozen=True)
 class Build:
-    directories: tuple[Directory, ...]
+    """One configured CMake project."""
+
+    directories: tuple[Directory, ...]  # the top folder is first
     targets: tuple[Target, ...]
-    # The project declares ENABLE_PROFILING for a purpose of its own.
+    # Whether the project declares ENABLE_PROFILING for a purpose of its own.
     owns_switch: bool = False
-    # What modules' own CMake files noted, by module.
+    # What the CMake files of modules and platforms noted, by their names.
     notes: Mapping[str, Sequence[dict[str, str]]] = field(default_factory=dict)
-    # Its ExternalProjects, as cmake/external.cmake describes them; and whether it is one itself.
+    # Its ExternalProjects, as cmake/external.cmake describes them.
     externals: Sequence[Mapping[str, str]] = ()
-    is_external: bool = False
+    is_external: bool = False  # whether it is itself an ExternalProject of a profiled build
 
     @property
     def top(self) -> Directory:
@@ -102,15 +115,16 @@ class Build:
 
     @property
     def source_dir(self) -> Path:
-        return Path(self.directories[0].source_dir)
+        return Path(self.top.source_dir)
 
     @property
     def binary_dir(self) -> Path:
-        return Path(self.directories[0].binary_dir)
+        return Path(self.top.binary_dir)
 
     @property
     def system(self) -> str:
-        return self.directories[0].variables.get("CMAKE_SYSTEM_NAME", "")
+        """The operating system that it builds for, as CMake names it."""
+        return self.top.variables.get("CMAKE_SYSTEM_NAME", "")
 
     @cached_property
     def compilers(self) -> dict[str, Compiler]:
@@ -121,57 +135,75 @@ class Build:
         return found
 
     def compilers_of(self, target: Target) -> dict[str, Compiler]:
+        """Returns a target's compiler for each language."""
         return {**self.compilers, **target.directory.compilers}
 
+    def all_compilers(self) -> set[Compiler]:
+        """Returns the compilers of every folder."""
+        compilers: set[Compiler] = set()
+        for directory in self.directories:
+            compilers.update(directory.compilers.values())
+        return compilers
+
     @cached_property
-    def _lends_precompiled_headers(self) -> bool:
+    def _passes_on_precompiled_headers(self) -> bool:
         return any("INTERFACE_PRECOMPILE_HEADERS" in target.properties for target in self.targets)
 
     def may_precompile_headers(self, target: Target) -> bool:
-        own = any(name.startswith("PRECOMPILE_HEADERS") for name in target.properties)
-        return own or self._lends_precompiled_headers
+        """Says whether a target has precompiled headers, or could get them from a library."""
+        has_own = any(name.startswith("PRECOMPILE_HEADERS") for name in target.properties)
+        return has_own or self._passes_on_precompiled_headers
 
     def sharing_precompiled_headers(self, names: Iterable[str]) -> set[str]:
-        """The named targets, and those that use the same precompiled header as one of them."""
-        pairs = [
-            {target.name, owner}
-            for target in self.targets
-            if (owner := target.properties.get("PRECOMPILE_HEADERS_REUSE_FROM"))
-        ]
-        found = set(names)
-        while fresh := {name for pair in pairs if pair & found for name in pair} - found:
-            found |= fresh
-        return found
+        """Returns the named targets, and those that use the same precompiled header as one."""
+        neighbours: dict[str, list[str]] = {}
+        for target in self.targets:
+            owner = target.properties.get("PRECOMPILE_HEADERS_REUSE_FROM")
+            if owner:
+                neighbours.setdefault(owner, []).append(target.name)
+                neighbours.setdefault(target.name, []).append(owner)
+        start = set(names)
+        return start | _reachable(start, neighbours)
 
     @cached_property
-    def _by_name(self) -> dict[str, Target]:
+    def _targets_by_name(self) -> dict[str, Target]:
         return {target.name: target for target in self.targets}
 
     def links_of(self, target: Target) -> str:
-        """Its own link items, and those that its libraries pass on, as they were written."""
-        texts, pending, seen = [], [(target, "LINK_LIBRARIES")], {target.name}
+        """Returns a target's link items and those that its libraries pass on, as a CMake list."""
+        items = []
+        seen = {target.name}
+        pending = [(target, "LINK_LIBRARIES")]
         while pending:
-            user, name = pending.pop()
-            texts.append(text := user.properties.get(name, ""))
-            for used in sorted(self._by_name.keys() & set(user.uses) - seen):
-                if used in text or "::" in text:  # an alias hides the name
+            user, property_name = pending.pop()
+            written = user.properties.get(property_name, "")
+            items.append(written)
+            for used in sorted(set(user.uses) - seen):
+                may_be_linked = used in written or "::" in written  # an alias hides the name
+                if may_be_linked and used in self._targets_by_name:
                     seen.add(used)
-                    texts.append(used)
-                    pending.append((self._by_name[used], "INTERFACE_LINK_LIBRARIES"))
-        return ";".join(texts)
+                    items.append(used)
+                    pending.append((self._targets_by_name[used], "INTERFACE_LINK_LIBRARIES"))
+        return ";".join(items)
 
     def embedding(self, names: Iterable[str]) -> set[str]:
-        """The targets whose links may take in object code of the named targets."""
-        users: dict[str, list[Target]] = {}
+        """Returns the targets whose links may take in object code of the named targets."""
+        users: dict[str, list[str]] = {}
         for target in self.targets:
             for used in target.uses:
-                users.setdefault(used, []).append(target)
+                users.setdefault(used, []).append(target.name)
         embedded = {target.name for target in self.targets if target.type in EMBEDDED_TYPES}
-        pending = list(embedded.intersection(names))
-        found: set[str] = set()
-        while pending:
-            # Even a shared library passes its public libraries on to those who link it.
-            fresh = {user.name for user in users.get(pending.pop(), ())} - found
-            found |= fresh
-            pending += fresh
-        return found
+        # The search goes on past a shared library, which passes its public libraries on.
+        return _reachable(embedded.intersection(names), users)
+
+
+def _reachable(start: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:
+    """Returns the names that one or more edges lead to from any name in `start`."""
+    found: set[str] = set()
+    pending = list(start)
+    while pending:
+        for name in edges.get(pending.pop(), ()):
+            if name not in found:
+                found.add(name)
+                pending.append(name)
+    return found

@@ -1,4 +1,8 @@
-"""Keeps the build's folders out of debug information that only the switch asked for."""
+"""Keeps the build's folders out of the debug information that only the switch asked for.
+
+The compiler is told to write a placeholder, such as /instrument/NAME/source, for each real folder.
+So a profiled build is as reproducible as a plain one. Reports map the placeholders back.
+"""
 
 import os
 import re
@@ -6,34 +10,46 @@ from collections.abc import Mapping, Sequence
 
 from instrument.plan.build import Build, language_of
 
-STAND_IN = re.compile(r"/instrument/[\w.+-]+/(source|build)/")
+PLACEHOLDER = re.compile(r"/instrument/[\w.+-]+/(source|build)/")
 _ASKS_FOR_DEBUG = re.compile(
     r"(?<![\w-])-g(gdb|dwarf(-\d)?|line-tables-only|mlt|full)?[123]?(?![\w-])"
 )
+# A compiler splits the option at an equals sign, and CMake at the others.
+_BREAKS_THE_OPTION = re.compile("[=;$]")
+
+
+def _folders_of_outside_sources(build: Build) -> set[str]:
+    inside = (f"{build.source_dir}/", f"{build.binary_dir}/")
+    folders = set()
+    for target in build.targets:
+        for file in target.sources:
+            if os.path.isabs(file) and not file.startswith(inside) and language_of(file):
+                folders.add(os.path.dirname(file))
+    return folders
 
 
 def prefix_maps(build: Build) -> dict[str, str]:
-    """Real folders and their stand-ins, outermost first, because compilers obey the last match."""
-    project = build.directories[0].variables.get("CMAKE_PROJECT_NAME", "")
-    top = "/instrument/" + (re.sub(r"[^\w.+-]", "_", project, flags=re.ASCII).strip(".") or "_")
-    source, binary = str(build.source_dir), str(build.binary_dir)
-    strays = {
-        os.path.dirname(file)
-        for target in build.targets
-        for file in target.sources
-        if not file.startswith((f"{source}/", f"{binary}/"))
-        and file[:1] == "/"
-        and language_of(file)
-    }
-    folders = {os.path.commonpath([source, *strays]): "around", binary: "build", source: "source"}
-    folders = {os.path.realpath(real): name for real, name in folders.items()} | folders
-    # A compiler splits the option at an equals sign, and CMake at the others.
-    usable = (real for real in folders if real != "/" and not re.search("[=;$]", real))
-    return {real: f"{top}/{folders[real]}" for real in sorted(usable, key=len)}
+    """Returns each real folder's placeholder, outermost first: compilers obey the last match."""
+    project = build.top.variables.get("CMAKE_PROJECT_NAME", "")
+    project = re.sub(r"[^\w.+-]", "_", project, flags=re.ASCII).strip(".") or "_"
+    source = str(build.source_dir)
+    around_all_sources = os.path.commonpath([source, *_folders_of_outside_sources(build)])
+    # Where two of these are the same folder, the later name wins.
+    names = {around_all_sources: "around", str(build.binary_dir): "build", source: "source"}
+    names = {os.path.realpath(folder): name for folder, name in names.items()} | names
+
+    maps = {}
+    for folder in sorted(names, key=len):
+        if folder != "/" and not _BREAKS_THE_OPTION.search(folder):
+            maps[folder] = f"/instrument/{project}/{names[folder]}"
+    return maps
 
 
 def prefix_options(maps: Mapping[str, str], own_flags: Sequence[str]) -> list[str]:
-    """None if the project asks for debug information itself: a debugger may need the paths."""
+    """Returns the compiler options for `maps`.
+
+    There are none if the project asks for debug information itself: a debugger needs real paths.
+    """
     if any(map(_ASKS_FOR_DEBUG.search, own_flags)):
         return []
-    return [f"-fdebug-prefix-map={real}={stand_in}" for real, stand_in in maps.items()]
+    return [f"-fdebug-prefix-map={real}={placeholder}" for real, placeholder in maps.items()]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from instrument.base.folders import GENERATED, short_hash
 from instrument.base.settings import Settings
-from instrument.modules.functions.planning import choose_sources
+from instrument.modules.functions.sources import choose_sources
 from instrument.plan.build import LANGUAGES, LINKED_TYPES, Build, Target, language_of
 from instrument.plan.model import Contribution, GeneratedFile, RuntimePart, TargetChange
 from instrument.plan.prefixes import prefix_maps, prefix_options
