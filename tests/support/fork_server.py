@@ -2,7 +2,7 @@
 
 Imports take most of the time of `instrument report`, which the tests run thousands of times, and
 of an export script. A fork has its own arguments, environment, working folder, umask and standard
-streams, and ends as Python always does, so the program behaves as in a new process.
+streams, so the program behaves as in a new process.
 
 This file is also a script. It uses only the standard library, so that any Python can run it.
 
@@ -10,6 +10,7 @@ This file is also a script. It uses only the standard library, so that any Pytho
     fork_server.py run SOCKET ARGS...  does what `python ARGS...` does, through that server
 """
 
+import atexit
 import gc
 import json
 import os
@@ -75,6 +76,14 @@ def _run_as_main(arguments):
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 
+def _exit(status):
+    """Ends as Python does, but frees no object: that would copy most of the server's memory."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 def _serve(preload):
     started_with = startup_variables(os.environ)
     listener = socket.socket(fileno=os.dup(0))
@@ -96,7 +105,11 @@ def _serve(preload):
     os.environ.update(request["environment"])
     os.chdir(request["folder"])
     os.umask(request["umask"])
-    _run_as_main(request["arguments"])
+    try:
+        _run_as_main(request["arguments"])
+    except SystemExit as request_to_exit:
+        _exit(int(request_to_exit.code or 0))
+    _exit(0)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import pstats
 import random
 import sys
@@ -13,6 +14,7 @@ import pytest
 from instrument.base.selection import Chooser, Selection, parse_patterns
 from instrument.modules.graph_passes.search import smallest_failing
 from runtime_modules.graph_passes import lists
+from tests.support import forks
 from tests.support.executorch_tools import PYTHON
 from tests.support.tools import ON, PROJECTS, Report, build, configure, instrument, refusal, run
 
@@ -20,13 +22,27 @@ SOURCE = PROJECTS / "export"
 BACKENDS = ("vulkan", "xnnpack", "tosa")
 
 
+@pytest.fixture(scope="module")
+def warm_python(tmp_path_factory):
+    """A command like ExecuTorch's Python, which saves the ten seconds that its imports take.
+
+    Its server has the hooks, and refuses a run whose own PYTHONPATH would not have brought them.
+    """
+    unused = tmp_path_factory.mktemp("unused")
+    hooks = instrument("run", "-o", unused, "--", "printenv", "PYTHONPATH").stdout.strip()
+    environment = {**os.environ, "PYTHONPATH": hooks, "INSTRUMENT_OUTPUT": str(unused)}
+    environment["OMP_NUM_THREADS"] = "1"  # A fork would wait for the server's threads.
+    with forks.serving(PYTHON, SOURCE / "preload.py", environment) as server:
+        yield server.command
+
+
 def rows(report, kind):
     return [row for row in report.data["details"]["graph_passes"] if row["kind"] == kind]
 
 
-def lower(folder, jobs, *options, status=0):
+def lower(python, folder, jobs, *options, status=0):
     folder.mkdir(exist_ok=True)
-    command = (PYTHON, SOURCE / "lower.py", folder, *jobs)
+    command = (*python, SOURCE / "lower.py", folder, *jobs)
     result = instrument("run", "-o", folder / "out", *options, "--", *command, status=status)
     report = Report(folder / "out")
     report.errors = result.stderr
@@ -55,7 +71,7 @@ def test_waste_is_pointed_out(out):
 @pytest.mark.slow
 def test_without_lists_the_programs_are_the_same_and_calls_equal_cprofiles(tmp_path):
     jobs = ("mobilenet:tosa", "transformer:tosa", "mixed:xnnpack")
-    report = lower(tmp_path / "ours", jobs)
+    report = lower([PYTHON], tmp_path / "ours", jobs)
     run(PYTHON, "-m", "cProfile", "-o", "counts", SOURCE / "lower.py", tmp_path, *jobs)
     for name in (f"{job}.pte" for job in jobs):
         assert (tmp_path / "ours" / name).read_bytes() == (tmp_path / name).read_bytes()
@@ -98,11 +114,12 @@ KERNELS |= {"linear": "addmm", "tanh": "tanh"}
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
-def test_partitioners_obey_the_lists(tmp_path, case):
+def test_partitioners_obey_the_lists(warm_python, tmp_path, case):
     """With an allow list, even against their own arguments."""
     options, delegated = CASES[case]
     backends = ("vulkan-own", "xnnpack-own", "tosa") if case == "both" else BACKENDS
-    report = lower(tmp_path / "model", [f"mixed:{backend}" for backend in backends], *options)
+    jobs = [f"mixed:{backend}" for backend in backends]
+    report = lower(warm_python, tmp_path / "model", jobs, *options)
     assert len(report.placed) == 3
     for placed in report.placed.values():
         taken = {"linear" if name == "addmm" else name for name in placed["delegated"]}
@@ -117,10 +134,10 @@ def test_partitioners_obey_the_lists(tmp_path, case):
 
 
 @pytest.mark.slow
-def test_quantisation_goes_with_its_operators_and_a_stranger_is_refused(tmp_path):
+def test_quantisation_goes_with_its_operators_and_a_stranger_is_refused(warm_python, tmp_path):
     jobs = ("quantised:xnnpack", "quantised:int", "mixed:everything")
     options = ("--allow", "delegate:convolution;delegate:relu")
-    report = lower(tmp_path / "model", jobs, *options, status=2)
+    report = lower(warm_python, tmp_path / "model", jobs, *options, status=2)
     assert sorted(report.placed) == sorted(jobs[:2])
     for placed in report.placed.values():
         assert {name for name in placed["delegated"] if "quantize" not in name} <= {
@@ -133,9 +150,9 @@ def test_quantisation_goes_with_its_operators_and_a_stranger_is_refused(tmp_path
 
 
 @pytest.mark.slow
-def test_neutron(out):
+def test_neutron(warm_python, out):
     options = ("-o", out, "--allow", "delegate:sigmoid;delegate:tanh")
-    result = instrument("run", *options, "--", PYTHON, SOURCE / "neutron.py")
+    result = instrument("run", *options, "--", *warm_python, SOURCE / "neutron.py")
     assert result.stdout.splitlines()[-1] == "[False, True, True]"
 
 
@@ -195,8 +212,8 @@ def test_the_search_is_exact_and_logarithmic(size):
 
 
 @pytest.mark.slow
-def test_bisect_names_one_operator_and_a_pair():
-    result = instrument("bisect", "--", PYTHON, SOURCE / "faulty.py")
+def test_bisect_names_one_operator_and_a_pair(warm_python):
+    result = instrument("bisect", "--", *warm_python, SOURCE / "faulty.py")
     assert result.stdout.splitlines() == [
         "It fails when it delegates abs and exp together.",
         "It fails when it delegates tanh.",

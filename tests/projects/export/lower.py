@@ -7,6 +7,7 @@ import json
 import sys
 from pathlib import Path
 
+import no_gc  # noqa: F401
 import torch
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir._serialize._program import deserialize_pte_binary

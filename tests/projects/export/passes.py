@@ -4,6 +4,7 @@ import multiprocessing
 import subprocess
 import sys
 
+import no_gc  # noqa: F401
 import torch
 from executorch.exir import to_edge
 from executorch.exir.dialects._ops import ops
