@@ -2,12 +2,9 @@ import os
 import shutil
 import sys
 
-import cmake
 import pytest
 
-pytest.register_assert_rewrite(
-    "tests.support.tools", "tests.support.halide_tools", "tests.support.server_tools"
-)
+pytest.register_assert_rewrite("tests.support")
 
 from tests.support import forks, halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
 
@@ -70,7 +67,7 @@ def private_environment(monkeypatch, tmp_path, shared):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     # The `cmake` beside Python is a script that starts this one, and doubles a small build's time.
-    monkeypatch.setenv("PATH", cmake.CMAKE_BIN_DIR, prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(tools.CMAKE_PROGRAMS), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
 
 

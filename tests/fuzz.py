@@ -32,7 +32,7 @@ from instrument.readers.load import load
 from instrument.symbols import resolve
 from instrument.views import VIEWS, Layout
 from instrument.views.changes import ChangeLayout, table
-from tests.formats.test_stored_formats import unpack
+from tests.support.profiles import unpack
 from tests.support.tools import ROOT
 from tests.test_matrix import MATRIX
 

@@ -11,11 +11,8 @@ from pathlib import Path
 import pytest
 
 from instrument.base.permissions import hand_over
-from tests.modules.etdump import test_etdump_tracer
+from tests.support.executorch_tools import build_runner, export_models
 from tests.support.tools import INSTRUMENT, ROOT, Report, instrument, run, write_project
-
-models = test_etdump_tracer.models
-runner = test_etdump_tracer.runner
 
 USER = (4321, 8765)  # a user and a group that are not root's, and need not exist
 RECORD_A_PASS = """
@@ -92,6 +89,16 @@ def test_a_folder_that_exists_keeps_its_mode_and_owner(home):
     (profile,) = home.rglob("*.iprof")
     assert (mode_of(home / "roots"), owner_of(home / "roots")) == (0o755, (0, 0))
     assert owner_of(profile) == (0, 0)
+
+
+@pytest.fixture
+def runner(built):
+    return build_runner(built)
+
+
+@pytest.fixture
+def models(shared):
+    return export_models(shared)
 
 
 def test_an_etdump_is_private_and_the_users(runner, models, home):

@@ -1,6 +1,5 @@
 """Stored profiles of every format version open, however they were saved since."""
 
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from instrument.formats.iprof import VERSION
 from instrument.readers.load import LARGEST_INPUT
 from instrument.readers.stored_json import SCHEMA_VERSION
+from tests.support.profiles import unpack
 from tests.support.tools import ROOT, Report, instrument, refusal
 
 # Each file's module, and calls that its example is written to make.
@@ -31,13 +31,6 @@ FIGURES = {
     "hexagon.log": (20, 1_928, 164_079),
     "cortex_m.log": (8, 5_129, 0.052025),
 }
-
-
-def unpack(version, folder="."):
-    with tarfile.open(ROOT / "tests" / "data" / f"format-{version}.tar.xz") as archive:
-        for member in (member for member in archive if member.isfile()):
-            Path(folder, member.name).parent.mkdir(exist_ok=True)
-            Path(folder, member.name).write_bytes(archive.extractfile(member).read())
 
 
 def test_every_version_has_samples():

@@ -48,30 +48,6 @@ def in_shell(script):
     return run("sh", "-ec", f'eval "$({shlex.join(INSTRUMENT)} env)"\n{script}')
 
 
-def test_instrument_profile(source):
-    before = sorted(source.rglob("*"))
-    result = instrument("profile", source, "--format", "json")
-    assert {
-        f["name"]: f["calls"] for f in json.loads(result.stdout)["frames"] if f["calls"]
-    } == WORK
-    assert sorted(source.rglob("*")) == before
-    assert Report(cwd=source).calls == WORK
-
-
-def test_instrument_profile_passes_on_arguments_and_status(source, tree):
-    (source / "main.c").write_text("int main(int argc, char **argv) { return argc + EXTRA; }")
-    arguments = (source, "-B", tree, "-DCMAKE_C_FLAGS=-DEXTRA=4", "--", "app", "-B", "x")
-    assert "main.c:1" in instrument("profile", *arguments, status=7).stdout
-
-
-def test_instrument_profile_runs_the_tests_of_a_project_with_several_programs(source, tree):
-    write_project(source, "add_executable(other main.c)")
-    assert "app, other" in instrument("profile", source, "-B", tree, status=2).stderr
-    tests = "enable_testing()\nadd_test(a app)\nadd_test(b other)"
-    write_project(source, f"add_executable(other main.c)\n{tests}")
-    assert "2 processes" in instrument("profile", source, "-B", tree).stdout
-
-
 @pytest.mark.parametrize("version", CMAKES)
 def test_instrument_cmake_prints_one_short_summary(source, tree, version):
     result = configure(source, tree, ON, env={"INSTRUMENT_CMAKE": CMAKES[version]})

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.integrations.test_wheels import CORE, USE, project
 from tests.support.tools import CMAKES, ON, ROOT, run, write_project
+from tests.support.wheel_tools import CORE, USE, project
 
 pytestmark = pytest.mark.slow
 

@@ -8,30 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import CMAKES, ON, PROJECTS, Report, instrument, run
+from tests.support.tools import CMAKES, ON, Report, instrument, run
+from tests.support.wheel_tools import CORE, USE, project
 
 PIP = (sys.executable, "-m", "pip")
 SETTING = "-Ccmake.define.ENABLE_PROFILING=ON"
-CORE = """
-[build-system]
-requires = ["scikit-build-core"]
-build-backend = "scikit_build_core.build"
-[project]
-name = "adder"
-version = "1"
-"""
 CLASSIC = """
 [build-system]
 requires = ["setuptools", "scikit-build==0.18.1"]
 build-backend = "setuptools.build_meta"
 """
-USE = "import adder; [adder.add_one(n) for n in range(7)]"
-
-
-def project(description):
-    source = shutil.copytree(PROJECTS / "wheel", Path("source").absolute())
-    (source / "pyproject.toml").write_text(description)
-    return source
 
 
 def profile_of(wheel_folder, script, out):

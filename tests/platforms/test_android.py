@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.emulation import LAVAPIPE
-from tests.modules.vgf.test_vgf import counters, kept_memory
 from tests.support.executorch_tools import calls_of
 from tests.support.tools import ON, PROJECTS, Report, emulation, instrument, refusal, run
+from tests.support.vgf_tools import counters, kept_memory
 
 pytestmark = pytest.mark.slow
 

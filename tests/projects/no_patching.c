@@ -1,26 +1,9 @@
-/* Runs a command under a seccomp filter that refuses writable code, as hardened services do. */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+/* Runs a command under a seccomp filter that keeps it from changing its code. */
+#include "programs/filters.h"
 
 int main(int argc, char **argv) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof(steps) / sizeof(steps[0]), steps};
-    if (argc > 1 && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-        !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) {
-        execv(argv[1], argv + 1);
-    }
+    REQUIRE(argc > 1);
+    refuse_executable_memory();
+    execv(argv[1], argv + 1);
     return 127;
 }

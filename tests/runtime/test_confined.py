@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runtime.test_faults import system_calls
+from tests.support.fault_tools import system_calls
 from tests.support.server_tools import (
     DYNAMIC,
     FRESH_FUNCTIONS,

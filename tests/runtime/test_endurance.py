@@ -11,7 +11,7 @@ from instrument.formats.reader import Reading
 from instrument.profile.merge import merged_tree
 from instrument.profile.totals import flat_rows
 from instrument.readers.load import load, read_all
-from tests.runtime.test_faults import build_faults
+from tests.support.fault_tools import build_faults
 from tests.support.tools import Report, run
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import flatbuffers
 
-from tests.support.tools import PROJECTS, ROOT, run
+from tests.support.tools import ON, PROJECTS, ROOT, once, run
 
 SOURCE = PROJECTS / "executorch"
 DATA = ROOT / "tests" / "data"
@@ -18,6 +18,17 @@ PACKAGE = Path(
     "site-packages/executorch",
 )
 FIGURES = ("min", "p50", "p90", "max", "mean")
+WITH_EXECUTORCH = (f"-DCMAKE_PREFIX_PATH={PACKAGE}", "-DCMAKE_CXX_FLAGS=-O1")
+
+
+def export_models(shared):
+    """Returns the folder with the programs and ETRecords of export.py, which runs only once."""
+    return once(shared / "models", lambda folder: run(PYTHON, SOURCE / "export.py", folder))
+
+
+def build_runner(built):
+    """Returns the profiled build of runners/runner.cpp."""
+    return built("executorch", SOURCE / "runners", *WITH_EXECUTORCH, ON) / "runner"
 
 
 def inspect(*pairs):

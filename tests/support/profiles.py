@@ -1,9 +1,11 @@
 """Profiles with known figures, for the tests of views."""
 
+import tarfile
 from pathlib import Path
 
 from instrument.profile.model import SAMPLED, Frame, Node, Profile, Thread
 from instrument.views import VIEWS, Layout
+from tests.support.tools import ROOT
 
 HOSTILE = (
     "</script><img src=x onerror=alert(1)>",
@@ -62,3 +64,11 @@ def hostile():
 def stored(profile, name="profile.json"):
     Path(name).write_text(VIEWS["json"](profile, Layout()))
     return name
+
+
+def unpack(version, folder="."):
+    """Unpacks the profiles that an earlier release wrote in this version of the format."""
+    with tarfile.open(ROOT / "tests" / "data" / f"format-{version}.tar.xz") as archive:
+        for member in (member for member in archive if member.isfile()):
+            Path(folder, member.name).parent.mkdir(exist_ok=True)
+            Path(folder, member.name).write_bytes(archive.extractfile(member).read())

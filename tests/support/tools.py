@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +26,7 @@ CMAKES = {
     "3.22": Path(sys.prefix, "oldest-cmake/cmake/data/bin/cmake"),
     "4": Path(sys.prefix, "bin/cmake"),
 }
+CMAKE_PROGRAMS = Path(sysconfig.get_path("platlib"), "cmake/data/bin")
 ON = "-DENABLE_PROFILING=ON"
 _FORKED_COMMANDS = ("report", "diff", "verify", "explain", "matrix")
 

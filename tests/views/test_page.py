@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from instrument.base.formatting import printable
 from instrument.profile.model import Frame, Job, Profile
-from tests.formats.test_stored_formats import unpack
 from tests.support import profiles
 from tests.support.browser import browser, opened
+from tests.support.profiles import unpack
 from tests.support.tools import ROOT, instrument, profile, refusal, run
 
 ROWS = "#frames tbody tr"

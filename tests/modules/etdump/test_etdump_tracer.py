@@ -9,10 +9,12 @@ from instrument.modules.etdump import building
 from tests.support.executorch_tools import (
     FIGURES,
     PACKAGE,
-    PYTHON,
     SOURCE,
+    WITH_EXECUTORCH,
+    build_runner,
     calls_of,
     events,
+    export_models,
     inspect,
 )
 from tests.support.tools import (
@@ -24,25 +26,23 @@ from tests.support.tools import (
     compiler_options,
     configure,
     instrument,
-    once,
     profile,
     refusal,
     run,
 )
 
-WITH_EXECUTORCH = (f"-DCMAKE_PREFIX_PATH={PACKAGE}", "-DCMAKE_CXX_FLAGS=-O1")
 KERNELS = ("addmm", "convolution", "erf", "permute_copy", "relu", "view_copy")
 OPERATORS = {"portable": [f"{name}.out" for name in KERNELS], "xnnpack": ["erf.out"]}
 
 
 @pytest.fixture
 def models(shared):
-    return once(shared / "models", lambda folder: run(PYTHON, SOURCE / "export.py", folder))
+    return export_models(shared)
 
 
 @pytest.fixture
 def runner(built):
-    return built("executorch", SOURCE / "runners", *WITH_EXECUTORCH, ON) / "runner"
+    return build_runner(built)
 
 
 @pytest.fixture

@@ -1,39 +1,20 @@
 """Export scripts, on the real wheel. They are in projects/export/."""
 
 import json
-import math
-import os
 import pstats
 import random
 import sys
 from collections import Counter
-from itertools import combinations
 
 import pytest
 
 from instrument.base.selection import Chooser, Selection, parse_patterns
-from instrument.modules.graph_passes.search import smallest_failing
 from runtime_modules.graph_passes import lists
-from tests.support import forks
 from tests.support.executorch_tools import PYTHON
-from tests.support.tools import ON, PROJECTS, Report, build, configure, instrument, refusal, run
+from tests.support.tools import ON, PROJECTS, Report, build, configure, instrument, run
 
 SOURCE = PROJECTS / "export"
 BACKENDS = ("vulkan", "xnnpack", "tosa")
-
-
-@pytest.fixture(scope="module")
-def warm_python(tmp_path_factory):
-    """A command like ExecuTorch's Python, which saves the ten seconds that its imports take.
-
-    Its server has the hooks, and refuses a run whose own PYTHONPATH would not have brought them.
-    """
-    unused = tmp_path_factory.mktemp("unused")
-    hooks = instrument("run", "-o", unused, "--", "printenv", "PYTHONPATH").stdout.strip()
-    environment = {**os.environ, "PYTHONPATH": hooks, "INSTRUMENT_OUTPUT": str(unused)}
-    environment["OMP_NUM_THREADS"] = "1"  # A fork would wait for the server's threads.
-    with forks.serving(PYTHON, SOURCE / "preload.py", environment) as server:
-        yield server.command
 
 
 def rows(report, kind):
@@ -195,35 +176,3 @@ def test_a_step_of_a_cmake_build(tree, generator):
 
 def test_an_export_step_is_noticed(tree):
     assert "ON (graph_passes) for the build's Python steps" in configure(SOURCE, tree, ON).stdout
-
-
-@pytest.mark.parametrize("size", [1, 2])
-def test_the_search_is_exact_and_logarithmic(size):
-    suspects = [f"op{number:02}" for number in range(40)]
-    for culprits in combinations(suspects, size):
-        trials = []
-
-        def fails(names, culprits=culprits, trials=trials):
-            trials.append(names)
-            return set(culprits) <= set(names)
-
-        assert smallest_failing(suspects, fails) == list(culprits)
-        assert len(trials) <= size * (math.ceil(math.log2(len(suspects))) + 1)
-
-
-@pytest.mark.slow
-def test_bisect_names_one_operator_and_a_pair(warm_python):
-    result = instrument("bisect", "--", *warm_python, SOURCE / "faulty.py")
-    assert result.stdout.splitlines() == [
-        "It fails when it delegates abs and exp together.",
-        "It fails when it delegates tanh.",
-        "It passes with: --block delegate:abs --block delegate:exp --block delegate:tanh",
-    ]
-    assert "instrument: run 2, delegating nothing: passes" in result.stderr
-
-
-def test_bisect_with_nothing_to_find():
-    assert "never fails" in instrument("bisect", "--", "true", status=1).stderr
-    result = instrument("bisect", "--", "sh", "-c", "echo broken; false", status=1)
-    assert "  broken\ninstrument: the command fails with nothing delegated" in result.stderr
-    assert "cannot run" in refusal("bisect", "--", "./nowhere")

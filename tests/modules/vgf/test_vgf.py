@@ -1,6 +1,5 @@
 """The Vulkan layer, over projects/vgf/driver.cpp, and with Khronos's validation beneath that."""
 
-import base64
 import json
 import re
 import shutil
@@ -12,6 +11,7 @@ from benchmarks.emulation import LAVAPIPE
 from tests.support.browser import browser, opened
 from tests.support.executorch_tools import DATA, PYTHON, calls_of, make_dump
 from tests.support.tools import ON, PROJECTS, Report, instrument, refusal, run
+from tests.support.vgf_tools import counters, kept_memory, rows, segments
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
 
@@ -42,29 +42,6 @@ def launch(app, out):
         return report
 
     return launch_app
-
-
-def rows(report, kind):
-    return [row for row in report.data["details"].get("vgf", ()) if row["kind"] == kind]
-
-
-def segments(report):
-    return [
-        segment for row in rows(report, "statistics") for segment in row["statistics"]["segments"]
-    ]
-
-
-def counters(segment, dispatch, size=1000, mode=0):
-    period = bytes((7 * i + 31 * segment + dispatch + 100 * mode) % 256 for i in range(256))
-    return (period * (size // 256 + 1))[:size]
-
-
-def kept_memory(report):
-    return {
-        (segment["segment_id"], segment["dispatch"]): base64.b64decode(blob["data"])
-        for segment in segments(report)
-        if (blob := segment["statistics_memory"])["available"]
-    }
 
 
 @pytest.mark.parametrize("how", ["resubmit", "rerecord", "secondary", "timeline", "queues"])

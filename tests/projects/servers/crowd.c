@@ -1,8 +1,5 @@
 /* Has 5,000 tiny functions, named member_*. */
-#include <errno.h>
 #include <stddef.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "filters.h"
 #include "work.h"
@@ -43,18 +40,6 @@ static void call_members_in_threads(void *times) {
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
     }
-}
-
-static void refuse_executable_memory(void) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    apply_filter(steps, COUNT_OF(steps));
 }
 
 int main(int argc, char **argv) {
