@@ -1,7 +1,8 @@
-/* The hooks' fast paths, and the few routines that C cannot express. aarch64.c shows the sites.
+/* The hooks on aarch64, with their fast paths. aarch64.c shows the sites that call them.
  *
- * A hook may change x16, x17 and the flags, as any call may. It lays out the stack as x86-64 has
- * it: the end of the site, then the function's return address, then the caller's stack. */
+ * A hook may change x16, x17 and the flags, as any call may. A fast path leaves every rare case to
+ * hooks.c, before it has changed any state. For C, the hook lays out the stack as x86-64 has it:
+ * the end of the site, then the function's return address, then the caller's stack. */
 #include <sys/syscall.h>
 
 #include "core/layout.h"
@@ -9,6 +10,7 @@
 
 #define LANDING_PAD hint 34 /* bti c */
 
+/* Starts a routine. The hooks are .globl, and the others are .weak. */
 .macro routine binding, name
     .balign 16
     \binding \name
@@ -34,7 +36,9 @@
     .cfi_adjust_cfa_offset -16
 .endm
 
-/* Leaves the calling thread's state in x16. Uses x0 and x1. */
+/* Leaves the calling thread's state in x16, from the hash table of core/binding_table.c. Jumps to
+ * `inactive` if the image does not record, and to `unbound` if the thread has no state. Uses x0 and
+ * x1. */
 .macro find_thread inactive, unbound
     adrp x16, __instrument_image + IMAGE_BASE_BLOCK
     ldr x16, [x16, :lo12:__instrument_image + IMAGE_BASE_BLOCK]
@@ -54,7 +58,8 @@
 2:  ldr x16, [x16, BINDING_THREAD]
 .endm
 
-/* Leaves the shadow's word for the site in w1. Uses x0. */
+/* Leaves the site's word of the shadow (see demotion.c) in w1. Jumps to `none` if the image has no
+ * shadow yet. Uses x0. */
 .macro read_shadow none
     adrp x0, __instrument_image + IMAGE_SHADOW
     ldr x0, [x0, :lo12:__instrument_image + IMAGE_SHADOW]
@@ -64,7 +69,8 @@
     ldr w1, [x0]
 .endm
 
-/* Charges the time since the last event to a node, unless that is long. Uses x0 and x1. */
+/* Charges the time since the last event to a node. Jumps to `too_long` instead if the interval is
+ * so long that C should ask how much of it was spent waiting. Uses x0 and x1. */
 .macro charge node, scratch, too_long
     mrs x0, cntvct_el0
     ldp x1, \scratch, [x16, THREAD_CHARGED_AT]
@@ -78,8 +84,9 @@
     str x0, [\scratch, NODE_RECORD_TICKS]
 .endm
 
-/* Ends the innermost timed call, if its stack address is `stack_address` bytes above the stack pointer. It is
- * done too if that call is further up, or if the thread has no state. Uses x0, x1 and x16. */
+/* Ends the innermost timed call if its return address lies `stack_address` bytes above the stack
+ * pointer, and jumps to `done`. It also jumps there if the function is not timed, or if the thread
+ * has no state. It falls through for a case that needs C. Uses x0, x1 and x16. */
 .macro end_call stack_address, done
     find_thread \done, \done
     ldr x0, [x16, THREAD_TOP]
@@ -127,13 +134,15 @@
  * a group, so that a link may hold several copies of the runtime. */
     .section .text.instrument_hooks, "axG", %progbits, __instrument_hooks_end, comdat
 
-/* x30 is the end of the call, and x17 the function's own return address. */
+/* The entry hook. x30 is the end of the site's call, and x17 is the function's own return address.
+ * The site's word of the shadow says whether to time the call or only to count it. */
 routine .globl, __instrument_entry
     .cfi_return_column x17
     push x0, x1
     read_shadow .Lentry_timed
     cmp w1, 0
     b.le .Lentry_no_counter
+    /* The word is the offset of an inline counter. Leave the thread's counters in x16. */
 #ifdef __ANDROID__
     push x1, xzr
     find_thread 3f, 3f
@@ -157,6 +166,7 @@ routine .globl, __instrument_entry
 
 .Lentry_no_counter:
     b.eq .Lentry_timed
+    /* The function is demoted. Count the call in the thread's block: see core/counters.c. */
     find_thread .Lentry_done, .Lentry_in_c
     read_shadow .Lentry_done
     tbz w1, 31, .Lentry_in_c /* another thread has just changed it */
@@ -178,7 +188,8 @@ routine .globl, __instrument_entry
     call_c .Lrequest_patch, x30, x17
     b .Lentry_done
 
-    /* A timed call that was seen before. Any other goes to C before it has changed the state. */
+    /* The function is timed. Mark the thread's state as busy, so that hooks in signal handlers
+     * leave it alone. */
 .Lentry_timed:
     find_thread .Lentry_inactive, .Lentry_in_c
     ldr x0, [x16, THREAD_BUSY]
@@ -187,6 +198,8 @@ routine .globl, __instrument_entry
     str x1, [x16, THREAD_BUSY]
     push x2, x3
     push x4, x5
+    /* Look in the call cache, as call_cache_entry_for() does. x2 is the innermost timed call, x3
+     * its node, and x0 the caller's key. x4 ends as the new call's node. */
     ldr x2, [x16, THREAD_TOP]
     ldp x0, x3, [x2, ACTIVATION_STACK_ADDRESS]
     sub x0, x0, x1
@@ -207,6 +220,7 @@ routine .globl, __instrument_entry
     ldp x1, x4, [x4, CALL_CACHE_PARENT]
     ccmp x1, x3, 0, eq
     b.ne .Lentry_release
+    /* C must take over if the stack of timed calls is full, or if a probe is due. */
     ldr x0, [x16, THREAD_LAST_SLOT]
     cmp x0, x2
     b.eq .Lentry_release
@@ -214,12 +228,13 @@ routine .globl, __instrument_entry
     subs x0, x0, 1
     str x0, [x16, THREAD_COUNTDOWN]
     b.mi .Lentry_release
+    /* Charge the interval to the caller, count the call, and push it. */
     charge x3, x5, .Lentry_release
     ldr x5, [x4, NODE_RECORD]
     ldr x0, [x5, NODE_RECORD_CALLS]
     add x0, x0, 1
     str x0, [x5, NODE_RECORD_CALLS]
-    add x0, sp, 5 * 8
+    add x0, sp, 5 * 8 /* where call_c would put the function's return address */
     stp x0, x4, [x2, ACTIVATION_SIZE]!
     str x2, [x16, THREAD_TOP]
     .cfi_remember_state
@@ -236,7 +251,8 @@ routine .globl, __instrument_entry
     call_c .Lenter, x30, x17
     b .Lentry_done
 .Lentry_inactive:
-    /* Threads may race on the countdown. It is stored whole, so it can never pass zero. */
+    /* The image does not record, so count down to the next removal of hooks: see dormant.c. Threads
+     * may race on the countdown. It is stored whole, so it can never pass zero. */
     adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
     ldr w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
     cbz w0, .Lentry_done
@@ -247,7 +263,8 @@ routine .globl, __instrument_entry
     b .Lentry_done
 end_routine __instrument_entry
 
-/* Before a tail call. The site has pushed two registers, and x17 is the return address. */
+/* The exit hook before a tail call. The site has pushed two registers, and x17 is the function's
+ * return address. */
 routine .globl, __instrument_tail
     .cfi_return_column x17
     .cfi_def_cfa_offset 16
@@ -261,7 +278,7 @@ routine .globl, __instrument_tail
     ret x16
 end_routine __instrument_tail
 
-/* A function jumps here in place of returning. */
+/* The exit hook. A function jumps here in place of returning. */
 routine .globl, __instrument_exit
     push x0, x1
     end_call 8, .Lexit_done
@@ -271,7 +288,7 @@ routine .globl, __instrument_exit
     ret
 end_routine __instrument_exit
 
-/* Where a demoted function jumps instead. */
+/* A patched function jumps here instead, because a branch may only be replaced by a branch. */
     .globl __instrument_return
     .hidden __instrument_return
 __instrument_return:
@@ -296,166 +313,8 @@ __instrument_return:
     LANDING_PAD
     b __instrument_leave
 
-/* x18 is kept too: it is Android's shadow stack, but on Linux one more scratch register. */
-.Lcall_keeping_registers:
-    .cfi_startproc
-    push x29, x30
-    .cfi_rel_offset x29, 0
-    .cfi_rel_offset x30, 8
-    push x0, x1
-    add x0, sp, 32
-    mov x1, x29
-    push x2, x3
-    push x4, x5
-    push x6, x7
-    push x8, x9
-    push x10, x11
-    push x12, x13
-    push x14, x15
-    push x18, xzr
-    bl .Lcall_keeping_scalable_registers
-    pop x18, xzr
-    pop x14, x15
-    pop x12, x13
-    pop x10, x11
-    pop x8, x9
-    pop x6, x7
-    pop x4, x5
-    pop x2, x3
-    pop x0, x1
-    pop x29, x30
-    ret
-    .cfi_endproc
-
-#define STREAMING_STATE s3_3_c4_c2_2 /* svcr, which older assemblers lack, as they do the next two */
-#define START_STREAMING .inst 0xd503437f
-#define STOP_STREAMING .inst 0xd503427f
-#define LONGEST_KEPT_VECTOR 64
-
-/* Those that may be live at a call: z0 to z23, after all 16 predicates. */
-.macro move_scalable_registers move
-    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        \move p\number, [x11, \number, mul vl]
-    .endr
-    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23
-        \move z\number, [x11, \number + 2, mul vl]
-    .endr
-.endm
-
-/* A system call clears SVE's predicates and the upper parts of its vectors. It also ends SME's
- * streaming mode, which clears all of them.
- *
- * They would take much of a fibre's stack. So they go to the far end of the thread's signal stack,
- * which lies before its counters, unless they are very long or the word there says it is taken. */
-.Lcall_keeping_scalable_registers:
-    .cfi_startproc
-    .arch armv8.2-a+sve
-    adrp x10, __instrument_image
-    add x10, x10, :lo12:__instrument_image
-    ldrb w9, [x10, IMAGE_HAS_SME]
-    cbz w9, 1f
-    mrs x9, STREAMING_STATE
-    and x9, x9, 1
-1:  ldrb w10, [x10, IMAGE_HAS_SVE]
-    orr w10, w10, w9
-    cbnz w10, 2f
-    br x16
-2:  push x29, x30
-    .cfi_rel_offset x29, 0
-    .cfi_rel_offset x30, 8
-    push x9, xzr
-    mov x29, sp
-    .cfi_def_cfa_register x29
-#ifndef __ANDROID__
-    adrp x10, __instrument_image
-    add x10, x10, :lo12:__instrument_image
-    ldr x12, [x10, IMAGE_BASE_BLOCK]
-    cbz x12, 5f
-    rdvl x12, 1
-    cmp x12, LONGEST_KEPT_VECTOR
-    b.hi 5f
-    mrs x11, tpidr_el0
-    ldr x11, [x11, COUNTERS_AT_THREAD_POINTER]
-    cbz x11, 5f
-    ldr x12, [x10, IMAGE_SIGNAL_STACK_BYTES]
-    sub x11, x11, x12
-    ldr x12, [x11]
-    cbnz x12, 5f
-    str x29, [x11], 16
-    b 6f
-#endif
-5:  addvl sp, sp, -26
-    sub sp, sp, 16
-    add x11, sp, 16
-6:  str x11, [x29, 8]
-    move_scalable_registers str
-    cbz w9, 3f
-    STOP_STREAMING
-3:  blr x16
-    ldp x9, x11, [x29]
-    cbz w9, 4f
-    START_STREAMING
-4:  move_scalable_registers ldr
-    str xzr, [x11, -16]
-    mov sp, x29
-    .cfi_def_cfa_register sp
-    pop x9, xzr
-    pop x29, x30
-    ret
-    .cfi_endproc
+#include "aarch64_registers.S"
 
     .globl __instrument_hooks_end
     .hidden __instrument_hooks_end
 __instrument_hooks_end:
-
-/* From here on the code is resident. Each routine ends in a jump, and so leaves no frame. */
-    .text
-
-/* One entry for each function that redirects.c watches. */
-routine .weak, __instrument_redirects
-    .set .Lindex, 0
-    .rept REDIRECT_COUNT
-        .if .Lindex
-            .balign REDIRECT_SIZE
-            LANDING_PAD
-        .endif
-        mov x17, .Lindex
-        b .Lredirect
-        .set .Lindex, .Lindex + 1
-    .endr
-.Lredirect:
-    push x29, x30
-    .cfi_rel_offset x30, 8
-    push x6, x7
-    push x4, x5
-    push x2, x3
-    push x0, x1
-    mov x0, x17
-    mov x1, sp
-    bl __instrument_redirect
-    mov x16, x0
-    pop x0, x1
-    pop x2, x3
-    pop x4, x5
-    pop x6, x7
-    pop x29, x30
-    .cfi_restore x30
-    br x16
-end_routine __instrument_redirects
-
-routine .weak, __instrument_thread_entry
-    push x29, x30
-    .cfi_rel_offset x30, 8
-    bl __instrument_thread_begin
-    pop x29, x30
-    .cfi_restore x30
-    mov x16, x0
-    mov x0, x1
-    br x16
-end_routine __instrument_thread_entry
-
-/* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
-routine .weak, __instrument_forwarder
-    mov x3, sp
-    b __instrument_forward_signal
-end_routine __instrument_forwarder

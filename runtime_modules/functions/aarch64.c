@@ -1,28 +1,33 @@
-/* Hook sites on aarch64, and how they are rewritten. instrument/sleds.py writes the same forms.
+/* Describes the hooks' sites on aarch64, and rewrites them. x86_64.c defines the same names. Each
+ * site has a switch: one instruction whose change turns the hook off.
  *
- *     entry    b 1f                  only GCC's, which runs before a static program has a thread
- *              mrs x16, tpidr_el0    pointer. Demotion makes it a nop
- *              ldr x16, [x16, 8]
- *              nop                   the gate. Demotion makes it: cbnz x16, 2f
+ *     entry    b 1f                  Only GCC's sites have this prefix, as they may run before a
+ *              mrs x16, tpidr_el0    static program has a thread pointer. Patching makes it a nop.
+ *              ldr x16, [x16, 8]     This is the thread's inline counters, or 0.
+ *              nop                   The switch. Patching makes it: cbnz x16, 2f
  *           1: mov x17, x30
- *              bl __instrument_entry which returns past the counter
+ *              bl __instrument_entry The hook returns past the counter.
  *           2: ldr x17, [x16, counter]
  *              add x17, x17, 1
  *              str x17, [x16, counter]
  *
- *     return   b __instrument_exit   Demotion makes it: b __instrument_return
+ *     return   b __instrument_exit   Patching makes it: b __instrument_return
  *
- *     tail     nop                   the gate. Demotion takes it out of the way
+ *     tail     nop                   The switch. Patching makes it a jump past the site.
  *              stp x16, x17, [sp, -16]!
  *              mov x17, x30
  *              bl __instrument_tail
  *              ldp x16, x17, [sp], 16
  *
- * Code that another thread may be running changes only from one branch or nop to another, which
- * the architecture allows. A thread that is alone also saves the first nop and the last jump.
- * GCC's sites come from the `as` wrapper. Clang's are XRay sleds of eight words. */
+ * Code that another thread may be running changes only from one branch or nop to another, which the
+ * architecture allows. In a process with one thread, patching also saves the first nop and the last
+ * jump.
+ *
+ * GCC's sites come from the assembler wrapper, as-aarch64.in. Clang's are XRay sleds of eight
+ * words, which are filled in as the image loads or by a step after the link. */
 #include "functions.h"
 
+/* The instructions of the sites above. Offsets and targets are added to some of them. */
 #define NOP 0xd503201fu
 #define LANDING_PAD 0xd503245fu /* bti c */
 #define RET 0xd65f03c0u
@@ -30,7 +35,7 @@
 #define CALL 0x94000000u
 #define READ_THREAD_POINTER 0xd53bd050u
 #define LOAD_OWN_COUNTERS 0xf9400610u
-#define JUMP_TO_COUNTER 0xb5000070u       /* from the gate */
+#define JUMP_TO_COUNTER 0xb5000070u       /* from the switch */
 #define JUMP_TO_COUNTER_EARLY 0xb5000090u /* from the word before it */
 #define KEEP_RETURN_ADDRESS 0xaa1e03f1u
 #define LOAD_COUNTER 0xf9400211u
@@ -46,16 +51,16 @@ enum {
     SITE_SIZE = 6 * WORD, /* up to the end of its call */
     LONGEST_CALL = WORD,
     BRANCH_REACH = 128 * 1024 * 1024,
-    /* Words, from the end of an entry site's call. */
+    /* These are in words, from the end of an entry site's call. */
     ENTRY_SWITCH = -3,
     ENTRY_PREFIX = -6,
     ENTRY_PAST = 3,
-    /* Words, from a tail site's gate. */
+    /* These are in words, from a tail site's switch. */
     TAIL_CALL = 3,
     TAIL_PAST = 5,
 };
 
-static const uint32_t BREAKPOINT[] = {0xd4200000};
+static const uint32_t BREAKPOINT[] = {0xd4200000}; /* brk 0 */
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
 enum { DWARF_FP = 29, DWARF_RETURN = 30, DWARF_SP = 31 };
@@ -65,7 +70,7 @@ enum { FIRST_SAFE_MINOR_RELEASE = 16 }; /* of Linux 5: see sampler.c */
 enum { HAS_LINK_REGISTER = true };
 enum { RELOCATION_OF_CALL = R_AARCH64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_AARCH64_GLOB_DAT };
 
-/* In aarch64.S. */
+/* aarch64.S defines the hooks. */
 #pragma GCC visibility push(hidden)
 extern void __instrument_entry(void);
 extern void __instrument_exit(void);
@@ -75,29 +80,34 @@ extern void __instrument_return(void);
 
 #define FIRST_HOOK __instrument_entry
 
-/* Takes off pointer authentication. */
+/* Returns a return address without its signature. `hint 7` is xpaclri, which is a nop on processors
+ * that do not sign. */
 static uintptr_t strip_pointer_authentication(uintptr_t address) {
     __asm__("mov x30, %0\nhint 7\nmov %0, x30" : "+r"(address) : : "x30");
     return address;
 }
 
+/* On aarch64 nothing ever lies between the hook's return address and the function's. */
 static uintptr_t bytes_pushed_at(uintptr_t site_end) {
     (void)site_end;
     return 0;
 }
 
+/* Returns whether the instruction before `address` is a call, direct or through a register. */
 static bool follows_call(uintptr_t address) {
     const uint32_t direct_mask = 0xfc000000, register_mask = 0xfeff0000, by_register = 0xd63f0000;
     uint32_t before = address % WORD ? 0 : ((const uint32_t *)address)[-1];
     return (before & direct_mask) == CALL || (before & register_mask) == by_register;
 }
 
+/* Returns whether `pc` is at the code to which a signal handler returns. */
 static bool is_signal_return(uintptr_t pc) {
     const uint32_t code[] = {0xd2801168, 0xd4000001}; /* mov x8, SYS_rt_sigreturn; svc 0 */
     return is_readable(pc) && is_readable(pc + WORD) && same_bytes((void *)pc, code, sizeof(code));
 }
 
-/* An entry of the PLT has no unwind entry and no frame. It ends within a few words, in br x17. */
+/* Returns whether `pc` seems to be in an entry of the PLT, which has no unwind entry and no stack
+ * frame. Such an entry ends within a few words, in br x17. */
 static bool is_in_linker_stub(uintptr_t pc) {
     const uint32_t jump_by_x17 = 0xd61f0220, longest = 6;
     const uint32_t *code = (const uint32_t *)pc;
@@ -108,16 +118,19 @@ static bool is_in_linker_stub(uintptr_t pc) {
     return found;
 }
 
+/* Returns the instruction that goes from `from` to `to`. `kind` is JUMP or CALL. */
 static uint32_t branch(uint32_t kind, const uint32_t *from, uintptr_t to) {
     const uint32_t offset_mask = 0x03ffffff;
     return kind | ((uint32_t)((to - (uintptr_t)from) / WORD) & offset_mask);
 }
 
+/* Returns whether a branch at `from` can reach `hook`. */
 static bool reaches(const uint32_t *from, void (*hook)(void)) {
     const uintptr_t margin = 4096; /* for the rest of the site, and the other hooks */
     return (uintptr_t)hook - (uintptr_t)from + BRANCH_REACH - margin < 2 * (BRANCH_REACH - margin);
 }
 
+/* Replaces one instruction in one store, and makes every processor see the new one. */
 static void replace(uint32_t *code, uint32_t instruction) {
     *(volatile uint32_t *)code = instruction;
     instructions_changed((uintptr_t)code, (uintptr_t)(code + 1));
@@ -127,6 +140,7 @@ static void replace_by_jump(uint32_t *code, const uint32_t *to) {
     replace(code, branch(JUMP, code, (uintptr_t)to));
 }
 
+/* Returns where the instruction at `code` jumps to, or null if it is not a plain jump. */
 static uint32_t *jump_target(const uint32_t *code) {
     const int operation_bits = 6;
     bool is_jump = *code >> (32 - operation_bits) == JUMP >> (32 - operation_bits);
@@ -134,7 +148,7 @@ static uint32_t *jump_target(const uint32_t *code) {
                    : NULL;
 }
 
-/* A dormant runtime does not know. */
+/* Returns whether the process is known to have no other thread. A dormant runtime does not know. */
 static bool is_only_thread(void) {
     if (!IMAGE.base_block || PROCESS->shared_pointers[0]) {
         return false;
@@ -157,33 +171,38 @@ static void replace_by_exit(uint32_t *code, const uint32_t *last) {
     }
 }
 
+/* Returns whether this is an entry site whose switch has not yet been changed. */
 static bool site_is_replaceable(uintptr_t site_end) {
     const uint32_t *end = (const uint32_t *)site_end;
     return end[ENTRY_SWITCH] == NOP && end[ENTRY_SWITCH - 1] == LOAD_OWN_COUNTERS &&
            end[ENTRY_SWITCH + 1] == KEEP_RETURN_ADDRESS;
 }
 
+/* Returns whether an entry site starts with GCC's jump past the thread pointer. */
 static bool has_prefix(const uint32_t *end) {
     return end[ENTRY_PREFIX] ==
            branch(JUMP, end + ENTRY_PREFIX, (uintptr_t)(end + ENTRY_SWITCH + 1));
 }
 
-/* Sites are further apart than the words of the shadow. */
+/* On aarch64 no two sites share a word of the shadow, because a site is longer than 16 bytes. */
 static bool site_has_neighbour(uintptr_t site_end, Range code) {
     (void)site_end;
     (void)code;
     return false;
 }
 
+/* On aarch64 an inline counter is named by its offset in the thread's counters. */
 static int32_t counter_operand(size_t offset) {
     return (int32_t)offset;
 }
 
-/* The gate is itself a check: a thread that has no counters yet goes on to the hook. */
+/* Makes an entry site add to the inline counter at `offset`. The new switch is itself a check: a
+ * thread that has no counters yet goes on to the hook. */
 static void site_make_counter(uintptr_t site_end, size_t offset) {
     const int offset_shift = 10;
     uint32_t *end = (uint32_t *)site_end;
     uint32_t operand = (uint32_t)(offset / sizeof(uint64_t)) << offset_shift;
+    /* No thread runs the counter until the switch leads to it, so the counter is written first. */
     replace(end, LOAD_COUNTER | operand);
     replace(end + 2, STORE_COUNTER | operand);
     if (has_prefix(end) && is_only_thread()) {
@@ -198,14 +217,15 @@ static void site_make_counter(uintptr_t site_end, size_t offset) {
     }
 }
 
-/* No function has a guard here. */
+/* On aarch64 no function has a guard word. */
 static int32_t *guard_of(uintptr_t site_end, Range code) {
     (void)site_end;
     (void)code;
     return NULL;
 }
 
-/* The instruction that a tail site stands before, or null if none starts at `code`. */
+/* Returns the tail call that follows the tail site at `code`, or null if no such site starts
+ * there. */
 static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
     if (!within(function, (uintptr_t)code) || !within(function, (uintptr_t)(code + TAIL_PAST)) ||
         *code != NOP ||
@@ -217,7 +237,8 @@ static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
     return code + (is_sled ? SLED_WORDS : TAIL_PAST);
 }
 
-/* GCC's tail sites follow the function, so the jumps to them are met first. */
+/* Takes out a function's exit hooks. GCC's tail sites come after the function's own code, so the
+ * jumps to them are met first, while the sites can still be recognised. */
 static void exits_disconnect(Range function) {
     for (uint32_t *code = (uint32_t *)function.start; (uintptr_t)code < function.end; code++) {
         const uint32_t *target = jump_target(code);
@@ -230,10 +251,13 @@ static void exits_disconnect(Range function) {
     }
 }
 
+/* Returns whether this is an entry site that a dormant image can still remove. */
 static bool site_can_be_removed(uintptr_t site_end) {
     return site_is_replaceable(site_end);
 }
 
+/* Makes an entry site jump past itself, and removes all the exit hooks in `extent`, which is the
+ * function's code. */
 static void site_remove(uintptr_t site_end, Range extent) {
     uint32_t *end = (uint32_t *)site_end;
     replace_by_jump(end + ENTRY_SWITCH, end + ENTRY_PAST);
@@ -243,12 +267,13 @@ static void site_remove(uintptr_t site_end, Range extent) {
     exits_disconnect(extent);
 }
 
+/* Returns whether a sled is not yet connected, so that it still starts with a jump over itself. */
 static bool sled_is_idle(const uint8_t *sled, SledKind kind) {
     (void)kind;
     return *(const uint32_t *)sled == (JUMP | SLED_WORDS);
 }
 
-/* False if the hooks are too far away. */
+/* Writes a site over a sled. Returns false if the hooks are too far away. */
 static bool sled_connect(uint8_t *sled, SledKind kind) {
     uint32_t *code = (uint32_t *)sled;
     if (!reaches(code, __instrument_entry)) {

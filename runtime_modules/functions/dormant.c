@@ -1,11 +1,15 @@
-/* When nothing is recorded, GCC's hooks are still calls. So they remove themselves: every so many
- * calls, those of the running function go. That soon takes out the hot ones, and spares the system
- * calls for the rest. Clang's sleds are simply never connected. */
+/* Removes the hooks from an image that records nothing, which is called dormant.
+ *
+ * Clang's sleds are then simply never connected, but GCC's hooks are still calls. So those remove
+ * themselves: after every so many calls, the hooks of the running function go. That soon takes out
+ * the hot ones, and spares the system calls for the rest. */
 #include "functions.h"
 
 enum { CALLS_BETWEEN_REMOVALS = 200 };
 
-/* An exit hook that was jumped to does not know its site, so a function loses all at once. */
+/* Returns the code of the function that has this site, or only the site if the function has no
+ * unwind entry. A function loses all its hooks at once, because an exit hook that was jumped to
+ * does not know its own site. */
 static Range function_around(uintptr_t site_end) {
     Range function = {site_end - SITE_SIZE, site_end};
     UnwindStep unused;
@@ -14,10 +18,11 @@ static Range function_around(uintptr_t site_end) {
     return function;
 }
 
-/* False if the code may not be changed. */
+/* Removes the hooks of the function that has this site. Returns false if the code may not be
+ * changed. */
 static bool remove_hooks_around(uintptr_t site_end) {
     if (!site_can_be_removed(site_end)) {
-        return true; /* another thread came first, or the site has no padding */
+        return true; /* Another thread came first, or the site has no padding. */
     }
     Range extent = function_around(site_end);
     SignalMask mask = block_signals();
@@ -30,9 +35,10 @@ static bool remove_hooks_around(uintptr_t site_end) {
     return allowed;
 }
 
-/* The hooks call this when the countdown reaches zero, and count no further while it is zero. */
+/* The hooks call this when the image's countdown reaches zero. They count no further while it stays
+ * zero. */
 WEAK_HIDDEN void __instrument_remove_hooks(const uintptr_t *hook_stack) {
-    /* One thread at a time, or one could protect a page that another is writing. */
+    /* Only one thread may do this at a time, or one could protect a page that another writes. */
     if (__atomic_exchange_n(&IMAGE.is_removing_hooks, true, __ATOMIC_ACQUIRE)) {
         STORE_RELEASE(IMAGE.dormant_countdown, CALLS_BETWEEN_REMOVALS);
         return;
@@ -42,9 +48,9 @@ WEAK_HIDDEN void __instrument_remove_hooks(const uintptr_t *hook_stack) {
     STORE_RELEASE(IMAGE.dormant_countdown, goes_on ? CALLS_BETWEEN_REMOVALS : 0);
 }
 
-/* The end of the entry hook near a function's start, or 0. */
+/* Returns the end of the entry site near a function's start, or 0 if there is none. */
 static uintptr_t find_site(uintptr_t function, uintptr_t code_end) {
-    const uintptr_t furthest_start = 16;
+    const uintptr_t furthest_start = 16; /* A landing pad or a fake prologue may come first. */
     uintptr_t last = smaller(function + furthest_start + SITE_SIZE, code_end);
     for (uintptr_t end = function + SITE_SIZE; end <= last; end += INSTRUCTION_ALIGNMENT) {
         if (site_is_replaceable(end)) {
@@ -54,7 +60,7 @@ static uintptr_t find_site(uintptr_t function, uintptr_t code_end) {
     return 0;
 }
 
-/* The first and last functions that have unwind entries bound the code. */
+/* Removes the hooks of every function of this image that has an unwind entry. */
 static void remove_all_hooks(void) {
     const uint8_t *tables = own_segment(PT_GNU_EH_FRAME);
     size_t count;
@@ -62,31 +68,35 @@ static void remove_all_hooks(void) {
     if (!count) {
         return;
     }
+    /* The table is sorted, so its first and last functions bound the code. */
     Range code = {(uintptr_t)(tables + pairs[0]),
                   function_around((uintptr_t)(tables + pairs[2 * count - 2])).end};
-    bool is_open = false;
+    bool is_writable = false;
     for (size_t i = 0; i < count; i++) {
         uintptr_t site_end = find_site((uintptr_t)(tables + pairs[2 * i]), code.end);
-        if (site_end) {
-            if (!is_open && !(is_open = code_make_writable(code))) {
-                return;
-            }
-            site_remove(site_end, function_around(site_end));
+        if (!site_end) {
+            continue;
         }
+        if (!is_writable && !code_make_writable(code)) {
+            return;
+        }
+        is_writable = true;
+        site_remove(site_end, function_around(site_end));
     }
-    if (is_open) {
+    if (is_writable) {
         code_make_read_only(code);
     }
 }
 
+/* Tells dl_iterate_phdr() to stop at an object that imports prctl(). */
 static int imports_prctl(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
     return imports(loaded, "prctl");
 }
 
-/* It takes prctl() to install a seccomp filter, which could kill the program for a later mprotect.
- * A program that can call it loses all its hooks at once. */
+/* Core calls this as a dormant image loads. A program that can call prctl() loses all its hooks at
+ * once, because it may install a seccomp filter that would kill it for a later mprotect. */
 static void functions_rest(void) {
     if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
         return;

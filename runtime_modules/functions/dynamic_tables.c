@@ -1,7 +1,7 @@
-/* Reads and edits the dynamic linking tables of a loaded object. */
+/* Reads and edits the dynamic linking tables of a loaded object, for redirects.c and dormant.c. */
 #include "functions.h"
 
-/* The value of a dynamic entry, or 0. */
+/* Returns the value of an entry in the object's dynamic section, or 0. */
 static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
         if (loaded->dlpi_phdr[i].p_type == PT_DYNAMIC) {
@@ -12,12 +12,14 @@ static uintptr_t dynamic_value(const Loaded *loaded, int64_t tag) {
     return 0;
 }
 
-/* Some loaders add the load address to these entries, and some do not. */
+/* Returns the address that such an entry holds, or null. Some loaders add the load address to these
+ * entries, and some do not. */
 static void *dynamic_address(const Loaded *loaded, int64_t tag) {
     uintptr_t value = dynamic_value(loaded, tag);
     return (void *)(value && value < loaded->dlpi_addr ? value + loaded->dlpi_addr : value);
 }
 
+/* Returns the PROT_ flags that the loader has left on an address in the object. */
 static int protection_at(const Loaded *loaded, uintptr_t address) {
     int protection = PROT_READ;
     bool read_only_after_loading = false;
@@ -36,7 +38,8 @@ static int protection_at(const Loaded *loaded, uintptr_t address) {
     return read_only_after_loading ? PROT_READ : protection;
 }
 
-/* The pages to open for a store: a whole segment if it only holds tables, as that costs no more. */
+/* Returns the pages to make writable for a store at `address`. If that is in a read-only segment,
+ * they are the whole segment, which costs no more and serves later stores too. */
 static Range pages_around(const Loaded *loaded, uintptr_t address) {
     Range range = {address, address + 1};
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
@@ -50,14 +53,15 @@ static Range pages_around(const Loaded *loaded, uintptr_t address) {
     return (Range){round_down(range.start, PAGE_BYTES), round_up(range.end, PAGE_BYTES)};
 }
 
-/* Changes words in one object, opening read-only pages once for a row of them. */
+/* Changes words in one object. Read-only pages are made writable once for a series of changes. */
 typedef struct {
     const Loaded *loaded;
-    Range open_page;
-    int protection;
-    bool failed;
+    Range open_page; /* the pages that it has made writable */
+    int protection;  /* what they had before */
+    bool failed;     /* a word could not be changed */
 } TableEditor;
 
+/* Gives the pages that were made writable their protection back. */
 static void editor_close(TableEditor *editor) {
     if (editor->open_page.end) {
         protect(editor->open_page, editor->protection);
@@ -65,6 +69,7 @@ static void editor_close(TableEditor *editor) {
     editor->open_page = (Range){0, 0};
 }
 
+/* Stores a word, atomically because other threads may be reading it. */
 static void editor_store(TableEditor *editor, uintptr_t *place, uintptr_t value) {
     int protection = protection_at(editor->loaded, (uintptr_t)place);
     if (!(protection & PROT_WRITE) && !within(editor->open_page, (uintptr_t)place)) {
@@ -80,6 +85,7 @@ static void editor_store(TableEditor *editor, uintptr_t *place, uintptr_t value)
     STORE_RELEASE(*place, value);
 }
 
+/* The start of the DT_GNU_HASH table, by which an object's symbols are found by name. */
 typedef struct {
     uint32_t bucket_count;
     uint32_t first_symbol;
@@ -88,6 +94,7 @@ typedef struct {
     uint64_t filter[]; /* then the buckets, then a word for each symbol */
 } GnuHash;
 
+/* Returns the hash that such a table uses. */
 static uint32_t gnu_hash_of(const char *name) {
     uint32_t hash = 5381;
     for (; *name; name++) {
@@ -96,7 +103,7 @@ static uint32_t gnu_hash_of(const char *name) {
     return hash;
 }
 
-/* The next function named `name` that the object defines, after `previous`: there is one for each
+/* Returns the object's next function of this name after `previous`, or null. There is one for each
  * symbol version. */
 static Elf64_Sym *next_definition(const Loaded *loaded, const char *name,
                                   const Elf64_Sym *previous) {
@@ -111,8 +118,8 @@ static Elf64_Sym *next_definition(const Loaded *loaded, const char *name,
     uint32_t hash = gnu_hash_of(name);
     for (uint32_t index = buckets[hash % table->bucket_count]; index; index++) {
         Elf64_Sym *symbol = &symbols[index];
-        uint32_t word =
-            chain[index - table->first_symbol]; /* its hash; the low bit ends the chain */
+        /* This is the symbol's hash, except that the low bit marks the end of the chain. */
+        uint32_t word = chain[index - table->first_symbol];
         if ((word | 1) == (hash | 1) && (!previous || symbol > previous) &&
             symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
             same_string(names + symbol->st_name, name)) {
@@ -125,7 +132,8 @@ static Elf64_Sym *next_definition(const Loaded *loaded, const char *name,
     return NULL;
 }
 
-/* Undefined symbols come before those that the hash table covers. */
+/* Returns whether the object imports a symbol. Undefined symbols come before those that the hash
+ * table covers. */
 static bool imports(const Loaded *loaded, const char *name) {
     const GnuHash *table = dynamic_address(loaded, DT_GNU_HASH);
     const Elf64_Sym *symbols = dynamic_address(loaded, DT_SYMTAB);
@@ -138,6 +146,7 @@ static bool imports(const Loaded *loaded, const char *name) {
     return false;
 }
 
+/* Returns whether a symbol is the default version of its name. */
 static bool is_default_version(const Loaded *loaded, const Elf64_Sym *symbol) {
     const uint16_t hidden = 0x8000;
     const uint16_t *versions = dynamic_address(loaded, DT_VERSYM);
@@ -145,7 +154,7 @@ static bool is_default_version(const Loaded *loaded, const Elf64_Sym *symbol) {
            !(versions[symbol - (const Elf64_Sym *)dynamic_address(loaded, DT_SYMTAB)] & hidden);
 }
 
-/* The function that a new link would bind to in this object, or null. */
+/* Returns the function that a new link would bind to in this object, or null. */
 static const Elf64_Sym *find_definition(const Loaded *loaded, const char *name) {
     const Elf64_Sym *symbol = next_definition(loaded, name, NULL);
     while (symbol && !is_default_version(loaded, symbol)) {

@@ -1,5 +1,6 @@
-/* Starts a program's runtime before the constructors of its libraries, which may call into it.
- * Linkers refuse this section in a library, so it is an object of its own. */
+/* Starts a program's runtime before the constructors of its libraries, which may call into the
+ * program. Linkers refuse a .preinit_array in a library, so this is an object file of its own, for
+ * programs only. */
     .section .preinit_array, "aw", %preinit_array
     .balign 8
     .hidden __instrument_start_early

@@ -1,9 +1,16 @@
-/* Reads an object's unwind tables. It follows only the stack pointer, the frame pointer and the
- * return address; a frame that needs more ends the walk. */
+/* Reads an object's unwind tables (.eh_frame), to learn how to get from an instruction to its
+ * caller.
+ *
+ * Each function's entry (FDE) holds a small program of DWARF call frame instructions (CFI). Running
+ * that program up to an address gives the canonical frame address (CFA) there, and says where
+ * registers are saved. This interpreter follows only the stack pointer, the frame pointer and the
+ * return address. A frame that needs more ends the stack walk. */
 #include "functions.h"
 
+/* CFA_REMEMBER_STATE may be nested this deep. */
 enum { REMEMBERED_STATES = 4 };
 
+/* The instructions: DWARF's DW_CFA_*. */
 enum {
     CFA_PACKED = 0xc0, /* three instructions carry an operand in the other six bits */
     CFA_ADVANCE = 0x40,
@@ -30,6 +37,7 @@ enum {
     CFA_ARGUMENTS_SIZE = 0x2e,
 };
 
+/* DWARF's DW_OP_*, and the shape of the expression that linkers write for the PLT. */
 enum {
     OP_DEREFERENCE = 0x06,
     OP_LITERAL = 0x30,
@@ -39,24 +47,25 @@ enum {
     PLT_ENTRY_SIZE = 16,
 };
 
-/* What the entries of several functions have in common: a CIE. */
+/* A common information entry (CIE), which holds what the entries of several functions share. */
 typedef struct {
-    uint64_t code_unit;
-    int64_t data_unit;
-    uint8_t encoding;
+    uint64_t code_unit; /* advances of the location are multiples of this */
+    int64_t data_unit;  /* offsets of saved registers are multiples of this */
+    uint8_t encoding;   /* of the addresses in a function's entry */
     bool has_augmentation;
     bool is_signal_frame;
-    const uint8_t *program;
+    const uint8_t *program; /* runs before each function's own */
     const uint8_t *program_end;
 } Cie;
 
+/* The state of the interpreter. It is too large for a hook's stack, so the caller provides it. */
 typedef struct {
-    Cie common;
-    uintptr_t location;
-    uintptr_t pc;
-    UnwindStep step;
+    Cie cie;
+    uintptr_t location; /* the address that the program has reached */
+    uintptr_t pc;       /* the address at which it stops */
+    UnwindStep step;    /* the result so far */
     UnwindStep remembered[REMEMBERED_STATES];
-    int depth;
+    int depth; /* of `remembered` */
 } CfiInterpreter;
 
 static uint64_t read_unsigned(const uint8_t **cursor) {
@@ -67,42 +76,52 @@ static int32_t read_signed(const uint8_t **cursor) {
     return (int32_t)read_leb(cursor, true);
 }
 
-static void read_cie(const uint8_t *cursor, Cie *common) {
+/* Reads the CIE at `cursor`. */
+static void read_cie(const uint8_t *cursor, Cie *cie) {
     uint64_t length = read_fixed(&cursor, 4);
-    common->program_end = cursor + length;
+    cie->program_end = cursor + length;
     cursor += 4 + 1; /* the mark of a CIE, and its version */
     const char *letters = (const char *)cursor;
     cursor += length_of(letters) + 1;
-    common->code_unit = read_unsigned(&cursor);
-    common->data_unit = read_signed(&cursor);
+    cie->code_unit = read_unsigned(&cursor);
+    cie->data_unit = read_signed(&cursor);
     read_unsigned(&cursor); /* the return address's column */
-    common->has_augmentation = *letters == 'z';
-    uint64_t augmentation_size = common->has_augmentation ? read_unsigned(&cursor) : 0;
-    common->program = cursor + augmentation_size;
+    cie->has_augmentation = *letters == 'z';
+    uint64_t augmentation_size = cie->has_augmentation ? read_unsigned(&cursor) : 0;
+    cie->program = cursor + augmentation_size;
+    /* Each letter announces some data: R the encoding of addresses, L that of the language's
+     * exception table, and P the personality routine. S has none, and marks a signal's frame. */
     for (; *letters; letters++) {
         if (*letters == 'R') {
-            common->encoding = *cursor++;
+            cie->encoding = *cursor++;
         } else if (*letters == 'L') {
             cursor++;
         } else if (*letters == 'P') {
             uint8_t encoding = *cursor++;
             read_pointer(&cursor, encoding);
         } else if (*letters == 'S') {
-            common->is_signal_frame = true;
+            cie->is_signal_frame = true;
         }
     }
 }
 
+/* Makes the CFA relative to the register with this DWARF number. */
 static void set_cfa_register(UnwindStep *step, uint64_t number) {
-    if (step->cfa != CFA_OUTERMOST) {
-        step->cfa = number == DWARF_SP   ? CFA_FROM_SP
-                    : number == DWARF_FP ? CFA_FROM_FP
-                                         : CFA_UNKNOWN;
+    if (step->cfa == CFA_OUTERMOST) {
+        return;
+    }
+    if (number == DWARF_SP) {
+        step->cfa = CFA_FROM_SP;
+    } else if (number == DWARF_FP) {
+        step->cfa = CFA_FROM_FP;
+    } else {
+        step->cfa = CFA_UNKNOWN;
     }
 }
 
+/* Notes that a register is saved on the stack, `units` data units from the CFA. */
 static void set_saved(CfiInterpreter *state, uint64_t number, int64_t units) {
-    int32_t offset = (int32_t)(units * state->common.data_unit);
+    int32_t offset = (int32_t)(units * state->cie.data_unit);
     if (number == DWARF_FP) {
         state->step.fp = FP_NEAR_CFA;
         state->step.fp_offset = offset;
@@ -111,17 +130,29 @@ static void set_saved(CfiInterpreter *state, uint64_t number, int64_t units) {
     }
 }
 
+/* Notes that a register has its caller's value again. */
 static void set_restored(UnwindStep *step, uint64_t number) {
-    step->fp = number == DWARF_FP ? FP_UNCHANGED : step->fp;
-    step->return_offset = HAS_LINK_REGISTER && number == DWARF_RETURN ? 0 : step->return_offset;
+    if (number == DWARF_FP) {
+        step->fp = FP_UNCHANGED;
+    }
+    if (HAS_LINK_REGISTER && number == DWARF_RETURN) {
+        step->return_offset = 0;
+    }
 }
 
+/* Notes that the caller's value of a register cannot be found. If that register is the return
+ * address, the CFA's rule becomes `without_return_address`. */
 static void set_lost(UnwindStep *step, uint64_t number, CfaRule without_return_address) {
-    step->fp = number == DWARF_FP ? FP_LOST : step->fp;
-    step->cfa = number == DWARF_RETURN ? without_return_address : step->cfa;
+    if (number == DWARF_FP) {
+        step->fp = FP_LOST;
+    }
+    if (number == DWARF_RETURN) {
+        step->cfa = without_return_address;
+    }
 }
 
-/* Knows the two expressions that toolchains emit: for PLT entries, and for realigned stacks. */
+/* Takes the CFA from a DWARF expression. It knows the two that toolchains emit: one for realigned
+ * stacks, and one for PLT entries, which push a word part of the way through. */
 static void set_cfa_expression(CfiInterpreter *state, const uint8_t *code, uint64_t size) {
     const uint8_t *operand = code + 1;
     UnwindStep *step = &state->step;
@@ -138,6 +169,8 @@ static void set_cfa_expression(CfiInterpreter *state, const uint8_t *code, uint6
     }
 }
 
+/* Takes a register's place from a DWARF expression. It knows only a frame pointer that is saved at
+ * an offset from the frame pointer. */
 static void set_saved_expression(UnwindStep *step, uint64_t number, const uint8_t *code,
                                  uint64_t size) {
     const uint8_t *operand = code + 1;
@@ -149,7 +182,8 @@ static void set_saved_expression(UnwindStep *step, uint64_t number, const uint8_
     }
 }
 
-/* Instructions whose first operand is a register. False if this is not one of them. */
+/* Runs an instruction whose first operand is a register. Returns false if the opcode is not one of
+ * those. */
 static bool interpret_register_instruction(CfiInterpreter *state, uint8_t opcode,
                                            const uint8_t **cursor) {
     UnwindStep *step = &state->step;
@@ -188,6 +222,7 @@ static bool interpret_register_instruction(CfiInterpreter *state, uint8_t opcode
     }
 }
 
+/* Runs one instruction, whose operands are at `*cursor`. Returns false if it cannot. */
 static bool interpret_instruction(CfiInterpreter *state, uint8_t opcode, const uint8_t **cursor) {
     uint8_t packed = opcode & ~CFA_PACKED;
     uint64_t size;
@@ -196,13 +231,13 @@ static bool interpret_instruction(CfiInterpreter *state, uint8_t opcode, const u
     case CFA_TOGGLE_SIGNED_RETURN:
         return true;
     case CFA_ADVANCE:
-        state->location += packed * state->common.code_unit;
+        state->location += packed * state->cie.code_unit;
         return true;
     case CFA_ADVANCE1:
     case CFA_ADVANCE2:
     case CFA_ADVANCE4:
         state->location +=
-            read_fixed(cursor, (size_t)1 << (opcode - CFA_ADVANCE1)) * state->common.code_unit;
+            read_fixed(cursor, (size_t)1 << (opcode - CFA_ADVANCE1)) * state->cie.code_unit;
         return true;
     case CFA_OFFSET:
         set_saved(state, packed, (int64_t)read_unsigned(cursor));
@@ -238,6 +273,8 @@ static bool interpret_instruction(CfiInterpreter *state, uint8_t opcode, const u
     }
 }
 
+/* Runs a program until its end, or until it has passed the wanted address. Returns false if it
+ * cannot. */
 static bool interpret(CfiInterpreter *state, const uint8_t *cursor, const uint8_t *end) {
     while (cursor < end && state->location <= state->pc) {
         uint8_t opcode = *cursor++;
@@ -248,28 +285,29 @@ static bool interpret(CfiInterpreter *state, const uint8_t *cursor, const uint8_
     return true;
 }
 
-/* Finds the function around `pc` and the step to its caller. False if no entry covers it. */
+/* Finds the function around `pc`, and the step to its caller. `tables` is the object's
+ * .eh_frame_hdr. Returns false, and leaves both results alone, if no unwind entry covers `pc`. */
 NOINLINE static bool eh_frame_describe(const uint8_t *tables, uintptr_t pc, CfiInterpreter *state,
                                        Range *function, UnwindStep *step) {
     const uint8_t *cursor = find_entry(tables, pc);
     uint64_t length = cursor ? read_fixed(&cursor, 4) : 0;
-    if (length == 0 || length == UINT32_MAX) {
+    if (length == 0 || length == UINT32_MAX) { /* The latter marks the 64-bit format. */
         return false;
     }
     const uint8_t *body = cursor;
     memset(state, 0, sizeof(*state));
     state->pc = pc;
-    read_cie(body - read_fixed(&cursor, 4), &state->common);
-    uintptr_t start = read_pointer(&cursor, state->common.encoding);
-    Range range = {start, start + read_pointer(&cursor, state->common.encoding & POINTER_FORMAT)};
+    read_cie(body - read_fixed(&cursor, 4), &state->cie);
+    uintptr_t start = read_pointer(&cursor, state->cie.encoding);
+    Range range = {start, start + read_pointer(&cursor, state->cie.encoding & POINTER_FORMAT)};
     if (!within(range, pc)) {
         return false;
     }
-    uint64_t augmentation_size = state->common.has_augmentation ? read_unsigned(&cursor) : 0;
+    uint64_t augmentation_size = state->cie.has_augmentation ? read_unsigned(&cursor) : 0;
     state->location = start;
-    if (state->common.is_signal_frame) {
+    if (state->cie.is_signal_frame) {
         state->step.cfa = CFA_SIGNAL;
-    } else if (!interpret(state, state->common.program, state->common.program_end) ||
+    } else if (!interpret(state, state->cie.program, state->cie.program_end) ||
                !interpret(state, cursor + augmentation_size, body + length)) {
         state->step.cfa = CFA_UNKNOWN;
     }

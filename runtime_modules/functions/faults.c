@@ -1,21 +1,24 @@
-/* Recovers from faults in the runtime's own code, which mean that something it relied on was taken
- * away unseen. Recording stops, and the program goes on. */
+/* Recovers from faults in the runtime's own code. Such a fault means that something the runtime
+ * relies on was taken away unseen: its file, the GS register or the time stamp counter. Recording
+ * then stops, and the program goes on. */
 #include "functions.h"
 
+/* Returns the place of one of the interrupted code's registers. `offset` is a CONTEXT_ constant. */
 static uintptr_t *saved_register(void *context, size_t offset) {
     return (uintptr_t *)((char *)context + offset);
 }
 
-/* A store to the file faults if the file was cut short, or if a hole in it finds no room. */
+/* Recovers from a store to the profile file, which faults if the file was cut short, or if the disk
+ * has no room for a hole in it. The page is replaced by zeros. Returns false for any other
+ * address. */
 static bool recover_from_bus_error(uintptr_t address) {
     if (!is_in_file(address)) {
         return false;
     }
     const FileHeader *header = PROCESS->file.header;
     struct stat status;
-    uint64_t size = SYSCALL(newfstatat, AT_FDCWD, PROCESS->path, &status, 0)
-                        ? UINT64_MAX
-                        : (uint64_t)status.st_size;
+    long error = SYSCALL(newfstatat, AT_FDCWD, PROCESS->path, &status, 0);
+    uint64_t size = error ? UINT64_MAX : (uint64_t)status.st_size;
     bool is_whole = size >= FIRST_EXTENT && is_readable((uintptr_t)header) && !file_was_emptied() &&
                     size >= header->file_size;
     stop_recording(is_whole ? STOP_FILE_CANNOT_GROW : STOP_FILE_EMPTIED, is_whole ? -ENOSPC : 0);
@@ -24,11 +27,16 @@ static bool recover_from_bus_error(uintptr_t address) {
 
 #ifdef MACHINE_X86_64
 enum { CONTEXT_RDX = 136, CONTEXT_RAX = 144, CONTEXT_RCX = 152 };
-enum { BASE_MASK = 7, BASE_RCX = 1, BASE_AT = 3, OWN_BLOCK_WORD_SIZE = 4 };
+/* In a hook's instruction that uses GS, the ModRM byte at BASE_AT names the base register. */
+enum { BASE_MASK = 7, BASE_RCX = 1, BASE_AT = 3 };
+
+/* The size of the one instruction with which core's C reads through GS: see core/x86_64.h. */
+enum { OWN_BLOCK_WORD_SIZE = 4 };
 
 __attribute__((visibility("hidden"))) extern void __instrument_just_return(void);
 
-/* See the top of x86_64.S. */
+/* Makes a hook that faulted at `code` return to the program, with the registers that it had
+ * borrowed. The top of x86_64.S says which those are. */
 static void return_from_hook(void *context, const uint8_t *code) {
     const uintptr_t *borrowed = (const uintptr_t *)*saved_register(context, CONTEXT_SP);
     *saved_register(context, CONTEXT_RAX) = borrowed[-1];
@@ -39,7 +47,8 @@ static void return_from_hook(void *context, const uint8_t *code) {
     *saved_register(context, CONTEXT_PC) = (uintptr_t)__instrument_just_return;
 }
 
-/* The size of the runtime's own use of GS at `code`, outside the hooks, or 0. */
+/* Returns the size of the instruction at `code` if it is the runtime's and uses GS, or else 0.
+ * Outside the hooks, that is an instruction in the runtime's C, or an inline counter. */
 static size_t size_of_gs_use(const Object *object, const uint8_t *code) {
     if (is_runtime_code((uintptr_t)code)) {
         return *code == PREFIX_GS ? OWN_BLOCK_WORD_SIZE : 0;
@@ -56,9 +65,10 @@ static size_t size_of_gs_use(const Object *object, const uint8_t *code) {
     return is_ours ? SITE_SIZE : 0;
 }
 
-/* The program has turned the time stamp counter off, or set GS, without a call to libc. */
+/* Recovers if the program has turned the time stamp counter off, or has set GS, without a call to
+ * libc. Returns false if the fault has another cause. */
 static bool recover_from_segmentation_fault(void *context) {
-    static const uint8_t read_counter[] = {0x0f, 0x31};
+    static const uint8_t read_counter[] = {0x0f, 0x31}; /* rdtsc */
     uintptr_t *pc = saved_register(context, CONTEXT_PC);
     const uint8_t *code = (const uint8_t *)*pc;
     const Object *object = object_known_at(*pc);
@@ -81,17 +91,20 @@ static bool recover_from_segmentation_fault(void *context) {
         *pc += size;
     }
     if (may_hold_lock) {
-        *saved_register(context, CONTEXT_RAX) = 0; /* no owner */
+        *saved_register(context, CONTEXT_RAX) =
+            0; /* The skipped read finds a block without an owner. */
     } else {
         inline_counters_remove();
     }
     return true;
 }
 
+/* Returns whether the runtime's own code can raise this signal. */
 static bool can_be_runtime_fault(int number) {
     return number == SIGBUS || number == SIGSEGV;
 }
 #else
+/* On aarch64 the runtime uses no register that the program can take away. */
 static bool recover_from_segmentation_fault(void *context) {
     (void)context;
     return false;
@@ -102,10 +115,10 @@ static bool can_be_runtime_fault(int number) {
 }
 #endif
 
-/* True if the signal was the runtime's, and the interrupted code can go on. */
+/* Returns true if the runtime caused this signal, and the interrupted code can now go on. */
 static bool recover_from_fault(int number, const siginfo_t *info, void *context) {
     if (info->si_code <= 0) {
-        return false; /* a process sent it */
+        return false; /* A process sent it, so it is no fault. */
     }
     if (number == SIGBUS) {
         return recover_from_bus_error((uintptr_t)info->si_addr);

@@ -1,10 +1,11 @@
-/* Keeps forks cheap for a program that makes many. A short child pays mostly for the pages that it
- * has to copy and to map, so the parent does once what each child would do again. */
+/* Keeps forks cheap for a program that makes many. A short-lived child pays mostly for the pages
+ * that it has to copy and to map, so the parent does once what each child would do again. */
 #include "functions.h"
 
 enum { MANY_FORKS = 32 };
 
-/* Makes the rules that earlier children had to make, for the next one to inherit. */
+/* Makes the unwinding rules that earlier children had to make, so that the next child inherits
+ * them. The children left their addresses in the file's header, as hints: see rules.c. */
 static void make_hinted_rules(void) {
     FileHeader *header = PROCESS->file.header;
     SignalMask mask = lock();
@@ -22,10 +23,11 @@ static void make_hinted_rules(void) {
     unlock(mask);
 }
 
-/* A fork copies the page table of code only if some of it was changed, and then all of it. So the
- * pages that are still the file's are unmapped. Those that are needed come back by themselves. */
+/* Unmaps the pages of `code` that are still the same as in their file. A fork copies the page table
+ * of code only if some of it was changed, but then it copies all of it. The pages that are needed
+ * come back by themselves. */
 static void unmap_unchanged_pages(Range code) {
-    const int file_page_bit = 61;
+    const int file_page_bit = 61; /* in an entry of /proc/self/pagemap */
     SignalMask mask = lock();
     uint64_t *entries = (uint64_t *)PROCESS->maps_buffer;
     size_t first = code.start / PAGE_BYTES;
@@ -34,7 +36,7 @@ static void unmap_unchanged_pages(Range code) {
     long size = SYSCALL(pread64, fd, entries, count * sizeof(*entries), first * sizeof(*entries));
     count = size > 0 ? (size_t)size / sizeof(*entries) : 0;
     for (size_t start = 0, end = 0; start < count; start = ++end) {
-        while (end < count && entries[end] >> file_page_bit & 1) {
+        while (end < count && ((entries[end] >> file_page_bit) & 1)) {
             end++;
         }
         if (end > start) {
@@ -46,6 +48,7 @@ static void unmap_unchanged_pages(Range code) {
     unlock(mask);
 }
 
+/* Runs in the parent before each fork. */
 static void prepare_for_fork(void) {
     const FileHeader *header = PROCESS->file.header;
     if (header->hint_count != FUNCTIONS->hints_taken) {

@@ -1,4 +1,7 @@
-/* The functions module. Each file uses only core and those above it. */
+/* The functions module, which counts and times the calls of C and C++ functions. This file puts its
+ * other files together, and starts the module in each image (a program or a shared library).
+ * functions.h explains the terms. Each file uses only core and the files that are included before
+ * it. */
 #include "eh_search.c"
 
 #ifdef MACHINE_PORTABLE
@@ -9,15 +12,18 @@
 /* clang-format off */
 #ifdef MACHINE_X86_64
 #include "x86_64.c"
-#include "x86_64_moves.c"
+#include "x86_64_detours.c"
+#include "x86_64_signals.c"
 #else
 #include "aarch64.c"
-#include "aarch64_moves.c"
+#include "aarch64_detours.c"
+#include "aarch64_signals.c"
 #endif
 #include "sleds.c"
 #include "eh_frame.c"
 #include "rules.c"
 #include "walk.c"
+#include "region_callers.c"
 #include "dynamic_tables.c"
 #include "entry_points.c"
 #include "patching.c"
@@ -35,6 +41,8 @@
 #include "redirects.c"
 /* clang-format on */
 
+/* Prepares a thread that has just got its state. `is_inherited` is true in the child of a fork,
+ * which still has its parent's signal stack. */
 static void functions_thread_started(Thread *thread, bool is_inherited) {
     demotion_start_thread(thread);
     if (!is_inherited) {
@@ -43,6 +51,8 @@ static void functions_thread_started(Thread *thread, bool is_inherited) {
     sampler_start_thread(thread, is_inherited);
 }
 
+/* Makes the state that all images share, and installs the sampler and the watch on libc. Only the
+ * first image does this. Returns false if there is no memory for it. */
 static bool functions_start_process(void) {
     SignalMask mask = lock();
     Functions *functions = allocate(PROCESS_ALLOCATOR, sizeof(Functions));
@@ -60,6 +70,7 @@ static bool functions_start_process(void) {
     functions->errno_location = __errno_location;
     FUNCTIONS = functions;
     if (!resident_prepare()) {
+        /* No code would outlive this image, so nothing may be installed. The hooks still work. */
         PROCESS->has_unseen_threads = true;
         add_warning(WARNING_NO_SAMPLER);
         return true;
@@ -76,14 +87,14 @@ static bool functions_start_process(void) {
     return true;
 }
 
-/* False if the hooks must stay off in this image. */
+/* Starts the module in this image. Returns false if the image's hooks must stay off. */
 static bool functions_start(void) {
     if (!FUNCTIONS && !functions_start_process()) {
         return false;
     }
     IMAGE.object->runtime_code[1] =
         (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
-    if (IMAGE.object->patched) { /* it was loaded before, and its code is as new again */
+    if (IMAGE.object->patched) { /* It was loaded before, and its code is now unpatched again. */
         SignalMask mask = lock();
         patches_forget(IMAGE.object);
         unlock(mask);

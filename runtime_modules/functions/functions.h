@@ -1,12 +1,23 @@
-/* The functions module: hooks that time calls, demotion of hot tiny functions to counters, and a
- * sampler for all that is not timed. docs/how-it-works.md explains the method. */
+/* What the files of the functions module share. docs/how-it-works.md explains the method.
+ *
+ * A hook is a routine that the compiler makes each function call on entry and on exit. A site is
+ * the few instructions in the function that call the hook. Clang leaves room for a site, which XRay
+ * calls a sled. A function is in one of three states:
+ *
+ *     timed      the hooks count and time each call, under its call path (hooks.c)
+ *     demoted    it is too small to time, so the entry hook only counts (demotion.c)
+ *     patched    it is demoted, and its site is now an inline counter (patching.c)
+ *
+ * The time of untimed code comes from samples (sampler.c), each of which walks the stack
+ * (walk.c). */
 #pragma once
 
 #include "core/core.h"
 #include "hooks_layout.h"
 
-enum { LONGEST_SLED = 32, SIGNAL_COUNT = 64 };
+enum { LONGEST_SLED = 32 /* bytes */, SIGNAL_COUNT = 64 };
 
+/* The kinds of sled that the module uses, with XRay's numbers. */
 typedef enum { SLED_ENTRY, SLED_EXIT, SLED_TAIL_CALL } SledKind;
 
 /* How to find a frame's canonical frame address (CFA): the stack pointer before the call. */
@@ -19,18 +30,20 @@ typedef enum {
     CFA_OUTERMOST,
 } CfaRule;
 
+/* Says where a function keeps its caller's frame pointer (FP). */
 typedef enum { FP_UNCHANGED, FP_NEAR_CFA, FP_NEAR_FP, FP_LOST } FpRule;
 
-/* How to step from one instruction to its caller. */
+/* Says how to get from the registers at one instruction to those of the function's caller. */
 typedef struct {
     CfaRule cfa : 8;
     FpRule fp : 8;
     int32_t cfa_offset;
     int32_t fp_offset;
-    int32_t return_offset; /* 0: it is still in the link register */
+    int32_t return_offset; /* from the CFA; 0 if the address is still in the link register */
 } UnwindStep;
 
-/* All that is known about one code address. It never changes once it is in its object's table. */
+/* The unwinding rule for one code address, and the function that the address is in. A rule never
+ * changes once it is in its object's table. */
 typedef struct Rule {
     struct Rule *next;
     uint64_t address; /* in the object's file */
@@ -47,60 +60,70 @@ typedef struct {
     uintptr_t link;   /* the link register, which only interrupted code has; else 0 */
 } Registers;
 
+/* Numbers the watched functions of watched.h: the basic ones, Go's exit, and the derived ones. */
 #define AS_INDEX(name, ...) WATCH_##name,
 typedef enum { BASIC_FUNCTIONS(AS_INDEX) WATCH_GO_EXIT, DERIVED_FUNCTIONS(AS_INDEX) } Watch;
 
-/* What a new thread is to run, on its way from the thread that starts it. */
+/* Carries what a new thread is to run from the thread that starts it: see new_threads.c. */
 typedef struct NewThread {
     struct NewThread *next;
-    bool is_taken;
-    SignalMask blocked_with_bus_errors;
-    unsigned long clone_flags; /* these two are for clone() only */
+    bool is_taken;                      /* its thread has not yet read it */
+    SignalMask blocked_with_bus_errors; /* inherited from the parent: see handlers.c */
+    unsigned long clone_flags;          /* this and the next are 0 unless clone() started it */
     uintptr_t stack_top;
     uintptr_t routine;
     uintptr_t argument;
 } NewThread;
 
+/* The module's state, which all the images of a process share. */
 typedef struct Functions {
-    Frame *unknown_callers;
+    Frame *unknown_callers; /* stands for the frames that a stack walk could not reach */
 
+    /* For sampler.c. */
     bool may_sample;
     SignalAction sampler_action;
-    SignalAction libc_action;
+    SignalAction libc_action; /* what libc or the program has set for the sampler's signal */
 
-    bool leaves_signal_stacks; /* to Go or Valgrind: see handlers.c */
-    bool forwards_signals;     /* see handlers.c */
+    /* For handlers.c. */
+    bool leaves_signal_stacks; /* Go or Valgrind manages them */
+    bool forwards_signals;     /* the forwarder stands in for the program's handlers */
     void (*forwarder)(int, siginfo_t *, void *);
-    SignalAction program_actions[SIGNAL_COUNT];
+    SignalAction program_actions[SIGNAL_COUNT]; /* what the forwarder stands in for */
 
     const char *is_single_threaded; /* glibc's flag, or null */
     int *(*errno_location)(void);
-    uintptr_t originals[REDIRECT_COUNT]; /* where each stub goes on to */
+
+    /* For redirects.c. Both arrays are indexed by Watch. */
+    uintptr_t originals[REDIRECT_COUNT]; /* the code that each stub goes on to */
     bool is_detoured[REDIRECT_COUNT];
-    Range detours;
-    Range detoured_code; /* libc's, until fork_costs.c has dealt with it */
-    uint64_t hints_taken;
-    NewThread *new_threads;
-    uint64_t exec_tried_at;
+    Range detours;       /* the page that holds libc's detours */
+    Range detoured_code; /* libc's code, until fork_costs.c has unmapped its unchanged pages */
+
+    uint64_t hints_taken;   /* the header's hint_count when fork_costs.c last read the hints */
+    NewThread *new_threads; /* a pool that only grows */
+    uint64_t exec_tried_at; /* the tick of the program's last call of exec */
 } Functions;
 
 #define FUNCTIONS (PROCESS->functions)
 
-/* Other threads may be running in these pages, so they stay executable throughout. */
+/* Lets the runtime change this code, and returns false if that is not allowed. Other threads may be
+ * running in these pages, so they stay executable throughout. */
 static inline bool code_make_writable(Range range) {
     return MAY_PATCH && protect(range, PROT_READ | PROT_WRITE | PROT_EXEC);
 }
 
+/* Undoes code_make_writable(). */
 static inline void code_make_read_only(Range range) {
     protect(range, PROT_READ | PROT_EXEC);
 }
 
+/* Returns where a function's code is in memory. */
 static inline Range function_range(const Frame *function) {
     uintptr_t start = function->object->bias + function->address;
     return (Range){start, start + function->size};
 }
 
-/* For a wrapper that fails as libc's function would. */
+/* Sets errno and returns -1, so that a wrapper fails as libc's function would. */
 static inline int fail_with(int error) {
     if (FUNCTIONS->errno_location) {
         *FUNCTIONS->errno_location() = error;
@@ -108,7 +131,7 @@ static inline int fail_with(int error) {
     return -1;
 }
 
-/* In each machine's assembly. */
+/* Each processor's assembly defines these. */
 #pragma GCC visibility push(hidden)
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
@@ -116,12 +139,13 @@ extern void __instrument_thread_entry(void);
 extern void __instrument_forwarder(int number, siginfo_t *info, void *context);
 #pragma GCC visibility pop
 
-/* From static.S, which only a static program has. */
+/* static.S defines this table, and only a static program is linked with that file. */
 extern const uintptr_t __instrument_static_functions[] __attribute__((weak, visibility("hidden")));
 
+/* Returns the address of a watched function in a static program, or else 0. */
 static inline uintptr_t static_function(Watch basic) {
     return __instrument_static_functions ? __instrument_static_functions[basic] : 0;
 }
 
-/* Go's runtime has this, and exports it. Only an image's constructor may use it. */
+/* This symbol exists if the process has Go's runtime. Only an image's constructor may use it. */
 extern const char _cgo_topofstack[] __attribute__((weak));

@@ -1,5 +1,6 @@
-/* A second mention of the bounds of XRay's table, in an object of its own. GNU ld lists a hidden
- * symbol of this kind in .dynsym unless two objects mention it. */
+/* Keeps the bounds of XRay's table of sleds out of a library's exported symbols. GNU ld lists a
+ * hidden symbol of this kind in .dynsym unless two object files mention it. sleds.c is one, and
+ * this is the other. */
     .weak __start_xray_instr_map, __stop_xray_instr_map
     .hidden __start_xray_instr_map, __stop_xray_instr_map
 

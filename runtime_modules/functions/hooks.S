@@ -1,10 +1,13 @@
-/* This machine's assembly. The portable hooks have none. */
+/* Puts together the module's assembly for this processor. The portable hooks have none. The order
+ * matters: the first file defines the macros that the others use. */
 #include "core/layout.h"
 
 #if defined(MACHINE_X86_64)
 #include "x86_64.S"
+#include "x86_64_stubs.S"
 #elif defined(MACHINE_AARCH64)
 #include "aarch64.S"
+#include "aarch64_stubs.S"
 #endif
 
 #include "core/notes.S"

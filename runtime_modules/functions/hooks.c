@@ -1,4 +1,12 @@
-/* The hooks' general case. The fast paths in assembly do the same for calls seen before. */
+/* The hooks' slow paths, which can deal with any call. The assembly (x86_64.S, aarch64.S) has fast
+ * paths for the calls that a thread has seen before, and comes here for the rest.
+ *
+ * A fast path finds the node of a call in the thread's call cache: a hash table by the site, the
+ * caller and the innermost timed call. This file fills that cache.
+ *
+ * `hook_stack` is the stack pointer inside the hook. hook_stack[0] is the hook's return address,
+ * which is the end of its site. hook_stack[1] is the return address of the function that has the
+ * site. */
 #include "functions.h"
 
 enum { CALL_CACHE_GROWTH = 8, LARGEST_CALL_CACHE = 4096 };
@@ -6,12 +14,14 @@ enum { CALL_CACHE_GROWTH = 8, LARGEST_CALL_CACHE = 4096 };
 _Static_assert(LARGEST_CALL_CACHE * sizeof(CallCacheEntry) <= 1 << (32 - CALL_CACHE_HASH_SHIFT),
                "hooks_layout.h");
 
+/* Returns a cache entry's `caller`, as hooks_layout.h describes it. */
 static uintptr_t caller_key(const Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t size =
         round_down(thread->top->stack_address - (uintptr_t)hook_stack, sizeof(uintptr_t));
     return hook_stack[1] + (size << FRAME_SIZE_ROTATION | size >> (64 - FRAME_SIZE_ROTATION));
 }
 
+/* Returns the one entry in which this call can be cached. The fast paths compute the same. */
 static CallCacheEntry *call_cache_entry_for(Thread *thread, const uintptr_t *hook_stack) {
     uintptr_t key = hook_stack[0] + caller_key(thread, hook_stack) + (uintptr_t)thread->top->node;
     uintptr_t offset =
@@ -19,7 +29,8 @@ static CallCacheEntry *call_cache_entry_for(Thread *thread, const uintptr_t *hoo
     return (CallCacheEntry *)((char *)thread->call_cache + offset);
 }
 
-/* The larger table starts empty. The lock keeps call_caches_clear() out meanwhile. */
+/* Gives the thread a larger cache, which starts empty. The lock keeps call_caches_clear() out
+ * meanwhile. */
 NOINLINE static void call_cache_grow(Thread *thread) {
     size_t count = CALL_CACHE_GROWTH * call_cache_size(thread);
     SignalMask mask = lock();
@@ -32,6 +43,8 @@ NOINLINE static void call_cache_grow(Thread *thread) {
     unlock(mask);
 }
 
+/* Notes that this call leads to `node`. The cache grows if it has had more evictions than it has
+ * entries. */
 static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *node) {
     CallCacheEntry *entry = call_cache_entry_for(thread, hook_stack);
     bool evicts = entry->site && entry->node != node;
@@ -40,6 +53,7 @@ static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *
         call_cache_grow(thread);
         entry = call_cache_entry_for(thread, hook_stack);
     }
+    /* The site is cleared first and set last, so that a half-written entry never matches. */
     STORE_RELEASE(entry->site, 0);
     entry->caller = caller_key(thread, hook_stack);
     entry->parent = thread->top->node;
@@ -47,11 +61,13 @@ static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *
     STORE_RELEASE(entry->site, hook_stack[0]);
 }
 
-/* Charges the time so far, then ends every timed call above `timed_call`. */
+/* Charges the time since the last event, and then ends every timed call that began after
+ * `timed_call`. */
 static void end_calls_above(Thread *thread, Activation *timed_call, uint64_t now) {
     Node *running = thread->top->node;
     if (running->frame->flags & FRAME_DEMOTED) {
-        running = timed_call->node; /* its exit hook is gone, and it ended almost at once */
+        /* It was demoted during the call, so its exit hook is gone. It ended almost at once. */
+        running = timed_call->node;
     }
     stack_charge(thread, running, now);
     for (; thread->top > timed_call; thread->top--) {
@@ -61,6 +77,7 @@ static void end_calls_above(Thread *thread, Activation *timed_call, uint64_t now
     }
 }
 
+/* Counts a call of a timed function, and starts to time it. A stack walk finds its call path. */
 static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack, uintptr_t fp,
                        uint64_t now) {
     uintptr_t pushed = bytes_pushed_at(hook_stack[0]);
@@ -72,25 +89,28 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     Node *caller = walk_node(thread, walk, false);
     Node *node = caller ? tree_child(thread, caller, frame) : NULL;
     if (!node) {
-        frame_count_shared(frame);
+        frame_count_shared(frame); /* The call has no path, but it is still counted. */
         return;
     }
     node->record->calls++;
     bool is_over_budget = hooks_are_over_budget(now);
+    /* Only a direct call from a timed function is cached. Over budget, a function's calls stay out
+     * of the cache until it has been kept once, so that each of them is probed. */
     if (walk.depth == 0 && !pushed && (frame->times_kept || !is_over_budget)) {
         call_cache_store(thread, hook_stack, node);
     } else if (walk.depth && !(thread->walk[0]->flags & FRAME_COUNTED) &&
                !frame->called_from_outside) {
-        frame->called_from_outside = true;
+        frame->called_from_outside = true; /* Its caller has no hooks: see entry_points.c. */
     }
     Activation *call = stack_push(thread, node, (uintptr_t)stack_address);
-    thread->charged_at = ticks_now(); /* the work above is nobody's time */
+    thread->charged_at = ticks_now(); /* The work above is charged to no function. */
     if (call && PROCESS->mode != MODE_EXACT) {
         consider_probe(thread, call, thread->charged_at - now, walk.depth, is_over_budget);
     }
 }
 
-/* For a handler that broke into the runtime, and a thread that has no state. */
+/* Counts a call in the function's own record, without a call path. This is for a signal handler
+ * that interrupted the runtime, and for a thread that has no state. */
 NOINLINE static void count_without_thread(uintptr_t site_end) {
     const Rule *rule = rule_known_in(IMAGE.object, site_end - 1);
     if (!rule && !PROCESS->has_stopped) {
@@ -105,17 +125,18 @@ NOINLINE static void count_without_thread(uintptr_t site_end) {
     }
 }
 
+/* Counts a call of a demoted function. */
 static void count_call(Thread *thread, Frame *frame) {
     uint64_t *count = call_count_of(thread, frame);
     if (count) {
         increment_signal_safe(count);
     }
     if (thread->countdown < 0) {
-        schedule_probe(thread); /* a probe brought the call here */
+        schedule_probe(thread); /* The fast path came here for a probe, which is not needed. */
     }
 }
 
-/* `hook_stack` points to the hook's return address: the end of its site. */
+/* The entry hook's slow path. `fp` is the program's frame pointer. */
 WEAK_HIDDEN void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
     if (PROCESS->has_stopped) {
         return;
@@ -139,6 +160,8 @@ WEAK_HIDDEN void __instrument_enter(const uintptr_t *hook_stack, uintptr_t fp) {
     thread_clear_busy(thread);
 }
 
+/* The exit hook's slow path. It ends the call whose return address is at hook_stack[1], and any
+ * calls inside that one whose exits were skipped. */
 WEAK_HIDDEN void __instrument_leave(const uintptr_t *hook_stack) {
     if (PROCESS->has_stopped) {
         return;
@@ -161,7 +184,8 @@ WEAK_HIDDEN void __instrument_leave(const uintptr_t *hook_stack) {
         end_calls_above(thread, call - 1, now);
     } else if (call != thread->top && within(thread->stack, stack_address) &&
                within(thread->stack, stack_address_of(thread->top))) {
-        /* After a longjmp. Left there, they would send every unpatched exit this way. */
+        /* This function is not timed, but a longjmp has left timed calls below it. If they stayed,
+         * they would send the exit of every demoted function down this slow path. */
         end_calls_above(thread, call, now);
     }
     thread_clear_busy(thread);

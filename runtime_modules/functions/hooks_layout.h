@@ -1,13 +1,13 @@
-/* Numbers that the assembly shares with the module's C. */
+/* The numbers that the hooks' assembly shares with the module's C. */
 #pragma once
 
 #include "watched.h"
 
-/* A entry's offset is upper bits of a 32-bit product. */
+/* The offset of an entry in the call cache comes from the upper bits of a 32-bit product. */
 #define HASH_MULTIPLIER 0x61c88647
 #define CALL_CACHE_HASH_SHIFT 14
 
-/* An image's shadow has a word for each 16 bytes of its code. */
+/* An image's shadow (see demotion.c) has a word for each 16 bytes of its code. */
 #define SHADOW_SHIFT 4
 
 /* A hook calls patching.c when a thread's count for a demoted function reaches the first number,
@@ -15,9 +15,10 @@
 #define WARM_CALLS 8
 #define PATCH_CHECK_PERIOD 512
 
-/* On aarch64, what follows the entry hook's call. */
+/* On aarch64, this many bytes of inline counter follow the call of the entry hook. */
 #define COUNTER_CODE_SIZE 12
 
-/* A entry's `caller` is the return address plus the size of the caller's stack frame, rotated
- * into bits that addresses leave free. So it matches only if nothing untimed lies in between. */
+/* A call cache entry's `caller` is the return address plus the size of the caller's stack frame,
+ * rotated into bits that addresses leave free. So an entry matches only if no untimed function lies
+ * between the innermost timed call and the new one. */
 #define FRAME_SIZE_ROTATION 44

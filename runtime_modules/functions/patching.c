@@ -1,58 +1,70 @@
-/* Promotes demoted functions that go on being called: each gets an inline counter in place of its
- * entry hook, and loses its exit hooks.
+/* Patches the demoted functions that go on being called. Each gets an inline counter in place of
+ * the call of its entry hook, and loses its exit hooks. Where code may not change, the function
+ * still gets the counter, and the entry hook adds to it.
  *
- * Opening code for a change costs as much as a thousand calls of a hook. So warm functions wait
- * until there are many of them, or until one turns hot. */
+ * Making code writable costs as much as a thousand calls of a hook. So functions wait in a queue
+ * until there are many of them, or until one of them is hot. A function joins the queue when it is
+ * warm, at WARM_CALLS counted calls in one thread, and it is hot after PATCH_CHECK_PERIOD more. */
 #include "functions.h"
 
+/* A queue of this many functions is patched even if none is hot. */
 enum { PATCH_BATCH = 256 };
+
+/* The values of Frame.patch_state. */
 enum { NOT_PATCHED, QUEUED, PATCHED };
 
+/* Returns the word of the object's shadow (see demotion.c) that belongs to a site. */
 static int32_t *shadow_word(const Object *object, uintptr_t site_end) {
     return &object->shadow[(site_end >> SHADOW_SHIFT) - (object->code.start >> SHADOW_SHIFT)];
 }
 
-/* A function without an unwind entry starts at its site, as far as is known. */
+/* Returns the end of a demoted function's entry site. */
 static uintptr_t site_end_of(const Frame *frame) {
     return function_range(frame).start + frame->site;
 }
 
-/* From the first of these functions to the last. */
+/* Returns the code from the first of the listed functions to the last. */
 static Range code_range_of(const Frame *list) {
-    Range text = {UINTPTR_MAX, 0};
+    Range code = {UINTPTR_MAX, 0};
     for (const Frame *frame = list; frame; frame = frame->next_patched) {
         Range function = function_range(frame);
-        text.start =
-            smaller(text.start, frame->size ? function.start : site_end_of(frame) - SITE_SIZE);
-        text.end = larger(text.end, larger(function.end, site_end_of(frame)));
+        uintptr_t site_end = site_end_of(frame);
+        /* A function without an unwind entry has no size. Only its site is known. */
+        code.start = smaller(code.start, frame->size ? function.start : site_end - SITE_SIZE);
+        code.end = larger(code.end, larger(function.end, site_end));
     }
-    return text;
+    return code;
 }
 
-/* Where the code is closed, the hook or the function's guard does the counting. */
-static void assign_inline_counter(Frame *frame, bool is_open) {
+/* Gives a function an inline counter, if it may have one and one is free. If its site cannot be
+ * changed, the counter's place goes into the function's guard word (see x86_64.c), or else into the
+ * shadow, where the entry hook finds it. Needs the lock. */
+static void assign_inline_counter(Frame *frame, bool is_writable) {
     size_t offset = must_check_owner(frame) ? 0 : counter_assign(frame, frame->is_hot);
     uintptr_t site_end = site_end_of(frame);
     if (!offset) {
         return;
     }
     int32_t *guard = guard_of(site_end, frame->object->code);
-    if (is_open && !guard && site_is_replaceable(site_end)) {
+    if (is_writable && !guard && site_is_replaceable(site_end)) {
         site_make_counter(site_end, offset);
     } else {
-        STORE_RELEASE(*(guard ? guard : shadow_word(frame->object, site_end)),
-                      counter_operand(offset));
+        int32_t *word = guard ? guard : shadow_word(frame->object, site_end);
+        STORE_RELEASE(*word, counter_operand(offset));
     }
 }
 
+/* Patches all the functions in an object's queue. */
 NOINLINE static void patch_queued_functions(Object *object) {
     SignalMask mask = lock();
     STORE_RELEASE(object->patch_queue_length, 0);
     Frame *batch = __atomic_exchange_n(&object->patch_queue, NULL, __ATOMIC_ACQUIRE);
-    batch = PROCESS->has_stopped ? NULL : batch;
-    Range text = code_range_of(batch);
-    bool is_open = batch && code_make_writable(text);
-    if (batch && !is_open && MAY_PATCH) {
+    if (PROCESS->has_stopped) {
+        batch = NULL;
+    }
+    Range code = code_range_of(batch);
+    bool is_writable = batch && code_make_writable(code);
+    if (batch && !is_writable && MAY_PATCH) {
         add_warning(WARNING_NO_PATCHING);
     }
     while (batch) {
@@ -61,31 +73,34 @@ NOINLINE static void patch_queued_functions(Object *object) {
         frame->next_patched = object->patched;
         object->patched = frame;
         STORE_RELEASE(frame->patch_state, PATCHED);
-        assign_inline_counter(frame, is_open);
-        if (is_open) {
+        assign_inline_counter(frame, is_writable);
+        if (is_writable) {
             exits_disconnect(function_range(frame));
         }
     }
-    if (is_open) {
-        code_make_read_only(text);
+    if (is_writable) {
+        code_make_read_only(code);
     }
     unlock(mask);
 }
 
-/* For a function that was promoted when it was only warm, and got no counter then. */
+/* Tries again to give a counter to a function that is now hot. When it was patched it was only
+ * warm, and may have got none. */
 NOINLINE static void patch_again(Frame *frame) {
     SignalMask mask = lock();
     Range site = {site_end_of(frame) - SITE_SIZE, site_end_of(frame)};
     if (frame->patch_state == PATCHED && !PROCESS->has_stopped) {
-        bool is_open = code_make_writable(site);
-        assign_inline_counter(frame, is_open);
-        if (is_open) {
+        bool is_writable = code_make_writable(site);
+        assign_inline_counter(frame, is_writable);
+        if (is_writable) {
             code_make_read_only(site);
         }
     }
     unlock(mask);
 }
 
+/* Queues a demoted function, and patches the queue if the function is hot or the queue is long.
+ * Joining the queue takes no lock. */
 static void request_patch(Frame *frame, bool is_hot) {
     Object *object = frame->object;
     bool turns_hot = is_hot && !frame->is_hot;
@@ -105,7 +120,8 @@ static void request_patch(Frame *frame, bool is_hot) {
     }
 }
 
-/* The entry hook calls this now and then, after it has counted a call. */
+/* The entry hook calls this now and then, after it has counted a call of a demoted function.
+ * `hook_stack` points to the end of the hook's site. */
 WEAK_HIDDEN void __instrument_request_patch(const uintptr_t *hook_stack) {
     const Rule *rule = rule_known_in(IMAGE.object, hook_stack[0] - 1);
     const Thread *thread = thread_if_bound();
@@ -115,7 +131,7 @@ WEAK_HIDDEN void __instrument_request_patch(const uintptr_t *hook_stack) {
     }
 }
 
-/* Makes the object's promoted functions ordinary demoted ones in the runtime's books. */
+/* Notes that the object's patched functions are ordinary demoted ones again. It changes no code. */
 static void patches_forget(Object *object) {
     while (object->patched) {
         Frame *frame = object->patched;
@@ -126,49 +142,54 @@ static void patches_forget(Object *object) {
 }
 
 #ifdef MACHINE_X86_64
-/* False if an inline counter remains, because the code may no longer be changed. */
+/* Puts the entry hook back in each patched function of an object. Returns false if an inline
+ * counter remains, because the code may no longer be changed. */
 static bool inline_counters_remove_from(Object *object) {
-    Range text = code_range_of(object->patched);
-    bool is_open = code_make_writable(text), is_undone = true;
+    Range code = code_range_of(object->patched);
+    bool is_writable = code_make_writable(code);
+    bool is_removed = true;
     for (const Frame *frame = object->patched; frame; frame = frame->next_patched) {
         uintptr_t site_end = site_end_of(frame);
         int32_t *guard = guard_of(site_end, object->code);
         if (guard) {
             STORE_RELEASE(*guard, 0);
         } else if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
-            is_undone = is_open;
-            if (is_open) {
+            is_removed = is_writable;
+            if (is_writable) {
                 site_restore(site_end, object->runtime_code[1].start);
             }
         }
     }
-    if (is_open) {
-        code_make_read_only(text);
+    if (is_writable) {
+        code_make_read_only(code);
     }
-    if (is_undone) {
+    if (is_removed) {
         patches_forget(object);
     }
-    return is_undone;
+    return is_removed;
 }
 
-/* An inline counter trusts the GS base, and that the thread has room for it. When either ends, all
- * functions go back to calling the hook, until they earn a counter again. Needs the lock. */
+/* Makes all functions call the entry hook again, until they are patched anew. An inline counter
+ * relies on the GS base, and on the thread having room for it, so this runs when either can no
+ * longer be relied on. Returns false if a counter remains. Needs the lock. */
 static bool inline_counters_remove_locked(void) {
-    bool is_undone = true;
+    bool is_removed = true;
     for (Object *object = PROCESS->objects; object; object = object->next) {
         if (object->patched && object->loaded && object_still_there(object)) {
-            is_undone &= inline_counters_remove_from(object);
+            is_removed &= inline_counters_remove_from(object);
         }
     }
-    return is_undone;
+    return is_removed;
 }
 #else
-/* Here an inline counter checks for itself, and needs nothing that can be taken away. */
+/* On aarch64 an inline counter makes its own check, and relies on nothing that can be taken away.
+ * So it can stay. */
 static bool inline_counters_remove_locked(void) {
     return true;
 }
 #endif
 
+/* Does the same for a caller that does not hold the lock. */
 static void inline_counters_remove(void) {
     SignalMask mask = lock();
     inline_counters_remove_locked();

@@ -1,19 +1,23 @@
-/* Leads calls of the functions in watched.h through a stub, without exporting a symbol.
+/* Sends the program's calls of the functions in watched.h through the runtime's stubs, without
+ * exporting a symbol. There are two ways to do that.
  *
- * The better way is a detour: the function's first instructions become a jump. It catches calls
- * from inside libc and in static programs, and no address changes. It needs the right to change
- * code, and a process with one thread, which cannot be in the middle of those instructions.
+ * The better way is a detour: the function's first instructions are moved elsewhere, and a jump to
+ * the stub takes their place. That also catches calls from inside libc and in static programs, and
+ * no address changes. It needs the right to change code, and a process with one thread, so that no
+ * thread can be in the middle of those instructions.
  *
- * Otherwise the dynamic bindings are edited. Later ones, lazy or from dlopen, get the stub from the
- * edited symbol table. */
+ * Otherwise the dynamic linker's bindings are edited to point at the stubs. Later bindings, which
+ * are lazy or come from dlopen, get the stub from the edited symbol table. */
 #include "functions.h"
 
 extern int pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *)
     __attribute__((weak));
 
+/* Go's exit routine is looked for this far after _cgo_topofstack. */
 enum { GO_SEARCH_BYTES = 128 * 1024 };
 
-/* The last definition is libc's own, beneath any sanitizer's. */
+/* Notes in `found` the basic functions that one object defines, for dl_iterate_phdr(). The last
+ * definition wins, which is libc's own and not a sanitizer's. */
 static int find_basic_functions(Loaded *loaded, size_t size, void *found) {
     (void)size;
     for (Watch index = 0; index < WATCH_GO_EXIT; index++) {
@@ -25,7 +29,8 @@ static int find_basic_functions(Loaded *loaded, size_t size, void *found) {
     return 0;
 }
 
-/* A Go program ends by a system call of its own, which lies near the rest of its assembly. */
+/* Returns the address of the system call with which a Go program ends, or 0. Go makes that call
+ * without libc, near the rest of its assembly. */
 static uintptr_t find_go_exit(void) {
     uintptr_t start = (uintptr_t)_cgo_topofstack;
     SignalMask mask = lock();
@@ -40,18 +45,19 @@ static uintptr_t find_go_exit(void) {
     return 0;
 }
 
-/* A page that a jump from `function` can reach, or null. */
+/* Maps a page that a jump from `function` can reach. Returns null if it finds no room. */
 static uint8_t *map_near(uintptr_t function) {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     uint8_t *page = map(NULL, PAGE_BYTES, flags, -1, 0);
     for (uintptr_t distance = 1 << 20; page && !is_near(function, (uintptr_t)page); distance *= 2) {
         SYSCALL(munmap, page, PAGE_BYTES);
-        uintptr_t wish = round_down(function - distance, PAGE_BYTES);
-        page = is_near(function, wish) ? map((void *)wish, PAGE_BYTES, flags, -1, 0) : NULL;
+        uintptr_t wanted = round_down(function - distance, PAGE_BYTES);
+        page = is_near(function, wanted) ? map((void *)wanted, PAGE_BYTES, flags, -1, 0) : NULL;
     }
     return page;
 }
 
+/* Returns whether an earlier function in the list has the same address as this one. */
 static bool is_alias(const uintptr_t *functions, Watch index) {
     Watch first = 0;
     while (functions[first] != functions[index]) {
@@ -60,7 +66,8 @@ static bool is_alias(const uintptr_t *functions, Watch index) {
     return first != index;
 }
 
-/* Detours the functions that lie in the same object as functions[first], and clears them. */
+/* Detours all the listed functions that lie in the same object as functions[first], and then clears
+ * their entries in the list. */
 static void detour_object(uintptr_t *functions, Watch first) {
     _Static_assert((WATCH_GO_EXIT + 1) * DETOUR_SIZE <= SMALLEST_PAGE, "one page of detours");
     SignalMask mask = lock();
@@ -75,16 +82,17 @@ static void detour_object(uintptr_t *functions, Watch first) {
                 detour_prepare(page + index * DETOUR_SIZE, functions[index], stub_for(index));
         }
     }
+    /* The detours are complete and executable before any function jumps to them. */
     Range detours = {(uintptr_t)page, (uintptr_t)page + PAGE_BYTES};
-    bool is_open = page && protect(detours, PROT_READ | PROT_EXEC) && code_make_writable(code);
-    if (is_open) {
+    bool is_writable = page && protect(detours, PROT_READ | PROT_EXEC) && code_make_writable(code);
+    if (is_writable) {
         instructions_changed(detours.start, detours.start + SMALLEST_PAGE);
     }
-    if (is_open && !FUNCTIONS->detours.end) {
+    if (is_writable && !FUNCTIONS->detours.end) {
         FUNCTIONS->detours = detours;
         FUNCTIONS->detoured_code = code;
     }
-    for (Watch index = first; is_open && index <= WATCH_GO_EXIT; index++) {
+    for (Watch index = first; is_writable && index <= WATCH_GO_EXIT; index++) {
         if (originals[index]) {
             FUNCTIONS->originals[index] = originals[index];
             detour_connect(page + index * DETOUR_SIZE, functions[index]);
@@ -93,15 +101,17 @@ static void detour_object(uintptr_t *functions, Watch first) {
             FUNCTIONS->is_detoured[same] |= functions[same] == functions[index];
         }
     }
-    if (is_open) {
+    if (is_writable) {
         code_make_read_only(code);
     }
     for (Watch index = first; index <= WATCH_GO_EXIT; index++) {
-        functions[index] = index == first || within(code, functions[index]) ? 0 : functions[index];
+        if (index == first || within(code, functions[index])) {
+            functions[index] = 0;
+        }
     }
 }
 
-/* True if every function that exists has its detour. */
+/* Detours the basic functions. Returns true if every one that exists has its detour. */
 static bool install_detours(void) {
     uintptr_t functions[WATCH_GO_EXIT + 1] = {0};
     bool exists[WATCH_GO_EXIT];
@@ -109,10 +119,13 @@ static bool install_detours(void) {
         dl_iterate_phdr(find_basic_functions, functions);
     }
     for (Watch index = 0; index < WATCH_GO_EXIT; index++) {
-        functions[index] = functions[index] ? functions[index] : static_function(index);
+        if (!functions[index]) {
+            functions[index] = static_function(index);
+        }
         exists[index] = functions[index];
     }
     functions[WATCH_GO_EXIT] = _cgo_topofstack ? find_go_exit() : 0;
+    /* Every libc has one of these two, so without them libc was not found. */
     bool has_all = exists[WATCH__exit] || exists[WATCH__Exit];
     for (Watch index = 0; index <= WATCH_GO_EXIT; index++) {
         if (functions[index]) {
@@ -125,18 +138,22 @@ static bool install_detours(void) {
     return has_all;
 }
 
+/* Returns whether the bindings of a watched function must be edited, because no detour sees its
+ * calls. */
 static bool needs_binding(size_t index) {
     const Watched *function = &WATCHED[index];
     return function->effect == NAMES_ADDRESS ||
            (*function->name && !FUNCTIONS->is_detoured[function->basic]);
 }
 
-/* What editing the bindings has to leave unseen. */
+/* The progress of editing the bindings of all loaded objects. */
 typedef struct {
     int objects_seen;
-    bool misses_calls;
+    bool misses_calls; /* some calls of watched functions will go unseen */
 } BindingEdit;
 
+/* Makes an object's symbols for one watched function point at its stub, if the object defines
+ * it. */
 static void redirect_definition(TableEditor *editor, size_t index) {
     const Loaded *loaded = editor->loaded;
     const char *name = WATCHED[index].name;
@@ -153,7 +170,8 @@ static void redirect_definition(TableEditor *editor, size_t index) {
     }
 }
 
-/* Objects come in the loader's search order, so the first definition is the one in use. */
+/* Edits one object's symbol table, for dl_iterate_phdr(). Objects come in the loader's search
+ * order, so the first definition of a function is the one in use. */
 static int redirect_definitions(Loaded *loaded, size_t size, void *data) {
     (void)size;
     BindingEdit *binding = data;
@@ -171,6 +189,8 @@ static int redirect_definitions(Loaded *loaded, size_t size, void *data) {
     return 0;
 }
 
+/* Edits the bindings that a table of relocations has already made. The first `skipped` entries are
+ * left out, and `size` is the table's size in bytes. */
 static void redirect_relocations(TableEditor *editor, const Elf64_Rela *table, size_t skipped,
                                  size_t size) {
     for (size_t i = skipped; table && i < size / sizeof(*table); i++) {
@@ -187,6 +207,7 @@ static void redirect_relocations(TableEditor *editor, const Elf64_Rela *table, s
     }
 }
 
+/* Edits the bindings that one object already has, for dl_iterate_phdr(). */
 static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
     (void)size;
     TableEditor editor = {.loaded = loaded};
@@ -199,7 +220,8 @@ static int redirect_bindings(Loaded *loaded, size_t size, void *data) {
     return 0;
 }
 
-/* True if the program's calls of the watched functions will be seen. */
+/* Starts to watch libc. Returns true if all the program's calls of the watched functions will be
+ * seen. */
 static bool redirects_install(void) {
     bool sees_all = MAY_PATCH && !PROCESS->has_unseen_threads && install_detours();
     /* An app shares its process with all of Android's libraries, which are best left alone. */

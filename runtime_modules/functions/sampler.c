@@ -1,21 +1,22 @@
-/* Samples each thread at every scheduler tick that finds it running.
+/* Takes samples, which say where the time of untimed code goes. Each thread is sampled at every
+ * scheduler tick that finds it running.
  *
- * The timers count the thread's own processor time, so they do not break into a sleep. Their
- * signal is one that libc keeps for itself: a program cannot block it, wait for it, reset it or
- * handle it. libc's own uses of it are passed on. */
+ * The timers count the thread's own CPU time, so they do not interrupt a sleep. Their signal is one
+ * that libc keeps for itself, so a program cannot block it, wait for it, reset it or handle it.
+ * When libc sends that signal, it is passed on to libc's handler. */
 #include <sys/utsname.h>
 
 #include "functions.h"
 
 enum {
-    SAMPLE_SIGNAL = 33,
+    SAMPLE_SIGNAL = 33, /* glibc's SIGSETXID, and musl's SIGCANCEL */
     SHORTEST_PERIOD_NS = 1000 * 1000,
-    NOTIFY_THREAD = 4,
+    NOTIFY_THREAD = 4, /* SIGEV_THREAD_ID */
     /* A process that is still sampled this long after calling exec was not replaced. */
     LONGEST_EXEC_NS = 100 * 1000 * 1000,
 };
 
-/* The kernel's sigevent. */
+/* The kernel's struct sigevent, whose `tid` not every libc names. */
 typedef struct {
     void *value;
     int signal;
@@ -24,23 +25,25 @@ typedef struct {
     int padding[11];
 } TimerEvent;
 
+/* Returns whether an address is in the runtime: its resident copy, a detour or any image's copy. */
 static bool is_runtime_code(uintptr_t pc) {
     const Object *object = object_known_at(pc);
     return within(runtime_code(), pc) || within(FUNCTIONS->detours, pc) ||
            (object && (within(object->runtime_code[0], pc) || within(object->runtime_code[1], pc)));
 }
 
-static void take_sample(Thread *thread, Registers cursor) {
+/* Walks the interrupted code's stack, and adds a sample to the path that it finds. */
+static void take_sample(Thread *thread, Registers registers) {
     uint64_t now = thread->sampled_at = ticks_now();
-    Walk walk = walk_from(thread, cursor, 0);
-    if (is_complete(thread,
-                    walk)) { /* wrong unwind tables can lead a walk past calls in progress */
+    Walk walk = walk_from(thread, registers, 0);
+    /* Only a complete walk may end calls: wrong unwind tables can lead past calls in progress. */
+    if (is_complete(thread, walk)) {
         thread->top = walk.timed_call;
     }
     Node *timed = walk.timed_call->node;
     stack_charge(thread, timed, now);
     if (thread->cpu_read_at != now) {
-        read_waiting(thread, now); /* short waits must not pile up for the next long interval */
+        read_waiting(thread, now); /* Short waits must not pile up for the next long interval. */
     }
     Node *leaf = walk_node(thread, walk, true);
     if (leaf) {
@@ -51,11 +54,11 @@ static void take_sample(Thread *thread, Registers cursor) {
         now > FUNCTIONS->exec_tried_at + ticks_from_ns(LONGEST_EXEC_NS)) {
         *process_state() = STATE_RUNNING;
     }
-    thread->charged_at = ticks_now();
+    thread->charged_at = ticks_now(); /* The sample's own time is charged to no function. */
 }
 
-/* If a signal comes while GDB steps over a breakpoint, GDB counts that hit twice. So there are no
- * samples under a debugger. One that attaches later gives itself away by that breakpoint. */
+/* Stops all the timers. If a signal comes while GDB steps over a breakpoint, GDB counts that hit
+ * twice, so there are no samples under a debugger. */
 static void stop_sampling_for_debugger(void) {
     static const struct itimerspec never;
     FUNCTIONS->may_sample = false;
@@ -67,23 +70,28 @@ static void stop_sampling_for_debugger(void) {
     }
 }
 
+/* Returns whether a sample found the thread at a breakpoint, which shows that a debugger has
+ * attached since the start. */
 static bool is_at_breakpoint(uintptr_t pc) {
     const Object *object = object_last_seen_at(pc);
     return object && object->image && object->is_known_mapped &&
            same_bytes((const void *)pc, BREAKPOINT, sizeof(BREAKPOINT));
 }
 
-/* After the program has jumped out of a handler on its own signal stack: see handlers.c. When the
- * sample ends, some kernels take `next` for the signal stack and others keep the one in use. */
+/* Makes the runtime's signal stack the kernel's again, after the program has jumped out of a
+ * handler on its own: see stack_to_declare() in handlers.c. When the sample ends, some kernels take
+ * `next` as the signal stack and others keep the one in use, so this sets both. */
 static void take_back_signal_stack(const Thread *thread, stack_t *next, uintptr_t sp) {
-    const stack_t *own = &thread->program_signal_stack;
-    if (FUNCTIONS->forwards_signals && own->ss_sp && next->ss_sp == own->ss_sp &&
-        !is_on_stack(own, sp)) {
+    const stack_t *program_stack = &thread->program_signal_stack;
+    if (FUNCTIONS->forwards_signals && program_stack->ss_sp &&
+        next->ss_sp == program_stack->ss_sp && !is_on_stack(program_stack, sp)) {
         *next = thread->signal_stack;
         set_signal_stack_from(next, round_down(sp - RED_ZONE, SIGNAL_FRAME_ALIGNMENT));
     }
 }
 
+/* Handles the sampler's signal. The runtime's timers send FUNCTIONS as their value, and any other
+ * signal goes to libc's handler. */
 static void on_signal(int signal, siginfo_t *info, void *context) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != FUNCTIONS) {
         if ((uintptr_t)FUNCTIONS->libc_action.handler > (uintptr_t)SIG_IGN) {
@@ -92,23 +100,25 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
         return;
     }
     const char *saved = context;
-    Registers cursor = {*(const uintptr_t *)(saved + CONTEXT_PC),
-                        *(const uintptr_t *)(saved + CONTEXT_SP),
-                        *(const uintptr_t *)(saved + CONTEXT_FP), true,
-                        HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
+    Registers registers = {*(const uintptr_t *)(saved + CONTEXT_PC),
+                           *(const uintptr_t *)(saved + CONTEXT_SP),
+                           *(const uintptr_t *)(saved + CONTEXT_FP), true,
+                           HAS_LINK_REGISTER ? *(const uintptr_t *)(saved + CONTEXT_LINK) : 0};
     Thread *thread = thread_if_bound();
     if (thread) {
-        take_back_signal_stack(thread, &((ucontext_t *)context)->uc_stack, cursor.sp);
+        take_back_signal_stack(thread, &((ucontext_t *)context)->uc_stack, registers.sp);
     }
-    if (thread && is_at_breakpoint(cursor.pc)) {
+    if (thread && is_at_breakpoint(registers.pc)) {
         stop_sampling_for_debugger();
-    } else if (thread && !is_runtime_code(cursor.pc) && thread_try_mark_busy(thread, cursor.sp)) {
-        take_sample(thread, cursor);
+    } else if (thread && !is_runtime_code(registers.pc) &&
+               thread_try_mark_busy(thread, registers.sp)) {
+        take_sample(thread, registers);
         thread_clear_busy(thread);
     }
 }
 
-/* glibc installs its handler when it makes its first thread, so each new thread checks. */
+/* Installs on_signal() unless it is installed, and returns whether that worked. glibc installs its
+ * own handler when it makes its first thread, so each new thread checks. */
 static bool claim_sample_signal(void) {
     SignalAction current;
     long error = SYSCALL(rt_sigaction, SAMPLE_SIGNAL, 0, &current, sizeof(SignalMask));
@@ -120,9 +130,10 @@ static bool claim_sample_signal(void) {
     return !error;
 }
 
-/* Older kernels send a timer's signal from the tick's interrupt. If the thread is on its way into a
- * sleep then, the sleep ends with EINTR. Newer ones wait until it returns to the program: see
- * CONFIG_POSIX_CPU_TIMERS_TASK_WORK in kernel/time/posix-cpu-timers.c. */
+/* Returns whether the kernel is so old that it sends a timer's signal from the tick's interrupt. If
+ * the thread is on its way into a sleep then, the sleep ends with EINTR. Newer kernels wait until
+ * the thread returns to the program: see CONFIG_POSIX_CPU_TIMERS_TASK_WORK in
+ * kernel/time/posix-cpu-timers.c. */
 static bool timers_may_break_sleeps(void) {
     struct utsname system;
     if (SYSCALL(uname, &system)) {
@@ -130,22 +141,24 @@ static bool timers_may_break_sleeps(void) {
     }
     const char *release = system.release;
     uint64_t major = parse_number(&release, 10);
-    release++;
+    release++; /* the dot */
     uint64_t minor = parse_number(&release, 10);
     return major < 5 || (major == 5 && minor < FIRST_SAFE_MINOR_RELEASE);
 }
 
+/* Decides whether this process is sampled, and prepares the signal's action. INSTRUMENT_SAMPLING
+ * overrules the reasons not to sample. */
 static void sampler_install(void) {
-    const char *wish = SETTING("INSTRUMENT_SAMPLING");
-    Warning obstacle = 0;
-    if (!wish && PROCESS->is_debugged) {
-        obstacle = WARNING_DEBUGGED;
-    } else if (!wish && timers_may_break_sleeps()) {
-        obstacle = WARNING_OLD_KERNEL;
+    const char *wanted = SETTING("INSTRUMENT_SAMPLING");
+    Warning reason_not_to = 0;
+    if (!wanted && PROCESS->is_debugged) {
+        reason_not_to = WARNING_DEBUGGED;
+    } else if (!wanted && timers_may_break_sleeps()) {
+        reason_not_to = WARNING_OLD_KERNEL;
     }
-    FUNCTIONS->may_sample = wish ? !is_off(wish) : !obstacle;
+    FUNCTIONS->may_sample = wanted ? !is_off(wanted) : !reason_not_to;
     if (!FUNCTIONS->may_sample) {
-        add_warning(WARNING_NO_SAMPLER | obstacle);
+        add_warning(WARNING_NO_SAMPLER | reason_not_to);
     }
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
@@ -158,15 +171,18 @@ static void sampler_install(void) {
     };
 }
 
+/* Gives a thread its timer. `is_inherited` is true in the child of a fork, which has the signal's
+ * handler already. */
 static void sampler_start_thread(Thread *thread, bool is_inherited) {
     if (thread->has_timer) {
-        SYSCALL(timer_delete, thread->timer); /* of the ended thread that had this state */
+        SYSCALL(timer_delete, thread->timer); /* An ended thread had this state before. */
     }
     if (!FUNCTIONS->may_sample) {
         return;
     }
     TimerEvent event = {FUNCTIONS, SAMPLE_SIGNAL, NOTIFY_THREAD, (int)thread->tid, {0}};
-    /* Always overdue, so that even a thread that lives for less than a tick has its fair chance. */
+    /* The timer is always overdue, so that even a thread that lives for less than a tick has its
+     * fair chance of a sample. */
     struct itimerspec times = {.it_value = {0, 1}, .it_interval = {0, SHORTEST_PERIOD_NS / 2}};
     bool can_stop = !is_forbidden(SYS_timer_delete);
     thread->has_timer = can_stop && (is_inherited || claim_sample_signal()) &&

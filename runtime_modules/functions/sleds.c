@@ -1,4 +1,6 @@
-/* Connects Clang's XRay sleds to the hooks, unless the link has done so. */
+/* Connects Clang's sleds to the hooks as an image loads, unless a step after the link has done so.
+ * A sled is the room that Clang's XRay leaves at each entry and exit of a function. It does nothing
+ * until it is connected, which means overwritten with a call of a hook. */
 #include "functions.h"
 
 /* An entry of XRay's table, version 2. Addresses are relative to their own field. */
@@ -13,18 +15,23 @@ typedef struct {
 
 enum { SLED_VERSION = 2 };
 
+/* The linker defines these bounds of the table, if the image has one. */
 extern const Sled __start_xray_instr_map[] __attribute__((weak, visibility("hidden")));
 extern const Sled __stop_xray_instr_map[] __attribute__((weak, visibility("hidden")));
 
-/* Null if the sled is connected already, or belongs to code that the link dropped. */
+/* Returns a sled's code if it needs connecting. Returns null if it is connected already, or belongs
+ * to code that the link dropped. */
 static uint8_t *idle_code_of(const Sled *sled, Range code) {
     uint8_t *start = (uint8_t *)((uintptr_t)&sled->address + (uintptr_t)sled->address);
     bool is_ours = sled->version == SLED_VERSION && sled->kind <= SLED_TAIL_CALL;
-    return is_ours && within(code, (uintptr_t)start) && sled_is_idle(start, sled->kind) ? start
-                                                                                        : NULL;
+    if (is_ours && within(code, (uintptr_t)start) && sled_is_idle(start, sled->kind)) {
+        return start;
+    }
+    return NULL;
 }
 
-/* Runs before any of this image's code has. */
+/* Connects all the image's sleds, and returns false if any could not be. None of the image's code
+ * has run yet, so the changes need not be atomic. */
 static bool sleds_connect(Range code) {
     const Sled *sled = __start_xray_instr_map;
     while (sled < __stop_xray_instr_map && !idle_code_of(sled, code)) {

@@ -1,8 +1,9 @@
-/* The functions of libc that redirects.c watches, and what each is watched for. Assembly reads
+/* Lists the functions of libc whose calls the runtime watches, each with its Effect: the reason to
+ * watch it. redirects.c intercepts the calls, and watched_calls.c acts on them. Assembly reads
  * these lists too. */
 #pragma once
 
-/* Every way to these effects passes through one of them, inside libc too. */
+/* Every way to have one of the effects passes through one of these, even from inside libc. */
 #define BASIC_FUNCTIONS(X)                                                                         \
     X(syscall, CALLS_BY_NUMBER)                                                                    \
     X(pthread_create, STARTS_POSIX_THREAD)                                                         \
@@ -28,8 +29,8 @@
     X(unshare, MAKES_NAMESPACE)                                                                    \
     X(setns, ENTERS_NAMESPACE)
 
-/* These call the basic function that is named last. They are watched only if its code could not be
- * changed, so that calls from inside libc go unseen. */
+/* Each of these calls the basic function that is named last. It is watched only if the basic one's
+ * code could not be changed, because libc's own calls of that one then go unseen. */
 #define DERIVED_FUNCTIONS(X)                                                                       \
     X(thrd_create, STARTS_C11_THREAD, pthread_create)                                              \
     X(timer_create, MAY_START_THREADS, pthread_create)                                             \
@@ -57,6 +58,7 @@
     X(dladdr, NAMES_ADDRESS, syscall)
 
 #define COUNT_ONE(...) +1
-/* With one more, for Go's own way out. */
+/* There is a stub for each function, and one for the exit routine of Go's runtime. */
 #define REDIRECT_COUNT (1 BASIC_FUNCTIONS(COUNT_ONE) DERIVED_FUNCTIONS(COUNT_ONE))
+/* The size of a stub, in bytes. */
 #define REDIRECT_SIZE 16

@@ -1,4 +1,6 @@
-/* What the runtime does when the program calls a watched function. */
+/* Acts on the program's calls of the functions in watched.h. Each such call arrives at
+ * __instrument_redirect(), at the end of this file. That either does some work before the call, or
+ * sends the call to a wrapper, which stands in for the function and calls it. */
 #include <dlfcn.h>
 
 #include "functions.h"
@@ -10,37 +12,42 @@
 #define SYS_clone3 435
 #endif
 
+/* Arguments of prctl() and of seccomp(). musl has no kernel headers to name them. */
 enum { SET_SECCOMP = 22, SET_TSC = 26, PRCTL_STRICT = 1, TSC_ALLOWED = 1 };
 enum { SECCOMP_STRICT = 0, SECCOMP_FILTER = 1 };
+
+/* A wrapper gets the function that it stands in for as this argument, counted from 0. */
 enum { ARGUMENT_FOR_ORIGINAL = 5 };
 
+/* What a watched function does that matters to the runtime. */
 typedef enum {
     NO_EFFECT,
-    CALLS_BY_NUMBER,
+    CALLS_BY_NUMBER, /* syscall(), whose effect depends on its first argument */
     STARTS_POSIX_THREAD,
     STARTS_C11_THREAD,
     MAY_START_THREADS,
     CLONES,
     FORKS,
     EXITS,
-    BEGINS_EXIT,
+    BEGINS_EXIT, /* runs more of the program's code, and then exits */
     REPLACES_PROCESS,
     SETS_ACTION,
     SETS_HANDLER,
     SETS_SIGNAL_STACK,
     SETS_MASK,
-    CONTROLS_PROCESS,
-    SETS_FILTER,
-    SETS_REGISTER,
+    CONTROLS_PROCESS, /* prctl() */
+    SETS_FILTER,      /* seccomp() */
+    SETS_REGISTER,    /* arch_prctl() */
     SETS_USER,
-    SETS_USERS,
+    SETS_USERS, /* the real user, and then the effective one */
     SETS_ROOT,
-    RESTRICTS_ACCESS,
+    RESTRICTS_ACCESS, /* to files */
     MAKES_NAMESPACE,
     ENTERS_NAMESPACE,
-    NAMES_ADDRESS,
+    NAMES_ADDRESS, /* dladdr() */
 } Effect;
 
+/* Describes one watched function. A basic function is its own `basic`. */
 typedef struct {
     char name[16];
     Effect effect;
@@ -49,10 +56,12 @@ typedef struct {
 
 #define AS_BASIC(name, effect) {#name, effect, WATCH_##name},
 #define AS_DERIVED(name, effect, basic) {#name, effect, WATCH_##basic},
+/* This table is indexed by Watch. Go's exit routine has no name that could be looked up. */
 static const Watched WATCHED[REDIRECT_COUNT] = {BASIC_FUNCTIONS(AS_BASIC){"", EXITS, WATCH_GO_EXIT},
                                                 DERIVED_FUNCTIONS(AS_DERIVED)};
 
-/* The file is found by its path, which the program is about to lose, or lose the right to. */
+/* Reserves room in the profile file now. Growing the file later takes its path, and the program is
+ * about to lose that path, or the right to open it. */
 static void before_losing_file_access(void) {
     if (!PROCESS->has_stopped && !is_vfork_child()) {
         SignalMask mask = lock();
@@ -61,6 +70,8 @@ static void before_losing_file_access(void) {
     }
 }
 
+/* Runs before unshare() or setns(). `kinds` has a CLONE_NEW flag for each namespace that may
+ * change. */
 static void before_namespace_change(int kinds) {
     PROCESS->children_are_foreign |= (kinds & CLONE_NEWPID) != 0;
     if (kinds & (CLONE_NEWNS | CLONE_NEWUSER)) {
@@ -68,13 +79,15 @@ static void before_namespace_change(int kinds) {
     }
 }
 
+/* Runs before the effective user is set. A user of -1 means no change. */
 static void before_user_change(uid_t user) {
     if (user != (uid_t)-1 && user != SYSCALL(geteuid, 0)) {
         before_losing_file_access();
     }
 }
 
-/* Afterwards there is no /proc, and the loader's names begin at the new root. */
+/* Runs before chroot(). Afterwards there is no /proc, and the dynamic loader's names of files begin
+ * at the new root. */
 static void before_chroot(const char *path) {
     if (PROCESS->has_stopped || is_vfork_child() || !is_readable((uintptr_t)path)) {
         return;
@@ -89,6 +102,7 @@ static void before_chroot(const char *path) {
     unlock(mask);
 }
 
+/* Stops recording, because the program is about to take away something that the hooks need. */
 static void stop_before_losing(StopCause cause) {
     if (!is_vfork_child()) {
         process_set_state(STATE_EXITED);
@@ -97,6 +111,7 @@ static void stop_before_losing(StopCause cause) {
     }
 }
 
+/* Runs before prctl(), which can install a seccomp filter or turn the time stamp counter off. */
 static void before_prctl(const uintptr_t *arguments) {
     if ((int)arguments[0] == SET_SECCOMP && (arguments[1] == PRCTL_STRICT || arguments[2])) {
         before_seccomp(arguments[1] == PRCTL_STRICT ? NULL : (const BpfProgram *)arguments[2]);
@@ -105,7 +120,7 @@ static void before_prctl(const uintptr_t *arguments) {
     }
 }
 
-/* For the effects that only need a look at the arguments first. */
+/* Does what must come before a call that needs no wrapper. */
 static void before_call(Effect effect, uintptr_t *arguments) {
     switch (effect) {
     case EXITS:
@@ -137,8 +152,8 @@ static void before_call(Effect effect, uintptr_t *arguments) {
         break;
 #endif
     case SETS_USER:
-    case SETS_USERS: /* the second is the effective one */
-        before_user_change((uid_t)arguments[effect == SETS_USERS]);
+    case SETS_USERS:
+        before_user_change((uid_t)arguments[effect == SETS_USERS ? 1 : 0]);
         break;
     case SETS_ROOT:
         before_chroot((const char *)arguments[0]);
@@ -157,13 +172,14 @@ static void before_call(Effect effect, uintptr_t *arguments) {
     }
 }
 
+/* Returns whether a clone with these flags and this stack does what fork() does. */
 static bool is_plain_fork(uintptr_t flags, uintptr_t stack) {
     return !(flags & (CLONE_VM | CLONE_SETTLS)) && !stack;
 }
 
-/* For syscall(), whose further arguments follow the number. */
+/* Returns the effect of a call of syscall(), whose first argument is the system call's number. */
 static Effect effect_of_number(const uintptr_t *arguments) {
-    const size_t clone3_stack = 5;
+    const size_t clone3_stack = 5; /* the index of `stack` in struct clone_args */
     const uintptr_t *clone3 = (const uintptr_t *)arguments[1];
     switch (arguments[0]) {
 #ifdef MACHINE_X86_64
@@ -212,7 +228,8 @@ static Effect effect_of_number(const uintptr_t *arguments) {
     }
 }
 
-/* syscall() has no argument to spare for the original. */
+/* Stands in for a fork through syscall(). That uses all six arguments, so the original is looked
+ * up. */
 static long wrap_raw_fork(long number, long a, long b, long c, long d, long e) {
     long (*original)(long, ...) = (long (*)(long, ...))FUNCTIONS->originals[WATCH_syscall];
     long child = original(number, a, b, c, d, e);
@@ -222,11 +239,13 @@ static long wrap_raw_fork(long number, long a, long b, long c, long d, long e) {
     return child;
 }
 
+/* Returns the address of a watched function's stub, which calls __instrument_redirect(). */
 static uintptr_t stub_for(size_t index) {
     return (uintptr_t)RESIDENT(__instrument_redirects) + index * REDIRECT_SIZE;
 }
 
-/* Where bindings were edited, the address of a watched function is that of its stub. */
+/* Stands in for dladdr(). Where bindings were edited, the program has a stub's address as that of a
+ * watched function, and this gives it the function's name. */
 static int wrap_dladdr(uintptr_t address, Dl_info *info, UNUSED_ARGUMENT(c), UNUSED_ARGUMENT(d),
                        UNUSED_ARGUMENT(e), int (*original)(uintptr_t, Dl_info *)) {
     size_t index = (address - (uintptr_t)__instrument_redirects) / REDIRECT_SIZE;
@@ -241,7 +260,7 @@ static int wrap_dladdr(uintptr_t address, Dl_info *info, UNUSED_ARGUMENT(c), UNU
     return found;
 }
 
-/* The wrapper that stands in for syscall(), or 0. */
+/* Returns the wrapper that stands in for a call of syscall() with this effect, or 0. */
 static uintptr_t wrapper_by_number(Effect effect) {
     switch (effect) {
     case FORKS:
@@ -255,9 +274,9 @@ static uintptr_t wrapper_by_number(Effect effect) {
     }
 }
 
-/* The wrapper that stands in for any other function, or 0. */
+/* Returns the wrapper that stands in for a call of any other function, or 0. */
 static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
-    bool fronts = FUNCTIONS->forwards_signals;
+    bool forwards = FUNCTIONS->forwards_signals;
     switch (effect) {
     case FORKS:
         return (uintptr_t)wrap_fork;
@@ -266,13 +285,13 @@ static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
     case NAMES_ADDRESS:
         return (uintptr_t)wrap_dladdr;
     case SETS_ACTION:
-        return fronts ? (uintptr_t)wrap_sigaction : 0;
+        return forwards ? (uintptr_t)wrap_sigaction : 0;
     case SETS_HANDLER:
-        return fronts ? (uintptr_t)wrap_signal : 0;
+        return forwards ? (uintptr_t)wrap_signal : 0;
     case SETS_SIGNAL_STACK:
-        return fronts ? (uintptr_t)wrap_sigaltstack : 0;
+        return forwards ? (uintptr_t)wrap_sigaltstack : 0;
     case SETS_MASK:
-        return fronts && mask_involves_sigbus((const sigset_t *)arguments[1])
+        return forwards && mask_involves_sigbus((const sigset_t *)arguments[1])
                    ? (uintptr_t)wrap_sigmask
                    : 0;
     default:
@@ -280,6 +299,7 @@ static uintptr_t wrapper_for(Effect effect, const uintptr_t *arguments) {
     }
 }
 
+/* Changes the arguments of a call that starts a thread: see new_threads.c. */
 static void intercept_thread_creation(Effect effect, uintptr_t *arguments) {
     if (effect == STARTS_POSIX_THREAD) {
         intercept_thread_start(&arguments[2], &arguments[3]);
@@ -290,14 +310,19 @@ static void intercept_thread_creation(Effect effect, uintptr_t *arguments) {
     }
 }
 
-/* Called by a stub, with the call's register arguments. Returns the function to go on to. */
+/* Each stub calls this, with its function's Watch and the call's register arguments, which may be
+ * changed here. Returns the code that the stub is to jump to. */
 WEAK_HIDDEN uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments) {
     uintptr_t original = FUNCTIONS->originals[index];
     Effect effect = WATCHED[index].effect;
     bool is_numbered = effect == CALLS_BY_NUMBER;
-    effect = is_numbered ? effect_of_number(arguments) : effect;
-    bool has_withdrawn = is_forbidden(SYS_getpid);
-    if (effect == NO_EFFECT || has_withdrawn) {
+    if (is_numbered) {
+        effect = effect_of_number(arguments);
+    }
+    /* The runtime cannot record without getpid, so it is forbidden only after a stop for seccomp.
+     */
+    bool is_stopped_for_seccomp = is_forbidden(SYS_getpid);
+    if (effect == NO_EFFECT || is_stopped_for_seccomp) {
         return original;
     }
     uintptr_t wrapper = is_numbered ? wrapper_by_number(effect) : wrapper_for(effect, arguments);
@@ -305,7 +330,7 @@ WEAK_HIDDEN uintptr_t __instrument_redirect(unsigned index, uintptr_t *arguments
         if (!PROCESS->has_stopped) {
             intercept_thread_creation(effect, arguments);
         }
-        before_call(effect, arguments + is_numbered);
+        before_call(effect, arguments + is_numbered); /* It skips syscall()'s number. */
         return original;
     }
     if (wrapper != (uintptr_t)wrap_raw_fork) {

@@ -1,17 +1,20 @@
-/* The hooks' fast paths, and the few routines that C cannot express.
+/* The hooks on x86-64, with their fast paths. x86_64.c shows the sites that call them.
  *
- * A hook may change only the flags: some calling conventions pass values in every other register.
- * The fast paths keep what they borrow in the red zone, and leave every rare case to hooks.c before
- * they have changed any state.
+ * A hook may change only the flags, because some calling conventions pass values in every other
+ * register. A fast path borrows registers: it keeps their values in the red zone, below the stack
+ * pointer, and gives them back before it returns. It leaves every rare case to hooks.c, before it
+ * has changed any state.
  *
- * If the program takes GS, a hook's first use of it faults, and faults.c makes the hook return. For
- * that, %rax, %rcx and %rdx are borrowed where the base is %rcx, and only %rax elsewhere. */
+ * If the program takes the GS register for itself, a hook's first use of GS faults, and faults.c
+ * makes the hook return. For that, faults.c must know what is borrowed: %rax, %rcx and %rdx if the
+ * faulting instruction's base register is %rcx, and otherwise only %rax. */
 #include <cet.h>
 #include <sys/syscall.h>
 
 #include "core/layout.h"
 #include "hooks_layout.h"
 
+/* Starts a routine. The hooks are .globl, and each starts a cache line. The others are .weak. */
 .macro routine binding, name
     .ifc \binding, .globl /* a hook */
         .balign 64
@@ -30,6 +33,7 @@
     .size \name, . - \name
 .endm
 
+/* Saves registers in the red zone, after the `count` that are there already. */
 .macro borrow_after count, registers:vararg
     .set .Lslot, -8 * \count
     .irp register, \registers
@@ -42,6 +46,7 @@
     borrow_after 0, \registers
 .endm
 
+/* Restores borrowed registers, which must be named in the order in which they were borrowed. */
 .macro give_back registers:vararg
     .set .Lslot, 0
     .irp register, \registers
@@ -50,7 +55,8 @@
     .endr
 .endm
 
-/* Leaves the calling thread's state in %rcx. Uses %rax. */
+/* Leaves the calling thread's state in %rcx. Jumps to `inactive` if the image does not record, and
+ * to `unbound` if the thread has no state of its own. Uses %rax. */
 .macro find_thread inactive, unbound
     mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rcx
     test %rcx, %rcx
@@ -61,7 +67,8 @@
     mov %gs:BINDING_THREAD(%rcx), %rcx
 .endm
 
-/* Leaves the time in %rdx and the ticks since the last event in %rax. */
+/* Leaves the time in %rdx, and the ticks since the last event in %rax. Jumps to `too_long` if the
+ * interval is so long that C should ask how much of it was spent waiting. */
 .macro read_interval too_long
     rdtsc
     shl $32, %rdx
@@ -74,7 +81,8 @@
 
 #define COUNT_REGISTERS %rax, %rcx, %rdx
 
-/* Calls target(address of the hook's return address, the program's %rbp), then returns. */
+/* Calls target(address of the hook's return address, the program's %rbp), and then returns from the
+ * hook. It keeps all the registers that C may change. */
 .macro call_c_and_return target
     push %rbp
     .cfi_adjust_cfa_offset 8
@@ -103,7 +111,9 @@
 
 #define ENTRY_REGISTERS %rax, %rcx, %rdx, %rsi, %rdi
 
-/* (%rsp) is the end of the hook site, and 8(%rsp) the function's own return address. */
+/* The entry hook. (%rsp) is the end of its site, and 8(%rsp) is the function's own return address.
+ * The site's word of the shadow (see demotion.c) says whether to time the call or only to count
+ * it. */
 routine .globl, __fentry__
     borrow %rax
     cmpq $0, __instrument_image + IMAGE_SHADOW(%rip)
@@ -114,12 +124,13 @@ routine .globl, __fentry__
     mov (, %rax, 4), %eax
     test %eax, %eax
     jle .Lentry_no_counter
-    incq %gs:(%rax)
+    incq %gs:(%rax) /* The word is the address of an inline counter. */
     give_back %rax
     ret
 
 .Lentry_no_counter:
     jz .Lentry_timed
+    /* The function is demoted. Count the call in the thread's block: see core/counters.c. */
     borrow_after 1, %rcx, %rdx
     mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rcx
     jrcxz .Lcount_done
@@ -152,12 +163,15 @@ routine .globl, __fentry__
     call_c_and_return __instrument_request_patch
 
 .Lentry_timed:
+    /* Mark the thread's state as busy, so that hooks in signal handlers leave it alone. */
     borrow_after 1, %rcx, %rdx, %rsi, %rdi
     find_thread .Lentry_inactive, .Lentry_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lentry_slow
     mov %rsp, THREAD_BUSY(%rcx)
 
+    /* Look in the call cache, as call_cache_entry_for() does. %rsi is the innermost timed call,
+     * %rdx the caller's key, and %rdi the entry. */
     mov THREAD_TOP(%rcx), %rsi
     mov ACTIVATION_STACK_ADDRESS(%rsi), %rdx
     sub %rsp, %rdx
@@ -178,12 +192,14 @@ routine .globl, __fentry__
     mov ACTIVATION_NODE(%rsi), %rdx
     cmp CALL_CACHE_PARENT(%rdi), %rdx
     jne .Lentry_release
+    /* C must take over if the stack of timed calls is full, or if a probe is due. */
     cmp THREAD_LAST_SLOT(%rcx), %rsi
     je .Lentry_release
     decq THREAD_COUNTDOWN(%rcx)
     js .Lentry_release
     mov CALL_CACHE_NODE(%rdi), %rdi
 
+    /* Charge the interval to the caller, count the call, and push it. */
     read_interval .Lentry_release
     mov %rdx, THREAD_CHARGED_AT(%rcx)
     mov ACTIVATION_NODE(%rsi), %rdx
@@ -213,14 +229,15 @@ end_routine __fentry__
 
 #define EXIT_REGISTERS %rax, %rcx, %rdx, %rsi
 
-/* Ends the innermost timed call if its stack address is `stack_address` bytes above the stack pointer, and
- * returns. Falls through, with all given back, for a case that needs C. */
+/* Ends the innermost timed call if its stack address is `stack_address` bytes above the stack
+ * pointer, and returns. Falls through, with all given back, for a case that needs C. */
 .macro end_call_and_return stack_address
     borrow %rax
     mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rax
     test %rax, %rax
     jz 7f
-    /* A thread with another's block has no timed call, so either answer is right for it. */
+    /* This does not check whose block it reads. A thread that has another's block has no timed
+     * call, so either way out is right for it. */
     mov %gs:X86_64_THREAD_IN_BLOCK + THREAD_TOP(%rax), %rax
     mov ACTIVATION_STACK_ADDRESS(%rax), %rax
     sub $\stack_address + 8, %rax
@@ -233,14 +250,15 @@ end_routine __fentry__
     .if \stack_address
         jmp __instrument_inactive
     .else
-        ret /* it has no site to remove: its function's entry hook does that */
+        ret /* A jump leaves no site to remove. The function's entry hook does that. */
     .endif
 
 8:  borrow_after 1, %rcx, %rdx, %rsi
     find_thread 2f, 6f
     cmpq $0, THREAD_BUSY(%rcx)
     jne 2f
-    /* As deep as an entry hook's mark, or the next one would pass for a signal handler's. */
+    /* The busy mark must be as deep as an entry hook's. If a longjmp left a higher one behind, the
+     * next entry hook would take itself to be in a signal handler. */
     lea \stack_address - 8(%rsp), %rax
     mov %rax, THREAD_BUSY(%rcx)
 
@@ -263,21 +281,23 @@ end_routine __fentry__
 6:  give_back EXIT_REGISTERS
 .endm
 
-/* Runs after the epilogue, before the return or a tail jump. */
+/* The exit hook. It runs after the function's epilogue, before the return or a tail call. */
 routine .globl, __return__
     end_call_and_return 8
 .Lreturn_in_c:
     call_c_and_return __instrument_leave
 end_routine __return__
 
-/* Code jumps here in place of calling __return__ and returning. */
+/* The exit hook for code that jumps here, in place of calling __return__ and returning. */
 routine .globl, __instrument_exit
     end_call_and_return 0
     call .Lreturn_in_c
     ret
 end_routine __instrument_exit
 
-/* Threads may race on the countdown. It is stored whole, so it can never pass zero. */
+/* The hooks come here in an image that does not record, to count down to the next removal of hooks:
+ * see dormant.c. Threads may race on the countdown. It is stored whole, so it can never pass
+ * zero. */
 routine .globl, __instrument_inactive
     borrow %rax
     mov __instrument_image + IMAGE_DORMANT_COUNTDOWN(%rip), %eax
@@ -296,56 +316,3 @@ end_routine __instrument_inactive
     .globl __instrument_hooks_end
     .hidden __instrument_hooks_end
 __instrument_hooks_end:
-
-/* From here on the code is resident. Each routine ends in a jump, and so leaves no frame. */
-    .text
-
-/* One entry for each function that redirects.c watches. */
-routine .weak, __instrument_redirects
-    .set .Lindex, 0
-    .rept REDIRECT_COUNT
-        .if .Lindex
-            .balign REDIRECT_SIZE
-            _CET_ENDBR
-        .endif
-        mov $.Lindex, %r11d
-        jmp .Lredirect
-        .set .Lindex, .Lindex + 1
-    .endr
-.Lredirect:
-    .irp register, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
-        push \register
-        .cfi_adjust_cfa_offset 8
-    .endr
-    mov %r11d, %edi
-    mov %rsp, %rsi
-    call __instrument_redirect
-    mov %rax, %r11
-    .irp register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
-        pop \register
-        .cfi_adjust_cfa_offset -8
-    .endr
-    jmp *%r11
-end_routine __instrument_redirects
-
-routine .weak, __instrument_thread_entry
-    push %rax
-    .cfi_adjust_cfa_offset 8
-    call __instrument_thread_begin
-    pop %rdi
-    .cfi_adjust_cfa_offset -8
-    mov %rdx, %rdi
-    jmp *%rax
-end_routine __instrument_thread_entry
-
-/* Tells handlers.c where the stack pointer was, which C cannot say exactly. */
-routine .weak, __instrument_forwarder
-    mov %rsp, %rcx
-    jmp __instrument_forward_signal
-end_routine __instrument_forwarder
-
-/* For faults.c, which makes a hook return from wherever it is. */
-    .weak __instrument_just_return
-    .hidden __instrument_just_return
-__instrument_just_return:
-    ret

@@ -1,15 +1,15 @@
-/* Hook sites on x86-64, and how they are rewritten.
+/* Describes the hooks' sites on x86-64, and rewrites them. aarch64.c defines the same names.
  *
- * An entry site is one instruction, so no thread can be halfway through it:
+ * An entry site is one instruction, so no thread can be halfway through it. It has three forms:
  *
- *     hooked    65 65 65 65 65 e8 <rel32>     call __fentry__, padded with idle prefixes
- *     inline    65 48 83 04 25 <address> 01   addq $1, %gs:address
+ *     hooked    65 65 65 65 65 e8 <rel32>     call __fentry__, padded with prefixes that do nothing
+ *     patched   65 48 83 04 25 <address> 01   addq $1, %gs:address
  *     dormant   65 66 0f 1f 84 00 <zeros>     nop
  *
- * A site lies inside one aligned 16 bytes, which one store replaces. A processor that still runs
- * the old form for a while counts just as well. GCC's sites get this shape from the `as` wrapper.
- * Clang's are XRay sleds, one prefix longer, filled in at load or by
- * instrument/sleds.py. */
+ * A site lies inside one aligned block of 16 bytes, which one store replaces. A processor that
+ * still runs the old form for a while counts just as well. GCC's sites get this shape from the
+ * assembler wrapper, as-x86_64.in. Clang's are XRay sleds, one prefix longer, which are filled in
+ * as the image loads or by a step after the link. */
 #include "functions.h"
 
 enum {
@@ -26,20 +26,22 @@ enum {
     SITE_SIZE = 10,
     SLED_SIZE = 11,
     INSTRUCTION_ALIGNMENT = 1,
-    FETCH_BLOCK = 16,
-    POP_R10 = 0x5a41,
+    FETCH_BLOCK = 16, /* the aligned bytes that a processor fetches, and one store replaces */
+    POP_R10 = 0x5a41, /* both its bytes, as a little-endian number */
 };
 
+/* The bytes of an entry site. */
 typedef struct {
     uint8_t bytes[SITE_SIZE];
 } Site;
 
+/* These say where the four bytes of the operand are, in the hooked and the patched form. */
 enum { CALL_OPERAND_AT = 6, ADD_OPERAND_AT = 5 };
 
 static const Site PADDED_CALL = {{0x65, 0x65, 0x65, 0x65, 0x65, 0xe8}};
 static const Site ADD_ONE = {{0x65, 0x48, 0x83, 0x04, 0x25, 0, 0, 0, 0, 0x01}};
 static const uint8_t LANDING_PAD[] = {0xf3, 0x0f, 0x1e, 0xfa}; /* endbr64 */
-static const uint8_t BREAKPOINT[] = {0xcc};
+static const uint8_t BREAKPOINT[] = {0xcc};                    /* int3 */
 static const Site LONG_NOP = {{0x65, 0x66, 0x0f, 0x1f, 0x84, 0x00}};
 
 /* DWARF's register numbers, and where the kernel saves those registers in a ucontext. */
@@ -52,7 +54,7 @@ enum { RELOCATION_OF_CALL = R_X86_64_JUMP_SLOT, RELOCATION_OF_ADDRESS = R_X86_64
 
 typedef uint16_t __attribute__((aligned(1), may_alias)) Unaligned16;
 
-/* In x86_64.S. */
+/* x86_64.S defines the hooks. */
 #pragma GCC visibility push(hidden)
 extern void __fentry__(void);
 extern void __return__(void);
@@ -61,38 +63,44 @@ extern void __instrument_exit(void);
 
 #define FIRST_HOOK __fentry__
 
+/* Return addresses are not signed on x86-64. */
 static uintptr_t strip_pointer_authentication(uintptr_t address) {
     return address;
 }
 
-/* Here the PLT has unwind entries. */
+/* On x86-64 the PLT has unwind entries, so it needs no special case. */
 static bool is_in_linker_stub(uintptr_t pc) {
     (void)pc;
     return false;
 }
 
-/* For musl, whose copy has no unwind entry. */
+/* Returns whether `pc` is at the code to which a signal handler returns. This is for musl, whose
+ * copy of that code has no unwind entry. */
 static bool is_signal_return(uintptr_t pc) {
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const uint8_t code[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
     return is_readable(pc) && is_readable(pc + sizeof(code) - 1) &&
            same_bytes((void *)pc, code, sizeof(code));
 }
 
-/* GCC pushes a nested function's static chain around the hook call. */
+/* Returns how many bytes lie between the hook's return address and the function's. GCC pushes a
+ * nested function's static chain around the call of the hook. */
 static uintptr_t bytes_pushed_at(uintptr_t site_end) {
     return *(const Unaligned16 *)site_end == POP_R10 ? sizeof(uintptr_t) : 0;
 }
 
+/* Returns whether the five-byte call or jump at `code` goes to `hook`. */
 static bool leads_to(const uint8_t *code, void (*hook)(void)) {
     return (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
            (uintptr_t)hook;
 }
 
+/* Returns whether the instruction at `code` is a call of `hook`. */
 static bool calls(const uint8_t *code, void (*hook)(void)) {
     return *code == OPCODE_CALL && leads_to(code, hook);
 }
 
-/* Whether the bytes before `address` could be a call instruction. */
+/* Returns whether the bytes before `address` could be a call instruction, direct or indirect. */
 static bool follows_call(uintptr_t address) {
     const uint8_t operation_mask = 0x38, operation_call = 0x10;
     const uint8_t *end = (const uint8_t *)address;
@@ -104,6 +112,7 @@ static bool follows_call(uintptr_t address) {
     return found;
 }
 
+/* Returns whether an entry site has the hooked form, and lies within one block. */
 static bool site_is_replaceable(uintptr_t site_end) {
     uintptr_t start = site_end - SITE_SIZE;
     return round_down(start, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
@@ -111,7 +120,8 @@ static bool site_is_replaceable(uintptr_t site_end) {
            calls((const uint8_t *)site_end - CALL_SIZE, __fentry__);
 }
 
-/* Only one thread at a time changes an image's code, so the exchange cannot fail. */
+/* Replaces an entry site in one atomic store. Only one thread at a time changes an image's code, so
+ * the exchange cannot fail. */
 static void site_replace(uintptr_t site_end, Site site) {
     uint64_t *block = (uint64_t *)round_down(site_end - 1, FETCH_BLOCK);
     uint64_t before[2] = {block[0], block[1]};
@@ -123,12 +133,14 @@ static void site_replace(uintptr_t site_end, Site site) {
                      : "memory", "cc");
 }
 
+/* Returns a copy of `site` that has `operand` in the four bytes at `offset`. */
 static Site with_operand(Site site, size_t offset, uintptr_t operand) {
     *(Unaligned32 *)&site.bytes[offset] = (int32_t)operand;
     return site;
 }
 
-/* Whether two hooks share a word of the shadow. That takes code that is not aligned as usual. */
+/* Returns whether another entry site has the same word of the shadow. That happens only in code
+ * that is not aligned as usual. */
 static bool site_has_neighbour(uintptr_t site_end, Range code) {
     const uintptr_t granule = 1 << SHADOW_SHIFT;
     uintptr_t first = larger(round_down(site_end, granule), code.start + CALL_SIZE);
@@ -141,15 +153,18 @@ static bool site_has_neighbour(uintptr_t site_end, Range code) {
     return false;
 }
 
-/* How an instruction names the inline counter at `offset`. */
+/* Returns the address by which an instruction names the inline counter at `offset`. It is in the
+ * base block, and the GS base leads from there to the running thread's own block. */
 static int32_t counter_operand(size_t offset) {
     return (int32_t)(uintptr_t)(counters_in(PROCESS->base_block) + offset);
 }
 
+/* Makes an entry site add to the inline counter at `offset`. */
 static void site_make_counter(uintptr_t site_end, size_t offset) {
     site_replace(site_end, with_operand(ADD_ONE, ADD_OPERAND_AT, counter_operand(offset)));
 }
 
+/* Returns whether the site that begins at `start` has the patched form. */
 static bool site_is_counter(const uint8_t *start) {
     return same_bytes(start, &ADD_ONE, ADD_OPERAND_AT);
 }
@@ -159,14 +174,17 @@ static void site_restore(uintptr_t site_end, uintptr_t hook) {
     site_replace(site_end, with_operand(PADDED_CALL, CALL_OPERAND_AT, hook - site_end));
 }
 
-/* In GCC's code for INSTRUMENT_PATCHING=OFF, this lies between the load of a word and the site:
+/* With INSTRUMENT_PATCHING=OFF, the assembler wrapper gives each function a guard: a word of data
+ * that is zero until the function has an inline counter. These bytes lie between the load of that
+ * word and the site:
  *     test %eax, %eax; jz 1f; incq %gs:(%rax); mov -8(%rsp), %rax; jmp site_end;
  *     1: mov -8(%rsp), %rax */
 static const uint8_t GUARD[] = {0x85, 0xc0, 0x74, 0x0b, 0x65, 0x48, 0xff, 0x00, 0x48, 0x8b,
                                 0x44, 0x24, 0xf8, 0xeb, 0x0f, 0x48, 0x8b, 0x44, 0x24, 0xf8};
-enum { GUARD_COUNT_AT = 4, GUARD_COUNT_SIZE = 4 };
+enum { GUARD_COUNT_AT = 4, GUARD_COUNT_SIZE = 4 }; /* the incq */
 
-/* The word that guards a function's hooks, or null. It takes a counter_operand(). */
+/* Returns the guard word of the function with this site, or null. The word takes a
+ * counter_operand(). */
 static int32_t *guard_of(uintptr_t site_end, Range code) {
     uintptr_t load_end = site_end - SITE_SIZE - sizeof(GUARD);
     if (!within(code, load_end) || !same_bytes((void *)load_end, GUARD, sizeof(GUARD))) {
@@ -175,7 +193,8 @@ static int32_t *guard_of(uintptr_t site_end, Range code) {
     return (int32_t *)(load_end + (uintptr_t)(intptr_t)((const Unaligned32 *)load_end)[-1]);
 }
 
-/* Takes out a function's exit hooks, each by one byte. A thread inside one returns after it. */
+/* Takes out a function's exit hooks, each by a change of one byte. A thread that is inside a hook
+ * meanwhile returns to the instruction after it, which has not changed. */
 static void exits_disconnect(Range function) {
     for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE <= function.end;
          code++) {
@@ -188,11 +207,13 @@ static void exits_disconnect(Range function) {
     }
 }
 
+/* Returns whether this is an entry or exit site that a dormant image can still remove. */
 static bool site_can_be_removed(uintptr_t site_end) {
     return site_is_replaceable(site_end) ||
            calls((const uint8_t *)site_end - CALL_SIZE, __return__);
 }
 
+/* Removes an entry site, and all the exit hooks in `extent`, which is the function's code. */
 static void site_remove(uintptr_t site_end, Range extent) {
     if (site_is_replaceable(site_end)) {
         site_replace(site_end, LONG_NOP);
@@ -200,17 +221,21 @@ static void site_remove(uintptr_t site_end, Range extent) {
     exits_disconnect(extent);
 }
 
+/* Writes a call of `hook`. No thread may be running this code. */
 static void write_call(uint8_t *code, void (*hook)(void)) {
     code[0] = OPCODE_CALL;
     *(Unaligned32 *)(code + 1) = (int32_t)((uintptr_t)hook - ((uintptr_t)code + CALL_SIZE));
 }
 
-/* Before version 19, Clang puts a sled between a comparison and its conditional tail call. */
+/* Returns whether `code` is a conditional jump, short or near. */
 static bool is_conditional_jump(const uint8_t *code) {
     return (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
 }
 
-/* In a dormant build, the link has made each jump over a sled into a long nop. */
+/* Returns whether a sled is not yet connected, and may be. An entry sled or a tail call's starts
+ * with a jump over itself, which in a dormant build the link has made a long nop. Before version
+ * 19, Clang puts a sled between a comparison and its conditional tail call, where a hook would
+ * spoil the flags. */
 static bool sled_is_idle(const uint8_t *code, SledKind kind) {
     if (kind == SLED_EXIT) {
         return *code == OPCODE_RET;
@@ -219,11 +244,12 @@ static bool sled_is_idle(const uint8_t *code, SledKind kind) {
            !(kind == SLED_TAIL_CALL && is_conditional_jump(code + SLED_SIZE));
 }
 
-/* push %rbp; mov %rsp, %rbp; pop %rbp. GDB needs the first two to step into a function and show its
- * arguments. GCC's unoptimised code gets the same from the `as` wrapper. */
+/* push %rbp; mov %rsp, %rbp; pop %rbp. GDB needs a function to start with the first two, to step
+ * into it and show its arguments. The assembler wrapper gives GCC's unoptimised code the same. */
 static const uint8_t FAKE_PROLOGUE[] = {0x55, 0x48, 0x89, 0xe5, 0x5d};
 enum { PROLOGUE_SIZE = 4 };
 
+/* Writes a call of the right hook over a sled. That always succeeds on x86-64. */
 static bool sled_connect(uint8_t *code, SledKind kind) {
     static const uint8_t six_byte_nop[] = {0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00};
     if (kind == SLED_ENTRY) {

@@ -1,0 +1,56 @@
+/* The routines on aarch64 through which libc and the kernel enter the runtime. They are resident:
+ * they outlive the image, as core/resident.c explains. Each ends in a jump, and so leaves no frame
+ * on the stack. The macros come from aarch64.S. */
+    .text
+
+/* The stubs: one of REDIRECT_SIZE bytes for each function in watched.h. Each passes its number and
+ * the call's arguments to __instrument_redirect(), and jumps to the address that this returns. */
+routine .weak, __instrument_redirects
+    .set .Lindex, 0
+    .rept REDIRECT_COUNT
+        .if .Lindex
+            .balign REDIRECT_SIZE
+            LANDING_PAD
+        .endif
+        mov x17, .Lindex
+        b .Lredirect
+        .set .Lindex, .Lindex + 1
+    .endr
+.Lredirect:
+    push x29, x30
+    .cfi_rel_offset x30, 8
+    push x6, x7
+    push x4, x5
+    push x2, x3
+    push x0, x1
+    mov x0, x17
+    mov x1, sp
+    bl __instrument_redirect
+    mov x16, x0
+    pop x0, x1
+    pop x2, x3
+    pop x4, x5
+    pop x6, x7
+    pop x29, x30
+    .cfi_restore x30
+    br x16
+end_routine __instrument_redirects
+
+/* A new thread starts here, and goes on to the program's routine: see new_threads.c. */
+routine .weak, __instrument_thread_entry
+    push x29, x30
+    .cfi_rel_offset x30, 8
+    bl __instrument_thread_begin
+    pop x29, x30
+    .cfi_restore x30
+    mov x16, x0
+    mov x0, x1
+    br x16
+end_routine __instrument_thread_entry
+
+/* The kernel enters the forwarder of handlers.c here. This adds the stack pointer as an argument,
+ * which C cannot find exactly. */
+routine .weak, __instrument_forwarder
+    mov x3, sp
+    b __instrument_forward_signal
+end_routine __instrument_forwarder
