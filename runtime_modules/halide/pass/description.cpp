@@ -1,8 +1,11 @@
-// The text that a pipeline carries, and that its hooks copy into the profile:
+// Writes a pipeline's description: the text that says what its sites, Funcs and counters are.
 //
-//     instrument.halide VERSION NAME
-//     the numbers that task.h lists, then each site's parent
-//     JSON, for instrument/halide/description.py
+// The text is compiled into the pipeline, and the hooks copy it into the profile. It has 3 lines:
+//
+//   1. instrument.halide VERSION NAME
+//   2. For the hooks: the numbers that ../task.h lists, and then each site's parent.
+//   3. For instrument/modules/halide/description.py: JSON. Sites, Funcs and arguments are lists in
+//      it, so the order of their fields is part of the format.
 #include "pass.h"
 
 namespace {
@@ -12,10 +15,13 @@ constexpr int DESCRIPTION_VERSION = 1;
 string json(const string &text) {
     string result = "\"";
     for (unsigned char character : text) {
-        char escaped[sizeof("\\u0000")];
-        std::snprintf(escaped, sizeof(escaped), "\\u%04x", character);
-        bool is_plain = character >= ' ' && character != '"' && character != '\\';
-        result += is_plain ? string(1, (char)character) : escaped;
+        if (character >= ' ' && character != '"' && character != '\\') {
+            result += (char)character;
+        } else {
+            char escaped[sizeof("\\u0000")];
+            std::snprintf(escaped, sizeof(escaped), "\\u%04x", character);
+            result += escaped;
+        }
     }
     return result + "\"";
 }
@@ -24,20 +30,48 @@ string json(int64_t number) {
     return std::to_string(number);
 }
 
-string json_list(const vector<string> &items, const string &brackets = "[]") {
+string join_with_commas(const vector<string> &items) {
     string result;
     for (const string &item : items) {
-        result += (result.empty() ? "" : ",") + item;
+        if (!result.empty()) {
+            result += ",";
+        }
+        result += item;
     }
-    return brackets[0] + result + brackets[1];
+    return result;
 }
 
-class Describer {
+// The items are JSON already.
+string json_list(const vector<string> &items) {
+    return "[" + join_with_commas(items) + "]";
+}
+
+// The values are JSON already.
+string json_object(const vector<std::pair<string, string>> &members) {
+    vector<string> items;
+    for (const auto &[key, value] : members) {
+        items.push_back(json(key) + ":" + value);
+    }
+    return "{" + join_with_commas(items) + "}";
+}
+
+// Writes the description of a pipeline that has all its counters and hooks.
+class DescriptionWriter {
   public:
-    explicit Describer(const Lowering &lowering) : lowering(lowering) {
+    explicit DescriptionWriter(const Lowering &lowering) : lowering(lowering) {
     }
 
     string text() const {
+        string heading = "instrument.halide " + std::to_string(DESCRIPTION_VERSION) + " " +
+                         without_target(lowering.name);
+        return heading + "\n" + layout_line() + "\n" + json_line();
+    }
+
+  private:
+    const Lowering &lowering;
+
+    // A pipeline's words are its rows, then its sets of arguments, then its allocation records.
+    string layout_line() const {
         int values_at = lowering.word_count;
         int memory_at = values_at + HALIDE_ARGUMENT_SETS * (1 + lowering.value_count);
         int layout[HALIDE_LAYOUT_SIZE];
@@ -49,103 +83,159 @@ class Describer {
         layout[HALIDE_FUNC_COUNT] = lowering.memory_slots;
         layout[HALIDE_MEMORY_AT] = memory_at;
 
-        string result = "instrument.halide " + json(DESCRIPTION_VERSION) + " " +
-                        without_target(lowering.name) + "\n";
+        string line;
         for (int number : layout) {
-            result += json(number) + " ";
+            line += std::to_string(number) + " ";
         }
         for (const Site &site : lowering.sites) {
-            result += json(site.parent) + " ";
+            line += std::to_string(site.parent) + " ";
         }
-        return result + "\n" + facts();
+        return line;
     }
 
-  private:
-    const Lowering &lowering;
-
-    int place(Word word) const {
+    // Returns a word's index among all the words of the pipeline.
+    int position(Word word) const {
         return lowering.rows[word.row].start + word.index;
     }
 
-    // Each word, then its factor.
-    string sum(const Sum &terms) const {
+    // A sum is a flat list: each counter's position, followed by its factor.
+    string sum_json(const Sum &sum) const {
         vector<string> items;
-        for (const auto &[word, factor] : terms) {
-            items.insert(items.end(), {json(place(word)), json(factor)});
+        for (const auto &[word, factor] : sum) {
+            items.push_back(json(position(word)));
+            items.push_back(json(factor));
         }
         return json_list(items);
     }
 
-    string site_row(const Site &site) const {
-        string traits = string(site.is_parallel ? "p" : "") + (site.is_marked ? "m" : "") +
-                        (site.is_on_dsp ? "d" : "");
-        vector<string> switches;
-        for (Word word : site.switches) {
-            switches.push_back(json(place(word)));
+    // Returns a letter for each flag that is set.
+    static string trait_letters(const Site &site) {
+        string letters;
+        if (site.is_parallel) {
+            letters += "p";
         }
+        if (site.is_marked) {
+            letters += "m";
+        }
+        if (site.is_on_dsp) {
+            letters += "d";
+        }
+        return letters;
+    }
+
+    string site_json(const Site &site) const {
+        vector<string> off_flags;
+        for (Word word : site.timing_off_flags) {
+            off_flags.push_back(json(position(word)));
+        }
+        // One field holds an update's points, or a loop's iterations.
         auto points = lowering.points.find(site.stage);
         const Sum &repeats = points == lowering.points.end() ? site.iterations : points->second;
-        return json_list({json(site.kind), json(site.name), json(site.func), json(traits),
-                          sum(site.entries), sum(site.untimed_entries), sum(repeats),
-                          json_list(switches)});
+        return json_list({
+            json(site.kind),
+            json(site.name),
+            json(site.func),
+            json(trait_letters(site)),
+            sum_json(site.entries),
+            sum_json(site.untimed_entries),
+            sum_json(repeats),
+            json_list(off_flags),
+        });
     }
 
-    string func_row(const FuncFacts &func) const {
-        auto is_on_dsp = [&](const auto &term) {
-            return lowering.rows[term.first.row].is_on_dsp;
-        };
-        const Sum &points = func.computed;
-        string places = std::any_of(points.begin(), points.end(), is_on_dsp) ? "d" : "";
-        places +=
-            points.empty() || !std::all_of(points.begin(), points.end(), is_on_dsp) ? "h" : "";
-        return json_list({json(func.name), json(func.memory_slot), json(places),
-                          func.is_countable ? sum(func.computed) : "null",
-                          func.needed.empty() ? "null" : sum(func.needed), json(func.stack_bytes)});
+    // Says where a Func is computed: "d" on a DSP, "h" on the host, or "dh" on both.
+    string processor_letters(const FuncInfo &func) const {
+        bool is_on_dsp = false;
+        bool is_on_host = false;
+        for (const auto &[word, factor] : func.computed) {
+            is_on_dsp |= lowering.rows[word.row].is_on_dsp;
+            is_on_host |= !lowering.rows[word.row].is_on_dsp;
+        }
+        if (!is_on_dsp) {
+            return "h";
+        }
+        return is_on_host ? "dh" : "d";
     }
 
-    static string argument_row(const Argument &argument) {
-        std::ostringstream type;
-        type << (argument.type.is_handle() ? Handle() : argument.type);
-        string role = argument.is_scalar() ? "scalar" : argument.is_input() ? "input" : "output";
-        return json_list({json(without_repeats(argument.name)), json(role),
-                          json(argument.type.is_handle() ? "pointer" : type.str()),
-                          json(argument.dimensions)});
+    string func_json(const FuncInfo &func) const {
+        return json_list({
+            json(func.name),
+            json(func.memory_slot),
+            json(processor_letters(func)),
+            func.is_countable ? sum_json(func.computed) : "null",
+            func.needed.empty() ? "null" : sum_json(func.needed),
+            json(func.stack_bytes),
+        });
     }
 
-    string facts() const {
-        vector<string> arguments, sites, funcs, loop_nest;
+    static string role_of(const Argument &argument) {
+        if (argument.is_scalar()) {
+            return "scalar";
+        }
+        return argument.is_input() ? "input" : "output";
+    }
+
+    static string type_name(const Type &type) {
+        if (type.is_handle()) {
+            return "pointer";
+        }
+        std::ostringstream name;
+        name << type;
+        return name.str();
+    }
+
+    static string argument_json(const Argument &argument) {
+        return json_list({
+            json(without_unique_suffix(argument.name)),
+            json(role_of(argument)),
+            json(type_name(argument.type)),
+            json(argument.dimensions),
+        });
+    }
+
+    string json_line() const {
+        vector<string> arguments;
         for (const Argument &argument : lowering.arguments) {
-            arguments.push_back(argument_row(argument));
+            arguments.push_back(argument_json(argument));
         }
+        vector<string> sites;
         for (const Site &site : lowering.sites) {
-            sites.push_back(site_row(site));
+            sites.push_back(site_json(site));
         }
-        for (const auto &entry : lowering.funcs) {
-            funcs.push_back(func_row(entry.second));
+        vector<string> funcs;
+        for (const auto &[name, func] : lowering.funcs) {
+            funcs.push_back(func_json(func));
         }
+        vector<string> loop_nest;
         for (const string &line : lowering.loop_nest) {
             loop_nest.push_back(json(line));
         }
-        return json_list({"\"target\":" + json(lowering.target.to_string()),
-                          "\"finished\":" + sum(lowering.finished_runs),
-                          "\"arguments\":" + json_list(arguments), "\"sites\":" + json_list(sites),
-                          "\"funcs\":" + json_list(funcs), "\"loop_nest\":" + json_list(loop_nest)},
-                         "{}");
+        return json_object({
+            {"target", json(lowering.target.to_string())},
+            {"finished", sum_json(lowering.finished_runs)},
+            {"arguments", json_list(arguments)},
+            {"sites", json_list(sites)},
+            {"funcs", json_list(funcs)},
+            {"loop_nest", json_list(loop_nest)},
+        });
     }
 };
 
-// FNV-1a.
-uint64_t hash_text(const string &text) {
-    uint64_t hash = 0xcbf29ce484222325;
+uint64_t fnv1a_hash(const string &text) {
+    constexpr uint64_t OFFSET_BASIS = 0xcbf29ce484222325;
+    constexpr uint64_t PRIME = 0x100000001b3;
+    uint64_t hash = OFFSET_BASIS;
     for (unsigned char character : text) {
-        hash = (hash ^ character) * 0x100000001b3;
+        hash = (hash ^ character) * PRIME;
     }
     return hash;
 }
 
+// Puts the description and its hash in place of the placeholders that runs.cpp left.
 class DescriptionInserter : public IRMutator {
   public:
-    explicit DescriptionInserter(const Lowering &lowering) : text(Describer(lowering).text()) {
+    explicit DescriptionInserter(const Lowering &lowering)
+        : text(DescriptionWriter(lowering).text()) {
     }
 
   private:
@@ -157,8 +247,10 @@ class DescriptionInserter : public IRMutator {
         if (op->name == DESCRIPTION) {
             return reinterpret(op->type, StringImm::make(text));
         }
-        return op->name == DESCRIPTION_ID ? make_const(UInt(64), hash_text(text))
-                                          : IRMutator::visit(op);
+        if (op->name == DESCRIPTION_ID) {
+            return make_const(UInt(64), fnv1a_hash(text));
+        }
+        return IRMutator::visit(op);
     }
 };
 

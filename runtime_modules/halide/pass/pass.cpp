@@ -1,16 +1,29 @@
-// The pass as one unit, and the places where it joins libHalide. Each file uses only those above.
+// The Halide lowering pass as one translation unit, and the places where it joins libHalide.
+// pass.h explains what the pass does.
+//
+// The pass interposes on a few functions of libHalide: it defines their symbols, so that the
+// dynamic linker sends libHalide's own calls here. Each replacement also calls the original.
 #include <atomic>
 
 #include "symbols.h"
 
+// Each file uses only those above it.
 // clang-format off
 #include "names.cpp"
-#include "survey.cpp"
-#include "weights.cpp"
-#include "needs.cpp"
+#include "ir.cpp"
+#include "tags.cpp"
+#include "schedule.cpp"
+#include "summaries.cpp"
+#include "needed_points.cpp"
+#include "computed_points.cpp"
 #include "tasks.cpp"
+#include "runs.cpp"
 #include "tight_loops.cpp"
+#include "counters.cpp"
+#include "sites.cpp"
 #include "counting.cpp"
+#include "counting_loops.cpp"
+#include "counting_tasks.cpp"
 #include "description.cpp"
 #include "memory.cpp"
 #include "helper.cpp"
@@ -19,15 +32,22 @@
 #include "offload.cpp"
 // clang-format on
 
+// The runtime defines this. It is null in a program that has no runtime.
 extern "C" __attribute__((weak, visibility("hidden"))) void instrument_halide_discard();
 
 namespace {
 
-thread_local Lowering *lowering_now;
-thread_local const Module *module_for_dsp;
-std::atomic<bool> is_generator, has_written_code, has_jit_code;
+// The pipeline that this thread is lowering, if it is to be profiled.
+thread_local Lowering *current_lowering;
+// The offloaded code that this thread is linking, if it calls hooks.
+thread_local const Module *current_dsp_module;
 
-// libHalide's own function, wherever it and other copies of the pass are in the search order.
+std::atomic<bool> is_generator;
+std::atomic<bool> has_written_code;
+std::atomic<bool> has_jit_code;
+
+// Finds libHalide's own definition of a symbol. This works wherever libHalide and any other copies
+// of the pass are in the search order.
 template <typename Function>
 Function *original(const char *symbol) {
     Dl_info library = {};
@@ -35,60 +55,96 @@ Function *original(const char *symbol) {
     return (Function *)dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), symbol);
 }
 
-// A generator has the runtime if it shares a library with the project's programs.
-void leave_no_profile() {
+// Discards this process's profile. A generator is a build tool and should leave none, but it has
+// the runtime if it shares a library with the project's programs.
+void discard_profile() {
     if (instrument_halide_discard) {
         instrument_halide_discard();
     }
 }
 
 // A program that only wrote pipelines to files is a generator too, though nothing said so.
-__attribute__((destructor)) void judge_program() {
+__attribute__((destructor)) void discard_profile_of_compiler() {
     if (has_written_code && !has_jit_code) {
-        leave_no_profile();
+        discard_profile();
     }
 }
 
+// JIT code is profiled only on x86-64, and only in a process that records.
 Options jit_options(const Target &target) {
-    bool is_native = target.arch == Target::X86 && target.bits == 64;
-    const HalideHooks *hooks = is_native && !is_generator ? jit_hooks() : nullptr;
     has_jit_code = true;
-    return hooks ? Options{true, false, hooks->threshold} : Options();
+    Options options;
+    if (target.arch != Target::X86 || target.bits != 64 || is_generator) {
+        return options;
+    }
+    if (const HalideHooks *hooks = jit_hooks()) {
+        options.host = true;
+        options.threshold = hooks->threshold;
+    }
+    return options;
 }
+
+vector<Argument> all_arguments(const vector<Argument> &inputs, const vector<Function> &outputs) {
+    vector<Argument> arguments = inputs;
+    for (const Function &output : outputs) {
+        for (const Parameter &buffer : output.output_buffers()) {
+            arguments.emplace_back(buffer.name(), Argument::OutputBuffer, buffer.type(),
+                                   buffer.dimensions(), ArgumentEstimates());
+        }
+    }
+    return arguments;
+}
+
+// The custom pass that Halide runs after all of its own.
+class LastPass : public IRMutator {
+  public:
+    explicit LastPass(Lowering &lowering) : lowering(lowering) {
+    }
+
+    using IRMutator::mutate;
+
+    Stmt mutate(const Stmt &statement) override {
+        if (!lowering.was_counted) {
+            return TagRemover(lowering).mutate(statement);
+        }
+        Stmt result = MemoryHookInserter(lowering).mutate(statement);
+        return DescriptionInserter(lowering).mutate(result);
+    }
+
+  private:
+    Lowering &lowering;
+};
 
 } // namespace
 
-#define STANDS_IN(symbol) __asm__(symbol) __attribute__((visibility("default")))
+#define INTERPOSES(symbol) __asm__(symbol) __attribute__((visibility("default")))
 
-decltype(lower) instrument_lower STANDS_IN(SYMBOL_LOWER);
-decltype(storage_flattening) instrument_flatten STANDS_IN(SYMBOL_FLATTEN);
-decltype(partition_loops) instrument_partition STANDS_IN(SYMBOL_PARTITION);
-decltype(execute_generator) instrument_generate STANDS_IN(SYMBOL_GENERATE);
-void instrument_compile(const Module *, const OutputFiles &) STANDS_IN(SYMBOL_COMPILE);
+decltype(lower) instrument_lower INTERPOSES(SYMBOL_LOWER);
+decltype(storage_flattening) instrument_flatten INTERPOSES(SYMBOL_FLATTEN);
+decltype(partition_loops) instrument_partition INTERPOSES(SYMBOL_PARTITION);
+decltype(execute_generator) instrument_generate INTERPOSES(SYMBOL_GENERATE);
+void instrument_compile(const Module *, const OutputFiles &) INTERPOSES(SYMBOL_COMPILE);
 decltype(compile_module_to_hexagon_shared_object)
-    instrument_link_for_dsp STANDS_IN(SYMBOL_LINK_FOR_DSP);
-decltype(Elf::Object::parse_object) instrument_parse_object STANDS_IN(SYMBOL_PARSE_OBJECT);
+    instrument_link_for_dsp INTERPOSES(SYMBOL_LINK_FOR_DSP);
+decltype(Elf::Object::parse_object) instrument_parse_object INTERPOSES(SYMBOL_PARSE_OBJECT);
 
+// Replaces lower(). It decides whether to profile the pipeline, and adds the last pass. Halide
+// calls the next two functions from within the original.
 Module instrument_lower(const vector<Function> &outputs, const string &name, const Target &target,
                         const vector<Argument> &inputs, LinkageType linkage,
                         const vector<Stmt> &requirements, bool traces,
                         const vector<IRMutator *> &custom_passes) {
     bool is_jit = target.has_feature(Target::JIT);
-    Lowering lowering = {name, target, is_jit ? jit_options(target) : ask_options(name, target),
-                         inputs};
-    for (const Function &output : outputs) {
-        for (const Parameter &buffer : output.output_buffers()) {
-            lowering.arguments.emplace_back(buffer.name(), Argument::OutputBuffer, buffer.type(),
-                                            buffer.dimensions(), ArgumentEstimates());
-        }
-    }
-    bool is_wanted = lowering.options.host || lowering.options.dsp;
+    Options options = is_jit ? jit_options(target) : ask_options(name, target);
+    Lowering lowering = {name, target, options, all_arguments(inputs, outputs)};
+    bool is_profiled = options.host || options.dsp;
+
     LastPass last(lowering);
     vector<IRMutator *> passes = custom_passes;
-    if (is_wanted) {
+    if (is_profiled) {
         passes.push_back(&last);
     }
-    ScopedValue<Lowering *> now(lowering_now, is_wanted ? &lowering : nullptr);
+    ScopedValue<Lowering *> current(current_lowering, is_profiled ? &lowering : nullptr);
     Module module = original<decltype(lower)>(SYMBOL_LOWER)(outputs, name, target, inputs, linkage,
                                                             requirements, traces, passes);
     if (is_jit && lowering.was_counted) {
@@ -97,30 +153,38 @@ Module instrument_lower(const vector<Function> &outputs, const string &name, con
     return module;
 }
 
+// Replaces storage_flattening(), and reads the schedule from its result.
 Stmt instrument_flatten(Stmt statement, const vector<Function> &outputs,
                         const Environment &environment, const Target &target) {
     auto *flatten = original<decltype(storage_flattening)>(SYMBOL_FLATTEN);
     statement = flatten(statement, outputs, environment, target);
-    return lowering_now ? survey(*lowering_now, statement, outputs, environment) : statement;
+    if (current_lowering) {
+        statement = read_schedule(*current_lowering, statement, outputs, environment);
+    }
+    return statement;
 }
 
+// Replaces partition_loops(), and adds the counters before it first runs.
 Stmt instrument_partition(Stmt statement) {
-    if (lowering_now && lowering_now->was_surveyed && !lowering_now->was_counted) {
-        statement = add_counting(*lowering_now, statement);
+    Lowering *lowering = current_lowering;
+    if (lowering && lowering->was_schedule_read && !lowering->was_counted) {
+        statement = add_counting(*lowering, statement);
     }
     return original<decltype(partition_loops)>(SYMBOL_PARTITION)(statement);
 }
 
+// Replaces execute_generator(), to learn that this process is a generator.
 void instrument_generate(const ExecuteGeneratorArgs &arguments) {
     is_generator = true;
-    leave_no_profile();
+    discard_profile();
     original<decltype(execute_generator)>(SYMBOL_GENERATE)(arguments);
 }
 
+// Replaces Module::compile(), and adds definitions of the hooks to the files that it writes.
 void instrument_compile(const Module *module, const OutputFiles &files) {
     auto *compile = original<decltype(instrument_compile)>(SYMBOL_COMPILE);
     has_written_code = true;
-    // With submodules, Halide embeds them and may come here again.
+    // If the module has submodules, Halide embeds them and may call this function again.
     static thread_local bool is_compiling;
     if (!is_compiling && is_instrumented(*module)) {
         ScopedValue<bool> compiling(is_compiling, true);
@@ -130,17 +194,21 @@ void instrument_compile(const Module *module, const OutputFiles &files) {
     }
 }
 
+// Replaces compile_module_to_hexagon_shared_object(). Halide calls the next function from within
+// the original.
 Buffer<uint8_t> instrument_link_for_dsp(const Module &module) {
-    ScopedValue<const Module *> now(module_for_dsp, is_instrumented(module) ? &module : nullptr);
+    const Module *instrumented = is_instrumented(module) ? &module : nullptr;
+    ScopedValue<const Module *> current(current_dsp_module, instrumented);
     return original<decltype(instrument_link_for_dsp)>(SYMBOL_LINK_FOR_DSP)(module);
 }
 
+// Replaces Elf::Object::parse_object(), and adds the DSP's hooks to the object of offloaded code.
 std::unique_ptr<Elf::Object> instrument_parse_object(const char *data, size_t size) {
     auto *parse = original<decltype(instrument_parse_object)>(SYMBOL_PARSE_OBJECT);
     std::unique_ptr<Elf::Object> object = parse(data, size);
-    if (module_for_dsp) {
-        vector<char> hooks =
-            read_entire_file(demand({"offload", module_for_dsp->target().to_string()}));
+    if (current_dsp_module) {
+        string path = ask_helper_or_exit({"offload", current_dsp_module->target().to_string()});
+        vector<char> hooks = read_entire_file(path);
         merge_objects(*object, *parse(hooks.data(), hooks.size()));
     }
     return object;

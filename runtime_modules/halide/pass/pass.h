@@ -1,9 +1,24 @@
-// The lowering pass. It works at three moments of Halide's lowering:
+// The types that the files of the Halide lowering pass share.
 //
-//   after storage flattening   survey.cpp reads the schedule, while every loop and stage is there
-//   before loop partitioning   counting.cpp adds counters and hooks; vectors are final by then,
-//                              and no loop has been split or peeled yet
-//   as a custom pass, last     memory.cpp adds hooks to the allocations that are left
+// The pass runs inside a generator or a JIT program, and adds profiling code to each pipeline that
+// Halide lowers there. It works at three moments of the lowering:
+//
+//   1. After storage flattening, schedule.cpp reads the schedule. Every loop and stage is still
+//      there.
+//   2. Before loop partitioning, counting.cpp adds counters and calls to hooks. Vectors are final
+//      by then, and no loop has been split or peeled yet.
+//   3. Last, as a custom pass, memory.cpp adds hooks to the allocations that are left.
+//
+// These terms are used throughout:
+//
+//   hook    A function of the profiler's runtime that the pipeline calls.
+//   site    A part of a pipeline that a report shows as a frame: a Func, an update, a loop...
+//   task    The code that one thread runs without a break: a pipeline's body, an iteration of a
+//           parallel loop, or a branch of a Fork.
+//   row     The array of 64-bit words in which a task keeps its counters.
+//   mark    A store of a site's number into the row. Halide's code has no unwind tables, so the
+//           sampler reads that word to learn which site is running.
+//   point   One value that a Func computes, at one set of coordinates.
 #pragma once
 
 #include <Halide.h>
@@ -24,64 +39,90 @@ using namespace Halide::Internal;
 using std::string;
 using std::vector;
 
+// All Funcs of a pipeline, by Halide's names for them.
 using Environment = std::map<string, Function>;
 
-using Stage = std::pair<string, int>; // Halide's name for a Func, and 0 for its pure definition
+// One definition of a Func: its pure definition, or one of its updates.
+struct FuncStage {
+    string func;   // Halide's name
+    int index = 0; // 0 is the pure definition, 1 the first update, and so on
 
-// A word of a task's row. Rows get their places once they are complete.
+    bool operator<(const FuncStage &other) const {
+        return std::tie(func, index) < std::tie(other.func, other.index);
+    }
+};
+
+// One word of one task's row.
 struct Word {
     int row;
     int index;
+
     bool operator<(const Word &other) const {
         return std::tie(row, index) < std::tie(other.row, other.index);
     }
 };
 
-// An exact count, as a sum of counters times constants. So most counts cost nothing at run time.
+// Where a task's row lies among all the words of its pipeline.
+struct Row {
+    bool is_on_dsp;
+    int start = 0; // set once the row is complete
+    int size = HALIDE_FIRST_COUNTER;
+};
+
+// An exact count, as a sum of counters that are each multiplied by a constant. The reader works
+// the sum out. Many counts can share a counter in this way, so most cost nothing at run time.
 using Sum = std::map<Word, int64_t>;
 
+// The number of the site that stands for the whole pipeline.
+constexpr int PIPELINE_SITE = 0;
+
+// What the pass knows about a site. Sites form a tree, and are numbered in order of creation.
 struct Site {
     int parent;
-    string kind;
+    string kind; // "pipeline", "func", "stage", "loop", "fork" or "offload"
     string name;
-    string func; // that it belongs to
+    string func; // the Func that it belongs to
     bool is_parallel = false;
-    Stage stage = {};      // of an update
-    bool is_marked = true; // samples can find it
+    FuncStage stage = {};  // only an update has one
+    bool is_marked = true; // whether samples can find it
     bool is_on_dsp = false;
     Sum entries = {};
     Sum untimed_entries = {};
     Sum iterations = {};
-    vector<Word> switches = {}; // set by the hooks when they stop timing it
+    vector<Word> timing_off_flags = {}; // the hooks set one when they stop timing the site
 };
 
-struct FuncFacts {
-    string name;
+constexpr int NO_MEMORY_SLOT = -1;
+
+// What the pass knows about a Func.
+struct FuncInfo {
+    string name; // as a report shows it
     bool is_inlined = false;
-    bool is_countable = true; // its stores are in sight
-    Sum computed = {};
-    Sum needed = {};
+    bool is_countable = true; // whether the pass can see all its stores
+    Sum computed = {};        // the points that it computed
+    Sum needed = {};          // the points that the outputs depend on
     int64_t stack_bytes = 0;
-    int memory_slot = -1;
+    int memory_slot = NO_MEMORY_SLOT; // which of the hooks' allocation records is its own
 };
 
-// Marks an update's stores.
+// Says which update a Store belongs to. tags.cpp explains how a Store carries a tag.
 struct Tag {
-    Stage stage;
-    Parameter replaced;
-    bool has_tally; // which counts its points instead
+    FuncStage stage;
+    Parameter replaced; // what the Store had in the tag's place
+    bool has_lane_call; // if so, points are counted at that call, and not at the Store
 };
 
-struct Row {
-    bool is_on_dsp;
-    int start = 0;
-    int size = HALIDE_FIRST_COUNTER;
-};
-
+// What the user's settings ask for one pipeline.
 struct Options {
-    bool host = false;
-    bool dsp = false;
-    uint32_t threshold = 0;
+    bool host = false;      // profile the code that runs on the CPU
+    bool dsp = false;       // profile the code that runs on a Hexagon DSP
+    uint32_t threshold = 0; // the loads and stores that make a site worth timing
+};
+
+// A variable that a LetStmt is to define.
+struct Binding {
+    string name;
+    Expr value;
 };
 
 // All that is known about the pipeline being lowered.
@@ -89,25 +130,25 @@ struct Lowering {
     string name;
     Target target;
     Options options;
-    vector<Argument> arguments; // outputs too
+    vector<Argument> arguments; // the inputs, then the outputs
 
-    // From the survey.
-    bool was_surveyed = false;
+    // schedule.cpp fills these in.
+    bool was_schedule_read = false;
     vector<Function> outputs = {};
     Environment environment = {};
-    std::map<string, FuncFacts> funcs = {};
+    std::map<string, FuncInfo> funcs = {}; // by Halide's name
     int memory_slots = 0;
-    vector<string> loop_nest = {};
-    std::map<string, Tag> tags = {};
+    vector<string> loop_nest = {};   // lines of text
+    std::map<string, Tag> tags = {}; // by name
 
-    // From counting.
+    // counting.cpp fills these in.
     bool was_counted = false;
-    std::deque<Site> sites = {};
+    std::deque<Site> sites = {}; // a deque, so that adding a site moves no other
     vector<Row> rows = {};
-    std::map<Stage, Sum> points = {};
+    std::map<FuncStage, Sum> points = {}; // how many each stage stored
     Sum finished_runs = {};
-    int word_count = 0;
-    int value_count = 0;
+    int word_count = 0;  // of all complete rows together
+    int value_count = 0; // how many words hold the arguments of one run
 };
 
 } // namespace

@@ -1,46 +1,59 @@
-// Keeps stores out of loops with tiny bodies, where even one more shows in the run time.
+// Keeps the profiler's stores out of loops with tiny bodies, where even one more store shows in
+// the run time. Counters move into registers, and marks are made only when a sample is due.
 #include "pass.h"
 
 namespace {
 
-// Moves the counters of an infallible loop into registers, and adds them to the row after it.
-class LocalCounters : public IRMutator {
+// Replaces each addition to a word of the task's row by one to a local array.
+class CounterLocaliser : public IRMutator {
   public:
-    explicit LocalCounters(const Task &task) : task(task) {
-    }
+    const string array = unique_name("instrument.local");
+    std::map<int, int> local_indices; // by the counter's index in the row
 
-    Stmt around(const Stmt &loop) {
-        vector<Stmt> steps = {mutate(loop)};
-        for (const auto &[index, place] : places) {
-            steps.insert(steps.begin(), store_word(name, place, 0));
-            steps.push_back(task.add({0, index}, load_word(name, place)));
-        }
-        return places.empty() ? loop
-                              : Allocate::make(name, UInt(64), MemoryType::Register,
-                                               {(int)places.size()}, const_true(), sequence(steps));
+    explicit CounterLocaliser(const Task &task) : task(task) {
     }
 
   private:
     const Task &task;
-    const string name = unique_name("instrument.local");
-    std::map<int, int> places;
 
     using IRMutator::visit;
 
+    // Marks and pins also store to the row, and must stay.
     Stmt visit(const Atomic *op) override {
         return op;
     }
 
     Stmt visit(const Store *op) override {
         const Add *sum = op->value.as<Add>();
-        if (op->name != task.words || !sum) {
+        if (op->name != task.row_variable || !sum) {
             return op;
         }
-        int place = places.emplace((int)*as_const_int(op->index), places.size()).first->second;
-        return store_word(name, place, load_word(name, place) + sum->b);
+        int row_index = (int)*as_const_int(op->index);
+        local_indices.try_emplace(row_index, (int)local_indices.size());
+        int local_index = local_indices.at(row_index);
+        return store_word(array, local_index, load_word(array, local_index) + sum->b);
     }
 };
 
+// Moves a loop's counters into registers, and adds them to the row after it. The loop must be one
+// that cannot fail, or counts could be lost.
+Stmt with_counters_in_registers(const Task &task, const Stmt &loop) {
+    CounterLocaliser localiser(task);
+    vector<Stmt> steps = {localiser.mutate(loop)};
+    if (localiser.local_indices.empty()) {
+        return loop;
+    }
+    const string &array = localiser.array;
+    for (const auto &[row_index, local_index] : localiser.local_indices) {
+        steps.insert(steps.begin(), store_word(array, local_index, 0));
+        steps.push_back(task.add({task.row, row_index}, load_word(array, local_index)));
+    }
+    int size = (int)localiser.local_indices.size();
+    return Allocate::make(array, UInt(64), MemoryType::Register, {size}, const_true(),
+                          Block::make(steps));
+}
+
+// Removes marks and pins, and notes whether the code computes with floats.
 class MarkRemover : public IRMutator {
   public:
     bool has_floats = false;
@@ -61,17 +74,21 @@ class MarkRemover : public IRMutator {
     }
 };
 
-// A loop with marks gets a twin without, which runs unless a sample is due. Not with floats: the
-// compiler might round the two differently, and results would then vary from run to run.
-Stmt tighten(Task &task, const Stmt &loop) {
-    Stmt marked = LocalCounters(task).around(loop);
+// Moves a loop's counters into registers. If the loop has marks, it also gets a copy without them,
+// which runs unless the hooks say that a sample is due.
+//
+// A loop with floats gets no copy. The compiler might round the two differently, and results would
+// then vary from run to run.
+Stmt optimise_tight_loop(Task &task, const Stmt &loop) {
+    Stmt marked = with_counters_in_registers(task, loop);
     MarkRemover remover;
     Stmt unmarked = remover.mutate(marked);
     if (unmarked.same_as(marked) || remover.has_floats) {
         return marked;
     }
-    task.has_twins = true;
-    return IfThenElse::make(task.read({0, HALIDE_UNMARKED_WORD}) != 0, unmarked, marked);
+    task.has_unmarked_copies = true;
+    Expr may_skip_marks = task.read({task.row, HALIDE_UNMARKED_WORD}) != 0;
+    return IfThenElse::make(may_skip_marks, unmarked, marked);
 }
 
 } // namespace
