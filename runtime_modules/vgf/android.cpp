@@ -1,16 +1,19 @@
-// Android's loader reads no manifest and negotiates nothing. It opens each libVkLayer*.so, and asks
-// for these functions by name.
+// The layer's entry points on Android.
+//
+// Android's Vulkan loader reads no manifest and negotiates nothing. It opens each libVkLayer*.so,
+// and looks these functions up by name.
 #include "layer.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 namespace instrument {
 
-// As in manifest.json.
+// These are the same as in manifest.json.
 constexpr VkLayerProperties PROPERTIES = {"VK_LAYER_INSTRUMENT_vgf",
                                           VK_MAKE_API_VERSION(0, 1, 4, 341), 1,
                                           "Times data graphs for cmake-instrument"};
 
+// Lists this one layer. As usual in Vulkan, a caller that passes no array only gets the count.
 VkResult list_layer(uint32_t *count, VkLayerProperties *properties) {
     if (properties && !*count) {
         return VK_INCOMPLETE;
@@ -28,7 +31,7 @@ EXPORT VkResult vkEnumerateInstanceLayerProperties(uint32_t *count, VkLayerPrope
     return instrument::list_layer(count, properties);
 }
 
-// A layer that is missing from this list gets no device's calls.
+// Android sends a device's calls only to the layers that are in this list.
 EXPORT VkResult vkEnumerateDeviceLayerProperties(VkPhysicalDevice, uint32_t *count,
                                                  VkLayerProperties *properties) {
     return instrument::list_layer(count, properties);

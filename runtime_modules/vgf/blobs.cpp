@@ -1,57 +1,31 @@
-// A pipeline's properties, and the blobs that the profile keeps under a budget.
+// Copies the driver's opaque blobs into the profile file: a pipeline's properties, and the
+// statistics of its first run and its latest few. All of a process's blobs share one budget.
 #include "layer.h"
 
 namespace instrument {
 
-constexpr size_t LATEST_KEPT = 3;
+constexpr size_t LATEST_RUNS_KEPT = 3;
+constexpr int64_t BYTES_PER_MEGABYTE = 1000 * 1000;
 
-struct Property {
-    Outcome outcome;
-    bool is_text = false;
-    std::string bytes = {};
-};
-
-// With a `likely_size` that is enough, the driver has to make the property only once.
-Property query_property(Device &device, VkPipeline pipeline, VkDataGraphPipelinePropertyARM name,
-                        size_t likely_size = 0) {
-    VkDataGraphPipelineInfoARM info = {VK_STRUCTURE_TYPE_DATA_GRAPH_PIPELINE_INFO_ARM, nullptr,
-                                       pipeline};
-    auto list = device.GetDataGraphPipelineAvailablePropertiesARM;
-    uint32_t count = 0;
-    VkResult result = list(device.handle, &info, &count, nullptr);
-    std::vector<VkDataGraphPipelinePropertyARM> offered(result ? 0 : count);
-    if (result || (count && (result = list(device.handle, &info, &count, offered.data())))) {
-        return {{CAUSE_QUERY_FAILED, result}};
+// Takes `size` bytes from the process's budget, if it has that many left.
+bool take_from_budget(size_t size) {
+    // The macro is the default, which the build defines.
+    static std::atomic<int64_t> budget =
+        core->number("INSTRUMENT_VGF_MEGABYTES", INSTRUMENT_VGF_MEGABYTES) * BYTES_PER_MEGABYTE;
+    if (size >= INT32_MAX) {
+        return false;
     }
-    if (!std::count(offered.begin(), offered.end(), name)) {
-        return {{CAUSE_NOT_OFFERED, VK_SUCCESS}};
+    int64_t wanted = (int64_t)size;
+    if (budget.fetch_sub(wanted) < wanted) {
+        budget += wanted;
+        return false;
     }
-    VkDataGraphPipelinePropertyQueryResultARM query = {};
-    query.sType = VK_STRUCTURE_TYPE_DATA_GRAPH_PIPELINE_PROPERTY_QUERY_RESULT_ARM;
-    query.property = name;
-    std::string bytes;
-    auto ask = [&](size_t room) {
-        bytes.assign(query.dataSize = room, 0);
-        query.pData = room ? bytes.data() : nullptr;
-        return device.GetDataGraphPipelinePropertiesARM(device.handle, &info, 1, &query);
-    };
-    if (!likely_size || (result = ask(likely_size))) {
-        result = ask(0);
-        result = result ? result : ask(query.dataSize);
-    }
-    if (result) {
-        return {{CAUSE_QUERY_FAILED, result}};
-    }
-    bytes.resize(std::min(bytes.size(), query.dataSize));
-    return {{}, query.isText == VK_TRUE, std::move(bytes)};
+    return true;
 }
 
+// Makes a record with room for `size` bytes. Returns null if the budget or the file has no room.
 BlobRecord *new_blob(const Segment &segment, uint32_t kind, size_t size) {
-    static std::atomic<int64_t> budget =
-        (int64_t)core->number("INSTRUMENT_VGF_MEGABYTES", INSTRUMENT_VGF_MEGABYTES) * 1000000;
-    bool fits = size < INT32_MAX && budget.fetch_sub((int64_t)size) >= (int64_t)size;
-    if (!fits) {
-        budget += size < INT32_MAX ? (int64_t)size : 0;
+    if (!take_from_budget(size)) {
         return nullptr;
     }
     auto *blob = new_record<BlobRecord>(segment.record->segment, size);
@@ -62,66 +36,85 @@ BlobRecord *new_blob(const Segment &segment, uint32_t kind, size_t size) {
     return blob;
 }
 
-void keep_property(Device &device, Segment &segment, uint32_t kind,
+char *bytes_of(BlobRecord *blob) {
+    return (char *)(blob + 1);
+}
+
+// Saves one of a pipeline's properties as a blob of `kind`, or else notes why it could not.
+void save_property(Device &device, Segment &segment, uint32_t kind,
                    VkDataGraphPipelinePropertyARM name) {
     Property property = query_property(device, segment.pipeline, name);
     segment.record->outcomes[kind] = property.outcome;
     if (property.outcome.cause) {
         return;
     }
-    if (BlobRecord *blob = new_blob(segment, kind, property.bytes.size())) {
-        blob->is_text = property.is_text;
-        memcpy(blob + 1, property.bytes.data(), property.bytes.size());
-        publish(blob, 'B');
-    } else {
+    BlobRecord *blob = new_blob(segment, kind, property.bytes.size());
+    if (!blob) {
         segment.record->outcomes[kind].cause = CAUSE_OVER_BUDGET;
+        return;
     }
+    blob->is_text = property.is_text;
+    memcpy(bytes_of(blob), property.bytes.data(), property.bytes.size());
+    set_tag(blob, TAG_BLOB);
 }
 
-// A new one while there may be more, and then the oldest but the first.
-BlobRecord *room_for_memory(Segment &segment, size_t size) {
-    auto &blobs = segment.blobs;
-    if (blobs.size() <= LATEST_KEPT) {
+// Returns an untagged record for a run's statistics, or null if there is no room. The record is a
+// new one while more are allowed. After that the oldest is used again, but never the first run's.
+BlobRecord *blob_for_statistics(Segment &segment, size_t size) {
+    std::vector<BlobSlot> &slots = segment.statistics_slots;
+    if (slots.size() < 1 + LATEST_RUNS_KEPT) {
         if (BlobRecord *blob = new_blob(segment, BLOB_MEMORY, size)) {
-            return blobs.emplace_back(blob, size).first;
+            slots.push_back({blob, size});
+            return blob;
         }
     }
-    if (blobs.size() < 2 || blobs[1].second < size) {
+    constexpr size_t OLDEST = 1; // slot 0 is the first run's
+    if (slots.size() <= OLDEST || slots[OLDEST].capacity < size) {
         return nullptr;
     }
-    std::rotate(blobs.begin() + 1, blobs.begin() + 2, blobs.end());
-    publish(blobs.back().first, 0);
-    return blobs.back().first;
+    BlobSlot reused = slots[OLDEST];
+    slots.erase(slots.begin() + OLDEST);
+    slots.push_back(reused);
+    set_tag(reused.record, TAG_UNFINISHED);
+    return reused.record;
 }
 
-// No dispatch of the session may be running.
-void keep_memory(Device &device, const Session &session) {
+// Makes what the device wrote to some memory visible to the host.
+VkResult invalidate(Device &device, const Allocation &allocation) {
+    if (allocation.is_coherent) {
+        return VK_SUCCESS;
+    }
+    VkMappedMemoryRange range = {};
+    range.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE;
+    range.memory = allocation.memory;
+    range.size = VK_WHOLE_SIZE;
+    return device.InvalidateMappedMemoryRanges(device.handle, 1, &range);
+}
+
+// Saves the statistics of a session's latest run. No run of the session may be in progress.
+void save_statistics(Device &device, const Session &session) {
     Outcome &outcome = session.segment->record->outcomes[BLOB_MEMORY];
     size_t size = 0;
-    for (const Allocation &part : session.statistics) {
-        VkMappedMemoryRange range = {VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, nullptr, part.memory, 0,
-                                     VK_WHOLE_SIZE};
-        VkResult result = part.is_coherent
-                              ? VK_SUCCESS
-                              : device.InvalidateMappedMemoryRanges(device.handle, 1, &range);
-        if (result) {
+    for (const Allocation &allocation : session.statistics_memory) {
+        VkResult result = invalidate(device, allocation);
+        if (result != VK_SUCCESS) {
             outcome = {CAUSE_NOT_MAPPED, result};
             return;
         }
-        size += part.size;
+        size += allocation.size;
     }
-    BlobRecord *blob = room_for_memory(*session.segment, size);
+    BlobRecord *blob = blob_for_statistics(*session.segment, size);
     if (!blob) {
         outcome = {CAUSE_OVER_BUDGET, VK_SUCCESS};
         return;
     }
-    blob->dispatch = session.latest_dispatch;
+    blob->run = session.latest_run;
     blob->size = size;
-    char *end = (char *)(blob + 1);
-    for (const Allocation &part : session.statistics) {
-        end = std::copy_n((const char *)part.bytes, part.size, end);
+    char *end = bytes_of(blob);
+    for (const Allocation &allocation : session.statistics_memory) {
+        end = std::copy_n((const char *)allocation.bytes, allocation.size, end);
     }
-    publish(blob, 'B');
+    set_tag(blob, TAG_BLOB);
 }
 
 } // namespace instrument

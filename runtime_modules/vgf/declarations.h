@@ -1,4 +1,5 @@
-// What older Vulkan headers lack. A test checks each declaration against the registry.
+// Declares the parts of Arm's data graph extensions that the layer uses, for Vulkan headers that
+// are too old to have them. A test checks each declaration against Khronos's registry.
 #pragma once
 
 #include <vulkan/vk_layer.h>

@@ -1,4 +1,7 @@
-// A device's life: whether it is watched, whether it has statistics, and its end.
+// Intercepts the creation and destruction of devices.
+//
+// Only a device that enables VK_ARM_data_graph is profiled. If the user wants neural statistics
+// and the driver has them, the layer enables their extension on that device.
 #include <unistd.h>
 
 #include "layer.h"
@@ -9,151 +12,191 @@ using StatisticsFeature = VkPhysicalDeviceDataGraphNeuralAcceleratorStatisticsFe
 
 constexpr char STATISTICS_EXTENSION[] =
     VK_ARM_DATA_GRAPH_NEURAL_ACCELERATOR_STATISTICS_EXTENSION_NAME;
-constexpr auto FEATURE_TYPE =
+constexpr auto STATISTICS_FEATURE_TYPE =
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DATA_GRAPH_NEURAL_ACCELERATOR_STATISTICS_FEATURES_ARM;
 
-// The loader's link to the next layer.
+// Finds the struct in a pNext chain by which the loader links this layer to the next. The loader
+// puts several structs of that type there.
 template <typename Info>
-Info *find_link(const void *next, VkStructureType type) {
-    auto *info = find_in_chain<Info>(next, type);
-    return info && info->function != VK_LAYER_LINK_INFO ? find_link<Info>(info->pNext, type) : info;
-}
-
-bool enables(const VkDeviceCreateInfo &info, const char *extension) {
-    const char *const *names = info.ppEnabledExtensionNames;
-    return std::any_of(names, names + info.enabledExtensionCount,
-                       [&](const char *name) { return !strcmp(name, extension); });
-}
-
-Cause statistics_obstacle(const Instance &instance, VkPhysicalDevice physical,
-                          const VkDeviceCreateInfo &info) {
-    if (!core->gate("EXECUTORCH_VGF_ENABLE_NEURAL_STATISTICS")) {
-        return CAUSE_GATE_OFF;
+Info *find_layer_link(const void *chain, VkStructureType type) {
+    Info *info = find_in_chain<Info>(chain, type);
+    while (info && info->function != VK_LAYER_LINK_INFO) {
+        info = find_in_chain<Info>(info->pNext, type);
     }
+    return info;
+}
+
+bool enables_extension(const VkDeviceCreateInfo &info, const char *extension) {
+    for (uint32_t i = 0; i < info.enabledExtensionCount; i++) {
+        if (strcmp(info.ppEnabledExtensionNames[i], extension) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool offers_statistics_extension(const Instance &instance, VkPhysicalDevice physical) {
     uint32_t count = 0;
     instance.EnumerateDeviceExtensionProperties(physical, nullptr, &count, nullptr);
     std::vector<VkExtensionProperties> offered(count);
     instance.EnumerateDeviceExtensionProperties(physical, nullptr, &count, offered.data());
-    if (std::none_of(offered.begin(), offered.end(), [](const VkExtensionProperties &each) {
-            return !strcmp(each.extensionName, STATISTICS_EXTENSION);
-        })) {
-        return CAUSE_NO_EXTENSION;
+    for (const VkExtensionProperties &extension : offered) {
+        if (strcmp(extension.extensionName, STATISTICS_EXTENSION) == 0) {
+            return true;
+        }
     }
-    StatisticsFeature feature = {FEATURE_TYPE, nullptr, VK_FALSE};
-    VkPhysicalDeviceFeatures2 features = {
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &feature, {}};
-    instance.GetPhysicalDeviceFeatures2(physical, &features);
-    if (!feature.dataGraphNeuralAcceleratorStatistics) {
-        return CAUSE_NO_FEATURE;
-    }
-    auto *own = find_in_chain<const StatisticsFeature>(info.pNext, FEATURE_TYPE);
-    return own && !own->dataGraphNeuralAcceleratorStatistics ? CAUSE_LEFT_TO_APP : CAUSE_NONE;
+    return false;
 }
 
+bool offers_statistics_feature(const Instance &instance, VkPhysicalDevice physical) {
+    StatisticsFeature feature = {};
+    feature.sType = STATISTICS_FEATURE_TYPE;
+    VkPhysicalDeviceFeatures2 features = {};
+    features.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
+    features.pNext = &feature;
+    instance.GetPhysicalDeviceFeatures2(physical, &features);
+    return feature.dataGraphNeuralAcceleratorStatistics;
+}
+
+// Returns why the layer should not ask for statistics on a device, or CAUSE_NONE if it should.
+Cause why_no_statistics(const Instance &instance, VkPhysicalDevice physical,
+                        const VkDeviceCreateInfo &info) {
+    if (!core->gate("EXECUTORCH_VGF_ENABLE_NEURAL_STATISTICS")) {
+        return CAUSE_SWITCHED_OFF;
+    }
+    if (!offers_statistics_extension(instance, physical)) {
+        return CAUSE_NO_EXTENSION;
+    }
+    if (!offers_statistics_feature(instance, physical)) {
+        return CAUSE_NO_FEATURE;
+    }
+    auto *from_app = find_in_chain<const StatisticsFeature>(info.pNext, STATISTICS_FEATURE_TYPE);
+    if (from_app && !from_app->dataGraphNeuralAcceleratorStatistics) {
+        return CAUSE_LEFT_TO_APP;
+    }
+    return CAUSE_NONE;
+}
+
+// Calls `create` with the app's create info, plus the extension and the feature for statistics.
 template <typename Create>
-VkResult create_with_extension(VkDeviceCreateInfo info, Create create) {
+VkResult create_device_with_statistics(VkDeviceCreateInfo info, Create create) {
     const char *const *names = info.ppEnabledExtensionNames;
     std::vector<const char *> extensions(names, names + info.enabledExtensionCount);
-    if (!enables(info, STATISTICS_EXTENSION)) {
+    if (!enables_extension(info, STATISTICS_EXTENSION)) {
         extensions.push_back(STATISTICS_EXTENSION);
     }
     info.enabledExtensionCount = (uint32_t)extensions.size();
     info.ppEnabledExtensionNames = extensions.data();
-    StatisticsFeature feature = {FEATURE_TYPE, const_cast<void *>(info.pNext), VK_TRUE};
-    info.pNext = find_in_chain<const void>(info.pNext, FEATURE_TYPE) ? info.pNext : &feature;
+
+    StatisticsFeature feature = {STATISTICS_FEATURE_TYPE, const_cast<void *>(info.pNext), VK_TRUE};
+    if (!find_in_chain<const void>(info.pNext, STATISTICS_FEATURE_TYPE)) {
+        info.pNext = &feature;
+    }
     return create(&info);
 }
 
-void describe_device(Device &device, const Instance &instance, VkPhysicalDevice physical) {
+void read_physical_properties(Device &device, const Instance &instance, VkPhysicalDevice physical) {
     VkPhysicalDeviceProperties properties;
     instance.GetPhysicalDeviceProperties(physical, &properties);
     device.timestamp_period = properties.limits.timestampPeriod;
     instance.GetPhysicalDeviceMemoryProperties(physical, &device.memory);
     uint32_t count = 0;
     instance.GetPhysicalDeviceQueueFamilyProperties(physical, &count, nullptr);
-    device.families.resize(count);
-    instance.GetPhysicalDeviceQueueFamilyProperties(physical, &count, device.families.data());
+    device.queue_families.resize(count);
+    instance.GetPhysicalDeviceQueueFamilyProperties(physical, &count, device.queue_families.data());
 }
 
-// For an app that never tears down. It is registered after the layers beneath have loaded, so it
-// runs before their destructors.
+// Fills in the device's pointers to the next layer's functions.
+void load_next_functions(Device &device, PFN_vkGetDeviceProcAddr find_next) {
+#define LOAD_DEVICE_FUNCTION(name) device.name = (PFN_vk##name)find_next(device.handle, "vk" #name);
+    HOOKED_FUNCTIONS(LOAD_DEVICE_FUNCTION)
+    CALLED_FUNCTIONS(LOAD_DEVICE_FUNCTION)
+    device.GetDeviceProcAddr = find_next;
+}
+
+// Reads what has ended on a device. If another thread has the device, this does not wait for it.
+void collect_unless_busy(Device &device) {
+    std::unique_lock<std::mutex> lock(device.mutex, std::try_to_lock);
+    if (lock.owns_lock()) {
+        poll_submissions(device);
+        update_all_operators(device);
+    }
+}
+
+// Has the last figures read at exit, for an app that never destroys its devices. The handler is
+// registered after the layers beneath have loaded, so it runs before their destructors.
 void collect_at_exit() {
     static const pid_t owner = getpid();
-    [[maybe_unused]] static const int once = atexit([] {
-        if (getpid() != owner) {
-            return;
+    [[maybe_unused]] static const int registered_once = atexit([] {
+        if (getpid() == owner) { // the child of a fork must leave the devices alone
+            devices.for_each_unless_busy(collect_unless_busy);
         }
-        devices.for_each_unless_busy([](Device &device) {
-            if (std::unique_lock<std::mutex> lock{device.mutex, std::try_to_lock}) {
-                poll(device);
-                for (auto &[pipeline, segment] : device.segments) {
-                    keep_operators(device, *segment, true);
-                }
-            }
-        });
     });
 }
 
 VkResult vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                         const VkAllocationCallbacks *allocator, VkDevice *handle) {
     const Instance &instance = instances.of(physical);
-    auto *link = find_link<VkLayerDeviceCreateInfo>(info->pNext,
-                                                    VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+    auto *link = find_layer_link<VkLayerDeviceCreateInfo>(
+        info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     const VkLayerDeviceLink next = *link->u.pLayerInfo;
-    auto create = [&](const VkDeviceCreateInfo *wish) {
-        link->u.pLayerInfo = next.pNext;
+    auto create = [&](const VkDeviceCreateInfo *chosen) {
+        link->u.pLayerInfo = next.pNext; // for each attempt, because the layers beneath move it on
         auto function = next.pfnNextGetInstanceProcAddr(instance.handle, "vkCreateDevice");
-        return ((PFN_vkCreateDevice)function)(physical, wish, allocator, handle);
+        return ((PFN_vkCreateDevice)function)(physical, chosen, allocator, handle);
     };
+
     auto device = std::make_unique<Device>();
-    device->is_watched = core && enables(*info, VK_ARM_DATA_GRAPH_EXTENSION_NAME);
-    if (device->is_watched) {
-        describe_device(*device, instance, physical);
+    device->is_profiled = core && enables_extension(*info, VK_ARM_DATA_GRAPH_EXTENSION_NAME);
+    if (device->is_profiled) {
+        read_physical_properties(*device, instance, physical);
         device->is_emulated = ask_emulation_to_profile();
-        device->statistics.cause = statistics_obstacle(instance, physical, *info);
+        device->statistics.cause = why_no_statistics(instance, physical, *info);
     }
-    bool asks = device->is_watched && !device->statistics.cause;
-    VkResult result = asks ? create_with_extension(*info, create) : create(info);
-    if (asks && result) {
+    bool wants_statistics = device->is_profiled && device->statistics.cause == CAUSE_NONE;
+    VkResult result =
+        wants_statistics ? create_device_with_statistics(*info, create) : create(info);
+    if (wants_statistics && result != VK_SUCCESS) { // so try again as the app asked
         device->statistics = {CAUSE_REFUSED, result};
         result = create(info);
     }
-    if (result) {
+    if (result != VK_SUCCESS) {
         return result;
     }
+
     device->handle = *handle;
-#define LOAD_NEXT(name)                                                                            \
-    device->name = (PFN_vk##name)next.pfnNextGetDeviceProcAddr(*handle, "vk" #name);
-    HOOKED_FUNCTIONS(LOAD_NEXT)
-    CALLED_FUNCTIONS(LOAD_NEXT)
-    device->GetDeviceProcAddr = next.pfnNextGetDeviceProcAddr;
-    if (device->is_watched) {
+    load_next_functions(*device, next.pfnNextGetDeviceProcAddr);
+    if (device->is_profiled) {
         collect_at_exit();
     }
     devices.add(*handle, std::move(device));
     return VK_SUCCESS;
 }
 
+// Destroys the Vulkan objects that the layer made on a device.
+void destroy_own_objects(Device &device) {
+    for (auto &[handle, session] : device.sessions) { // those that the app leaked
+        free_statistics_memory(device, *session);
+    }
+    device.command_buffers.clear(); // which makes their query pools spare
+    for (VkQueryPool pool : device.spare_query_pools) {
+        device.DestroyQueryPool(device.handle, pool, nullptr);
+    }
+    for (VkFence fence : device.spare_fences) {
+        device.DestroyFence(device.handle, fence, nullptr);
+    }
+}
+
+// The device leaves the registry first. No other thread can then reach it, so no lock is needed.
 void vkDestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocator) {
     if (!handle) {
         return;
     }
-    std::unique_ptr<Device> device = devices.take(handle);
-    let_fences_catch_up(*device);
-    retire(*device, [](const Submission &) { return true; });
-    for (auto &[pipeline, segment] : device->segments) {
-        keep_operators(*device, *segment, true);
-    }
-    for (auto &[leaked, session] : device->sessions) {
-        free_statistics(*device, *session);
-    }
-    device->buffers.clear();
-    for (VkQueryPool pool : device->spare_timestamps) {
-        device->DestroyQueryPool(handle, pool, nullptr);
-    }
-    for (VkFence fence : device->spare_fences) {
-        device->DestroyFence(handle, fence, nullptr);
-    }
+    std::unique_ptr<Device> device = devices.remove(handle);
+    wait_for_late_fences(*device);
+    finish_submissions_if(*device, [](const Submission &) { return true; });
+    update_all_operators(*device);
+    destroy_own_objects(*device);
     device->DestroyDevice(handle, allocator);
 }
 

@@ -1,141 +1,120 @@
-// Counts dispatches as they are submitted, and reads their figures once, when they have ended.
+// Intercepts vkQueueSubmit, and keeps a list of the submissions whose work has not yet ended.
 //
-// A submission's fence says when that is. One without a fence gets one of ours.
+// A submission's fence says when it has ended. If the app gives no fence, the layer adds one.
 #include "layer.h"
 
 namespace instrument {
 
-void read_time(Device &device, const Dispatch &dispatch) {
-    uint64_t ticks[2];
-    if (!dispatch.timestamps ||
-        device.GetQueryPoolResults(device.handle, dispatch.timestamps, 0, 2, sizeof(ticks), ticks,
-                                   sizeof(ticks[0]), VK_QUERY_RESULT_64_BIT)) {
-        return;
+// Returns a spare fence or a new one, or null if none can be made.
+VkFence take_fence(Device &device) {
+    VkFence fence = VK_NULL_HANDLE;
+    if (!device.spare_fences.empty()) {
+        fence = device.spare_fences.back();
+        device.spare_fences.pop_back();
+        return fence;
     }
-    uint64_t &first = dispatch.session->segment->first_timestamp;
-    first = first ? std::min(first, ticks[0]) : ticks[0];
-    double took = (double)((ticks[1] - ticks[0]) & dispatch.timestamp_mask);
-    took *= device.timestamp_period;
-    SiteRecord &site = *dispatch.pending;
-    site.least = site.timed++ ? std::min(site.least, took) : took;
-    site.most = std::max(site.most, took);
-    site.total += took;
+    VkFenceCreateInfo info = {};
+    info.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO;
+    if (device.CreateFence(device.handle, &info, nullptr, &fence) != VK_SUCCESS) {
+        return VK_NULL_HANDLE;
+    }
+    return fence;
 }
 
-void forget_run(Dispatch &dispatch) {
-    dispatch.pending = nullptr;
-    dispatch.session->runs_pending--;
-}
-
-void finish_run(Device &device, Dispatch &dispatch) {
-    if (dispatch.pending) {
-        read_time(device, dispatch);
-        forget_run(dispatch);
-        if (!dispatch.session->runs_pending && !dispatch.session->statistics.empty()) {
-            keep_memory(device, *dispatch.session);
+// Reads the figures of a submission that has ended, and takes back the layer's fence.
+void finish_submission(Device &device, Submission &submission) {
+    for (const Run &run : submission.runs) {
+        if (run.dispatch->latest_run == run.number) { // or else a later run has dealt with it
+            finish_run(device, *run.dispatch);
         }
     }
+    if (submission.fence_is_ours) {
+        device.ResetFences(device.handle, 1, &submission.fence);
+        device.spare_fences.push_back(submission.fence);
+    }
+    // The thread that submitted it may hold it for longer, but a Dispatch must be destroyed under
+    // the device's mutex.
+    submission.runs.clear();
 }
 
-template <typename Test>
-void retire(Device &device, Test has_ended) {
+// Finishes and forgets each submission for which `has_ended` is true. Needs the device's mutex.
+template <typename Predicate>
+void finish_submissions_if(Device &device, Predicate has_ended) {
     device.submissions.remove_if([&](const std::shared_ptr<Submission> &submission) {
         if (!has_ended(*submission)) {
             return false;
         }
-        for (auto &[dispatch, run] : submission->runs) {
-            if (dispatch->run == run) {
-                finish_run(device, *dispatch);
-            }
-        }
-        if (submission->fence_is_ours) {
-            device.ResetFences(device.handle, 1, &submission->fence);
-            device.spare_fences.push_back(submission->fence);
-        }
-        submission->runs.clear();
+        finish_submission(device, *submission);
         return true;
     });
 }
 
-void poll(Device &device) {
-    retire(device, [&](const Submission &submission) {
+// Finishes each submission whose fence is signalled. It never waits. Needs the device's mutex.
+void poll_submissions(Device &device) {
+    finish_submissions_if(device, [&](const Submission &submission) {
         return submission.was_sent && submission.fence &&
                device.GetFenceStatus(device.handle, submission.fence) == VK_SUCCESS;
     });
 }
 
-VkFence take_fence(Device &device) {
-    VkFence fence = VK_NULL_HANDLE;
-    if (device.spare_fences.empty()) {
-        VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO, nullptr, 0};
-        return device.CreateFence(device.handle, &info, nullptr, &fence) ? VK_NULL_HANDLE : fence;
-    }
-    fence = device.spare_fences.back();
-    device.spare_fences.pop_back();
-    return fence;
-}
-
-SiteRecord *site_of(Segment &segment, InstrumentPlace place) {
-    SiteRecord *&site = segment.sites[{place.thread, place.node}];
-    if (!site && (site = new_record<SiteRecord>(segment.record->segment))) {
-        site->thread = place.thread;
-        site->node = place.node;
-        publish(site, 'S');
-    }
-    return site;
-}
-
-void start_run(Device &device, Dispatch &dispatch, InstrumentPlace place) {
-    // The app may submit it again only once it has ended, unless it said otherwise.
-    if (dispatch.pending && dispatch.may_overlap_itself) {
-        forget_run(dispatch);
-    }
-    finish_run(device, dispatch);
-    Session &session = *dispatch.session;
-    dispatch.run = session.latest_dispatch = ++session.segment->dispatches;
-    if ((dispatch.pending = site_of(*session.segment, place))) {
-        dispatch.pending->dispatches++;
-        session.runs_pending++;
-    }
-}
-
-void withdraw(Device &device, Submission &submission, InstrumentPlace place) {
-    for (auto &[dispatch, run] : submission.runs) {
-        if (SiteRecord *site = site_of(*dispatch->session->segment, place)) {
-            site->dispatches--;
-        }
-        if (dispatch->pending) {
-            forget_run(*dispatch);
-        }
-    }
-    retire(device, [&](const Submission &other) { return &other == &submission; });
-}
-
-// Null if it is of no interest. `anchor` lies in the frame that the dispatches will hang under.
-std::shared_ptr<Submission> announce(Device &device, const std::vector<VkCommandBuffer> &buffers,
-                                     VkFence fence, const void *anchor, InstrumentPlace &place) {
-    Lock lock(device.mutex);
+std::vector<std::shared_ptr<Dispatch>> dispatches_in(Device &device,
+                                                     const std::vector<VkCommandBuffer> &buffers) {
     std::vector<std::shared_ptr<Dispatch>> dispatches;
     for (VkCommandBuffer buffer : buffers) {
-        const auto &more = device.buffers[buffer].dispatches;
-        dispatches.insert(dispatches.end(), more.begin(), more.end());
+        const auto &recorded = device.command_buffers[buffer].dispatches;
+        dispatches.insert(dispatches.end(), recorded.begin(), recorded.end());
     }
+    return dispatches;
+}
+
+// Adds a submission to the list before it is sent, and counts its runs. Returns null if there is
+// no need to follow it.
+//
+// This sets `caller` to the place in the call tree that the runs will hang under. That place is
+// found from the address of `caller` itself, so it must be a local variable of that very function.
+std::shared_ptr<Submission> begin_submission(Device &device,
+                                             const std::vector<VkCommandBuffer> &buffers,
+                                             VkFence fence, InstrumentPlace &caller) {
+    Lock lock(device.mutex);
+    std::vector<std::shared_ptr<Dispatch>> dispatches = dispatches_in(device, buffers);
+    // On the emulation all work is followed, because emulation.cpp must know when there is none.
     if (dispatches.empty() && !device.is_emulated) {
         return nullptr;
     }
-    poll(device);
-    place = core->locate(anchor);
-    VkFence ours = fence ? VK_NULL_HANDLE : take_fence(device);
-    auto submission = std::make_shared<Submission>(Submission{fence ? fence : ours, !!ours});
-    for (const auto &dispatch : dispatches) {
-        start_run(device, *dispatch, place);
-        submission->runs.emplace_back(dispatch, dispatch->run);
+    poll_submissions(device);
+    caller = core->locate(&caller);
+
+    auto submission = std::make_shared<Submission>();
+    submission->fence = fence;
+    if (!fence) {
+        submission->fence = take_fence(device);
+        submission->fence_is_ours = submission->fence != VK_NULL_HANDLE;
     }
-    return device.submissions.emplace_back(submission);
+    for (const auto &dispatch : dispatches) {
+        uint64_t number = start_run(device, *dispatch, caller);
+        submission->runs.push_back({dispatch, number});
+    }
+    device.submissions.push_back(submission);
+    return submission;
+}
+
+// Notes that a submission was sent. If that failed, its runs do not count after all.
+void note_sent(Device &device, Submission &submission, InstrumentPlace caller, VkResult result) {
+    Lock lock(device.mutex);
+    submission.was_sent = true;
+    if (result == VK_SUCCESS) {
+        return;
+    }
+    for (const Run &run : submission.runs) {
+        cancel_run(*run.dispatch, caller);
+    }
+    finish_submissions_if(device, [&](const Submission &other) { return &other == &submission; });
 }
 
 void add_buffers(std::vector<VkCommandBuffer> &buffers, const VkSubmitInfo &info) {
-    std::copy_n(info.pCommandBuffers, info.commandBufferCount, std::back_inserter(buffers));
+    for (uint32_t i = 0; i < info.commandBufferCount; i++) {
+        buffers.push_back(info.pCommandBuffers[i]);
+    }
 }
 
 void add_buffers(std::vector<VkCommandBuffer> &buffers, const VkSubmitInfo2 &info) {
@@ -144,23 +123,23 @@ void add_buffers(std::vector<VkCommandBuffer> &buffers, const VkSubmitInfo2 &inf
     }
 }
 
-// Inlined, so that the tree shows the Vulkan function by its name.
+// Does the work of all three kinds of vkQueueSubmit. `next` picks the next layer's function. This
+// is always inlined, so that the call tree shows the Vulkan function by its own name.
 template <typename Next, typename Info>
 __attribute__((always_inline)) inline VkResult
 submit(Next Device::*next, VkQueue queue, uint32_t count, const Info *infos, VkFence fence) {
     Device &device = devices.of(queue);
     std::vector<VkCommandBuffer> buffers;
-    std::for_each_n(infos, count, [&](const Info &info) { add_buffers(buffers, info); });
-    InstrumentPlace place = {};
-    auto submission = announce(device, buffers, fence, &place, place);
-    VkResult result = (device.*next)(queue, count, infos, submission ? submission->fence : fence);
-    if (submission) {
-        Lock lock(device.mutex);
-        submission->was_sent = true;
-        if (result) {
-            withdraw(device, *submission, place);
-        }
+    for (uint32_t i = 0; i < count; i++) {
+        add_buffers(buffers, infos[i]);
     }
+    InstrumentPlace caller = {};
+    std::shared_ptr<Submission> submission = begin_submission(device, buffers, fence, caller);
+    if (!submission) {
+        return (device.*next)(queue, count, infos, fence);
+    }
+    VkResult result = (device.*next)(queue, count, infos, submission->fence);
+    note_sent(device, *submission, caller, result);
     return result;
 }
 
@@ -175,92 +154,6 @@ VkResult vkQueueSubmit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *info
 VkResult vkQueueSubmit2KHR(VkQueue queue, uint32_t count, const VkSubmitInfo2 *infos,
                            VkFence fence) {
     return submit(&Device::QueueSubmit2KHR, queue, count, infos, fence);
-}
-
-VkResult after_wait(Device &device, VkResult result) {
-    if (result == VK_SUCCESS) {
-        Lock lock(device.mutex);
-        poll(device);
-        for (auto &[pipeline, segment] : device.segments) {
-            keep_operators(device, *segment, false);
-        }
-    }
-    return result;
-}
-
-template <typename Wait>
-VkResult wait_until_idle(Device &device, Wait wait) {
-    auto count = [&](int change) {
-        Lock lock(device.mutex);
-        device.idle_waiters += change;
-    };
-    count(1);
-    VkResult result = wait();
-    count(-1);
-    return after_wait(device, result);
-}
-
-VkResult vkQueueWaitIdle(VkQueue queue) {
-    Device &device = devices.of(queue);
-    return wait_until_idle(device, [&] { return device.QueueWaitIdle(queue); });
-}
-
-VkResult vkDeviceWaitIdle(VkDevice handle) {
-    Device &device = devices.of(handle);
-    return wait_until_idle(device, [&] { return device.DeviceWaitIdle(handle); });
-}
-
-VkResult vkWaitForFences(VkDevice handle, uint32_t count, const VkFence *fences, VkBool32 all,
-                         uint64_t timeout) {
-    Device &device = devices.of(handle);
-    return after_wait(device, device.WaitForFences(handle, count, fences, all, timeout));
-}
-
-VkResult vkGetFenceStatus(VkDevice handle, VkFence fence) {
-    Device &device = devices.of(handle);
-    return after_wait(device, device.GetFenceStatus(handle, fence));
-}
-
-VkResult vkWaitSemaphores(VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
-    Device &device = devices.of(handle);
-    return after_wait(device, device.WaitSemaphores(handle, info, timeout));
-}
-
-VkResult vkWaitSemaphoresKHR(VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
-    Device &device = devices.of(handle);
-    return after_wait(device, device.WaitSemaphoresKHR(handle, info, timeout));
-}
-
-// The app may reset or destroy a fence only when its work has ended.
-void release_fences(Device &device, const VkFence *fences, uint32_t count) {
-    Lock lock(device.mutex);
-    retire(device, [&](const Submission &submission) {
-        return submission.fence && std::count(fences, fences + count, submission.fence);
-    });
-}
-
-VkResult vkResetFences(VkDevice handle, uint32_t count, const VkFence *fences) {
-    Device &device = devices.of(handle);
-    release_fences(device, fences, count);
-    return device.ResetFences(handle, count, fences);
-}
-
-void vkDestroyFence(VkDevice handle, VkFence fence, const VkAllocationCallbacks *allocator) {
-    Device &device = devices.of(handle);
-    release_fences(device, &fence, 1);
-    device.DestroyFence(handle, fence, allocator);
-}
-
-// A fence is signalled a moment after the semaphore by which an app may know that work has ended.
-void let_fences_catch_up(Device &device) {
-    const uint64_t patience_ns = 100 * 1000 * 1000;
-    for (const auto &submission : device.submissions) {
-        if (submission->was_sent && submission->fence &&
-            device.WaitForFences(device.handle, 1, &submission->fence, VK_TRUE, patience_ns)) {
-            break;
-        }
-    }
-    poll(device);
 }
 
 } // namespace instrument
