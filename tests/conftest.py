@@ -1,3 +1,5 @@
+"""The fixtures of all tests: a private environment, and projects that are built only once."""
+
 import os
 import shutil
 import sys
@@ -6,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import forks, halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
+from tests.support import halide_tools, hexagon_tools, server_tools, tools  # noqa: E402
 
 # Each way to build tests/projects/programs: the compiler, its flags, and other options.
 STATIC = ["-DSTATIC_ONLY=ON"]
@@ -43,24 +45,35 @@ RARER_VARIANTS = {
 }
 QUICK_VARIANTS = ("gcc", "clang")
 
+# The folders with the longest tests. Each worker starts with an equal number of tests, and one that
+# runs out takes the last of another's. With these first, no worker ends up alone with a long test,
+# and the Halide pass and ExecuTorch's models are seldom made while another worker waits for them.
+RUN_FIRST = ("modules", "integrations", "generate")
+
+
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        folder = item.path.relative_to(tools.ROOT / "tests").parts[0]
+        return RUN_FIRST.index(folder) if folder in RUN_FIRST else len(RUN_FIRST)
+
+    items.sort(key=rank)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def fork_server():
     """Starts the process whose forks run most `instrument` commands."""
     # Without bytecode, each of hundreds of configures would compile the package again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    preload = tools.ROOT / "tests" / "support" / "preload_instrument.py"
-    with forks.serving(sys.executable, preload, os.environ) as tools.fork_server:
+    with tools.forking_commands():
         yield
 
 
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path, shared):
     """No test sees the user's settings or profiles, or writes among them."""
-    for name in [
-        name for name in os.environ if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_"))
-    ]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_")):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("INSTRUMENT_LAUNCHER", shutil.which("ccache"))  # hundreds of builds need it
     monkeypatch.setenv("CCACHE_DIR", str(shared / "ccache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
@@ -80,7 +93,9 @@ def shared(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def shared_cache(shared, private_environment, monkeypatch):
+    """Has the Halide pass, the Vulkan layer and each Halide generator compiled only once."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+    monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
 
 
 @pytest.fixture
@@ -99,6 +114,8 @@ def built(shared):
 
 @pytest.fixture
 def build_programs(built):
+    """A function that builds tests/projects/programs in one of the variants above."""
+
     def build_variant(variant, switch="ON"):
         compiler, flags, more = {**VARIANTS, **RARER_VARIANTS}[variant]
         options = [*tools.compiler_options(compiler), *tools.flag_options(flags), *more]
@@ -154,6 +171,7 @@ def servers(request, built, out):
 
 @pytest.fixture
 def dsp(built, shared_cache):
+    """The profiled build of tests/projects/hexagon."""
     options = (halide_tools.with_halide(), tools.ON, "-DINSTRUMENT_HEXAGON_LOG=print")
     return built("hexagon", hexagon_tools.SOURCE, *options)
 
@@ -170,9 +188,11 @@ def mode(request):
 
 @pytest.fixture
 def out(tmp_path):
+    """A folder for profiles, which does not exist yet."""
     return tmp_path / "out"
 
 
 @pytest.fixture
 def tree(tmp_path):
+    """A folder for a build tree, which does not exist yet."""
     return tmp_path / "build"

@@ -27,10 +27,9 @@ CASES = [
 
 
 @pytest.fixture
-def sanitized(built, shared, compiler):
-    launcher = shared / f"sanitize-{compiler}"
-    if not launcher.exists():
-        launcher.write_text(f'exec "$@" {FLAGS} {NO_FAKE_STACK[compiler]}\n')
+def sanitized(built, tmp_path, compiler):
+    launcher = tmp_path / "sanitize"
+    launcher.write_text(f'exec "$@" {FLAGS} {NO_FAKE_STACK[compiler]}\n')
     options = (ON, f"-DINSTRUMENT_LAUNCHER=sh;{launcher}", "-DSTATIC_ONLY=ON", *flag_options(FLAGS))
     return built(
         f"sanitized-{compiler}", PROJECTS / "programs", *options, *compiler_options(compiler)

@@ -12,7 +12,7 @@ This file is also a script. It uses only the standard library, so that any Pytho
 
 import atexit
 import gc
-import json
+import marshal  # Importing json would double the time that `run` takes.
 import os
 import runpy
 import socket
@@ -27,7 +27,11 @@ _PARENT_CHECK_SECONDS = 5
 
 def startup_variables(environment):
     """Returns the part of an environment that a fork must have in common with its server."""
-    return {name: environment[name] for name in environment if name.startswith(_STARTUP_VARIABLES)}
+    found = {}
+    for name, value in environment.items():
+        if value and name.startswith(_STARTUP_VARIABLES):
+            found[name] = value
+    return found
 
 
 def request_run(address, arguments, environment, folder, streams):
@@ -39,7 +43,7 @@ def request_run(address, arguments, environment, folder, streams):
         connection.connect(address)
         connection.settimeout(_TIMEOUT_SECONDS)
         socket.send_fds(connection, [b"\0"], streams)
-        connection.sendall(json.dumps(request).encode() + b"\n")
+        connection.sendall(marshal.dumps(request))
         return int(connection.makefile().readline())
 
 
@@ -52,9 +56,9 @@ def _fork_for_each_request(listener):
             connection, _ = listener.accept()
         except TimeoutError:
             continue
-        with connection, connection.makefile() as lines:
+        with connection, connection.makefile("rb") as incoming:
             _, streams, _, _ = socket.recv_fds(connection, 1, len(_STANDARD_STREAMS))
-            request = json.loads(lines.readline())
+            request = marshal.load(incoming)
             child = os.fork()
             if child == 0:
                 return request, streams

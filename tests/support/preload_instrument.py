@@ -4,6 +4,8 @@ import importlib
 import importlib.metadata
 import pkgutil
 
+import jinja2  # noqa: F401
+
 import instrument
 
 for module in pkgutil.walk_packages(instrument.__path__, "instrument."):

@@ -4,11 +4,15 @@ import fcntl
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
+
+from tests.support import forks
 
 ROOT = Path(__file__).parents[2]
 PROJECTS = ROOT / "tests" / "projects"
@@ -30,11 +34,38 @@ CMAKE_PROGRAMS = Path(sysconfig.get_path("platlib"), "cmake/data/bin")
 ON = "-DENABLE_PROFILING=ON"
 _FORKED_COMMANDS = ("report", "diff", "verify", "explain", "matrix")
 
-fork_server = None  # conftest.py starts one for each worker.
+# Stands in for Python in a configure. Another copy of the package needs a process of its own.
+_GENERATOR_PYTHON = """#!/bin/sh
+[ "$1" = {generator} ] || exec {python} "$@"
+exec {client} "$@"
+"""
+
+_server = None  # See forking_commands.
+
+
+@contextmanager
+def forking_commands():
+    """Runs the server in whose forks `instrument` and `configure` save Python's start-up time."""
+    global _server
+    preload = ROOT / "tests" / "support" / "preload_instrument.py"
+    with forks.serving(sys.executable, preload, os.environ) as _server:
+        script = _GENERATOR_PYTHON.format(
+            generator=shlex.quote(str(ROOT / "cmake" / "generator.py")),
+            python=shlex.quote(sys.executable),
+            client=shlex.join(_server.command),
+        )
+        _generator_python().write_text(script)
+        _generator_python().chmod(0o755)
+        yield
+    _server = None
+
+
+def _generator_python():
+    return Path(_server.address).with_name("python")
 
 
 def emulation(program):
-    """The environment in which $EMULATOR runs a program for another processor."""
+    """Returns the environment in which $EMULATOR runs a program, or none if it is native."""
     head = b""
     if isinstance(program, Path) and program.is_file():
         with program.open("rb") as stream:
@@ -51,7 +82,7 @@ def emulation(program):
 
 
 def scaled(program, count):
-    """As SCALED in programs/cases.h."""
+    """Returns the count that SCALED in programs/cases.h gives: less under an emulator."""
     return count // 20 if emulation(program) else count
 
 
@@ -85,9 +116,9 @@ def run(*command, status=0, env=None, **options):
 
 def _may_fork(arguments, environment, options):
     """Tells whether the fork server can run this `instrument` command as a new process would."""
-    if fork_server is None or not arguments or arguments[0] not in _FORKED_COMMANDS:
+    if _server is None or not arguments or arguments[0] not in _FORKED_COMMANDS:
         return False
-    return options.keys() <= {"cwd"} and fork_server.can_run(environment)
+    return options.keys() <= {"cwd"} and _server.can_run(environment)
 
 
 def instrument(*arguments, status=0, env=None, **options):
@@ -100,13 +131,13 @@ def instrument(*arguments, status=0, env=None, **options):
     if not _may_fork(arguments, environment, options):
         return run(*INSTRUMENT, *arguments, status=status, env=env, **options)
     words = [str(word) for word in (*INSTRUMENT[1:], *arguments)]
-    result = fork_server.run(words, environment, os.path.abspath(options.get("cwd", ".")))
+    result = _server.run(words, environment, os.path.abspath(options.get("cwd", ".")))
     _check_status(result, status)
     return result
 
 
 def refusal(*arguments, **options):
-    """The one sentence with which a command turns down bad input."""
+    """Runs a command that must turn down its input, and returns the one sentence that it says."""
     result = instrument(*arguments, status=2, **options)
     assert result.stdout == ""
     (sentence,) = result.stderr.splitlines()
@@ -126,6 +157,7 @@ def once(folder, fill):
 
 
 def compiler_options(compiler="gcc"):
+    """Returns the CMake options that choose one of COMPILERS or TOOLCHAINS."""
     if compiler in TOOLCHAINS:
         return [f"-DCMAKE_TOOLCHAIN_FILE={TOOLCHAINS[compiler]}"]
     c, cxx = COMPILERS[compiler]
@@ -133,19 +165,29 @@ def compiler_options(compiler="gcc"):
 
 
 def flag_options(flags):
+    """Returns the CMake options that give both C and C++ these flags."""
     return [f"-DCMAKE_C_FLAGS={flags}", f"-DCMAKE_CXX_FLAGS={flags}"]
 
 
-def configure(source, tree, *options, generator="Ninja", **how):
-    return instrument("cmake", "-S", source, "-B", tree, "-G", generator, *options, **how)
+def configure(source, tree, *options, generator="Ninja", env=None, **how):
+    """Runs `instrument cmake`, with the options of `run`. The planner runs in the fork server."""
+    environment = _environment_with(env)
+    if _server and _server.can_run(environment):
+        environment.setdefault("INSTRUMENT_PYTHON", _generator_python())
+    arguments = ("-S", source, "-B", tree, "-G", generator, *options)
+    return instrument("cmake", *arguments, env=environment, **how)
 
 
 def build(tree, *options):
+    """Builds a configured tree, which must succeed."""
     return run("cmake", "--build", tree, *options)
 
 
 def write_project(folder, body="", before="", languages="C"):
-    """A program `app` in which main calls `work` three times."""
+    """Writes a project whose program `app` calls `work` three times.
+
+    `before` goes above its project() call, and `body` at the end of its CMakeLists.txt.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "main.c").write_text(
         '__attribute__((noinline)) void work(void) { __asm__ volatile(""); }\n'
@@ -159,7 +201,7 @@ def write_project(folder, body="", before="", languages="C"):
 
 
 class Report:
-    """What `report --format json` says."""
+    """Runs `instrument report --format json`. `report[name]` is the one frame of that name."""
 
     def __init__(self, *arguments, **options):
         self.data = json.loads(instrument("report", *arguments, "-f", "json", **options).stdout)
@@ -174,6 +216,7 @@ class Report:
 
     @property
     def calls(self):
+        """The number of calls, by the name of each frame that has one."""
         counts = {}
         for frame in self.frames:
             if frame["calls"] is not None:

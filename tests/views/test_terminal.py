@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 from instrument.base.formatting import printable
+from instrument.cli.commands import COMMANDS
 from instrument.profile.model import SAMPLED, Frame, Profile
 from instrument.views import TEXT_VIEWS
 from tests.support import profiles
@@ -44,7 +45,7 @@ def screen(*arguments, **how):
 @pytest.fixture
 def large():
     """The answer is 60 calls deep, among a hundred other paths."""
-    result = Profile(warnings=["a doubt"])
+    result = Profile(warnings=["a warning"])
     chain = ("main", *(f"layer{n}" for n in range(60)))
     paths = {("main", f"side{n}"): (1, 0.01) for n in range(100)}
     profiles.thread_of(result, "app", paths | {(*chain, NOISY): (9, 3.0), chain: (1, 0.0)})
@@ -61,7 +62,7 @@ def test_the_first_screen_has_the_answer(large, size):
     assert "(59 more)" in in_tree
     assert (NOISY if size[1] == 200 else "ns::Map<...>::insert<...>") in in_table
     assert lines[-2:] == [
-        "instrument: warning: a doubt.",
+        "instrument: warning: a warning.",
         "instrument: next: instrument report profile.json --open, or --callers ns::Map::insert",
     ]
     assert "layer59" in instrument("report", large, "--callers", "ns::Map::insert").stdout
@@ -107,21 +108,26 @@ def test_sort_focus_and_callers():
     assert "did you mean 'slow'?" in refusal("report", source, "--focus", "sloe")
 
 
-def test_few_samples_are_a_doubt():
+def test_few_samples_get_a_warning():
     result = Profile()
     thread = profiles.thread_of(
         result, "app", {(Frame("f", "function", timing=SAMPLED),): (1, 1.0)}
     )
-    for samples, is_doubted in ((7, True), (700, False)):
+    for samples, is_warned in ((7, True), (700, False)):
         next(iter(thread.root.children.values())).samples = samples
         said = instrument("report", profiles.stored(result)).stderr
-        assert ("sampled times rest on under 100 samples" in said) == is_doubted
+        assert ("sampled times rest on under 100 samples" in said) == is_warned
 
 
 def test_long_work_shows_progress():
-    script = (
-        "from instrument.cli.output import working\nimport time\nwith working('x'): time.sleep(2)"
-    )
+    """The work lasts until the thread that shows progress has had its turn."""
+    script = """if True:
+        import threading
+        from instrument.cli.output import working
+        with working("x"):
+            for thread in set(threading.enumerate()) - {threading.main_thread()}:
+                thread.join()
+    """
     assert on_terminal("-c", script, program=INSTRUMENT[:1]) == "\r\x1b[Kinstrument: x ...\r\x1b[K"
 
 
@@ -131,7 +137,7 @@ def test_long_work_shows_progress():
         ("re", "report"),
         ("report --fo", "--format --focus"),
         ("report -f sp", "speedscope"),
-        ("x ", ""),
+        ("x ", " ".join(COMMANDS)),  # An unknown command is no error while completing.
     ],
 )
 def test_completion_in_bash(words, offered):
@@ -143,7 +149,7 @@ def test_completion_in_bash(words, offered):
     """
     result = run("bash", "-c", script)
     assert result.stderr == ""
-    assert not offered or result.stdout.strip() == offered
+    assert result.stdout.strip() == offered
 
 
 def test_diff_fits_a_narrow_window():

@@ -25,9 +25,9 @@ def pipelines(built):
 @pytest.fixture
 def traced(built):
     """No plugin: Halide traces each store, and runs its own profiler."""
-    return built(
-        "halide-traced", SOURCE / "pipelines", with_halide(), "-DFEATURES=trace_stores;profile"
-    )
+    options = ("-DSCHEDULES=root;at;sliding;vectors", "-DOTHERS=updates")
+    options += (with_halide(), "-DFEATURES=trace_stores;profile")
+    return built("halide-traced", SOURCE / "pipelines", *options)
 
 
 TALL = {"tall": 1, "tall.s0.y": (1, H), "tall.s0.x": (H, W * H)}
