@@ -65,20 +65,49 @@ NOINLINE Node *child_for(Node *parent, uint32_t address) {
     return node ? node : node_add(&parent->first_child, ref_to(parent), address);
 }
 
-/* Returns the node that counts a call of `function`, which is not a child of `caller` yet.
- * Returns null if the buffer is full. */
-NOINLINE Node *node_for_new_path(Node *caller, uint32_t function) {
-    Node *above = caller;
-    for (; above->parent; above = node_at(above->parent)) {
-        if (above->address == function) {
-            return above;
+/* Returns the nearest node for `function` on the path from `node` up to the root, or null. */
+ALWAYS_INLINE Node *nearest_on_path(Node *node, uint32_t function) {
+    for (; node->parent; node = node_at(node->parent)) {
+        if (node->address == function) {
+            return node;
         }
     }
+    return NULL;
+}
+
+/* Returns the node above `caller` that a recursive call of `function` is counted in, or null if the
+ * call needs a node of its own. Folding keeps a tree small however deep the recursion goes.
+ *
+ * But it takes the call's time away from the nodes in between. So it is allowed only if each of
+ * their functions is also further up the path, where it still gets that time. In
+ * main -> a -> b -> a, the second `a` is not folded, or `b` would have no total. A `b` under it is.
+ * Linux has the same rule, in core/tree.c. */
+ALWAYS_INLINE Node *node_to_fold_into(Node *caller, uint32_t function) {
+    Node *earlier = nearest_on_path(caller, function);
+    if (!earlier) {
+        return NULL;
+    }
+    for (Node *between = caller; between != earlier; between = node_at(between->parent)) {
+        if (!nearest_on_path(earlier, between->address)) {
+            return NULL;
+        }
+    }
+    return earlier;
+}
+
+/* Returns the node that counts a call of `function`, which is not a child of `caller` yet.
+ * Returns null if the buffer is full. */
+ALWAYS_INLINE Node *node_for_new_path(Node *caller, uint32_t function) {
+    Node *node = node_to_fold_into(caller, function);
+    if (node) {
+        return node;
+    }
+    Node *parent = caller;
     if (!has_room_for(RESERVED_NODES)) {
         state.warnings |= WARNING_PATHS_FOLDED;
-        caller = child_for(above, FURTHER_PATHS);
+        parent = child_for(state.current_thread, FURTHER_PATHS);
     }
-    return caller ? child_for(caller, function) : NULL;
+    return parent ? child_for(parent, function) : NULL;
 }
 
 /* The slow path of open_call(). The node that it returns need not be a child of `caller`, as with
