@@ -23,7 +23,7 @@ constexpr uint32_t MAX_EVENTS_PER_MODEL = 50000;
 constexpr size_t MAX_METADATA_SIZE = 64 * 1024;
 
 // ModelRecord and EventRecord are stored in the profile file, so their layouts and these values are
-// a released format. instrument/modules/etdump/records.py reads them. A record's tag is written
+// a released format. instrument/modules/etdump/reading.py reads them. A record's tag is written
 // last, so that a reader never sees half of one.
 constexpr uint32_t MODEL_TAG = 'M';
 constexpr uint32_t EVENT_TAG = 'E';

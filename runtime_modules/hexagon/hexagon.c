@@ -1,7 +1,7 @@
 /* The hooks that profile Halide pipelines on a Hexagon DSP. Start reading at hexagon.h.
  *
  * This file joins the others into one translation unit. Each uses only those above it.
- * instrument/modules/hexagon/toolchain.py compiles it, and defines these macros:
+ * instrument/modules/halide/dsp_toolchain.py compiles it, and defines these macros:
  *
  *     INSTRUMENT_CLOCK    a value of Clock
  *     INSTRUMENT_MEMORY   the bytes of static memory for the figures

@@ -58,6 +58,23 @@ def test_the_inspector_reads_the_same_events(runner, tmp_path):
         assert theirs[name] == pytest.approx(ours[name])
 
 
+def test_a_full_buffer_loses_events_but_keeps_its_dumps_whole(tree):
+    """Nothing is printed, so the buffer fills up in the middle of the first run."""
+    more = ("-DINSTRUMENT_CORTEX_M_ETDUMP_MEMORY=1", "-DINSTRUMENT_CORTEX_M_LOG=memory")
+    configure(RUNNER, tree, *options("m0"), HEADERS[0], ON, "-DINSTRUMENT_MODULES=etdump", *more)
+    build(tree)
+    debug("m0", tree / "runner", "break power_off", "continue", "instrument-save saved")
+    report = Report("saved")
+    assert calls_of(report, "method") == [("forward", 1), ("load forward", 1)]
+    assert calls_of(report, "operator") == [("add.out", 1)]
+    assert "raise INSTRUMENT_CORTEX_M_ETDUMP_MEMORY" in report.warnings
+    assert not report.complete
+    # An M0 has no division, and copies structures with memcpy. The tracer must need neither.
+    needed = run("arm-none-eabi-nm", "-u", tree / "instrument/etdump/tracer.o").stdout
+    assert "mem" not in needed
+    assert "__aeabi" not in needed
+
+
 def test_the_tracer_alone_keeps_its_dumps_for_gdb(tree):
     more = ("-DINSTRUMENT_MODULES=etdump", "-DINSTRUMENT_CORTEX_M_LOG=memory")
     more += ("-DINSTRUMENT_ETDUMP_RUNS=3", "-DINSTRUMENT_CORTEX_M_FREQUENCY=25MHz")

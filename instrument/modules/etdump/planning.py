@@ -100,8 +100,10 @@ def reach_methods(
     sources = BOARD_FOLDER if board_flags else FOLDER
     compiler = usage.build.compilers_of(donor)["CXX"].command
     arguments = [str(folder), str(sources), *compiler, *flags, *board_flags, *defines]
+    # The board's tracer also includes the host's layout.h, and the board runtime's headers.
+    inputs = [BOARD_FOLDER, FOLDER, RUNTIME_MODULES / "cortex_m"] if board_flags else [FOLDER]
     script_file = step_script(
-        "etdump/build", "instrument.modules.etdump.building", arguments, sources
+        "etdump/build", "instrument.modules.etdump.building", arguments, *inputs
     )
 
     def listed(name: str) -> str:
