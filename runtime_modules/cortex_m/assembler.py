@@ -1,222 +1,337 @@
-"""GCC's assembler, with hooks. It needs only the standard library, and runs for every source.
+"""Adds hooks to GCC's assembly for Cortex-M, and assembles the result.
 
-GCC has no exit hook for Arm, and has already worked out how far its branches and literals reach. So
-nothing is put inside a function. The entry hook goes before it, and each way out becomes a branch,
-no longer than what it replaces, to a stub after it. -p marks the functions that are to have hooks.
+The arguments are the real assembler's command, and the assembly is on standard input: see as.in.
+This runs for every source file, so it uses only the quickest parts of the standard library.
+
+GCC has no exit hook for Arm. Its option -p only marks the functions that are to have hooks, with a
+call of mcount that is taken out here. GCC has already worked out how far its branches and literals
+reach, so nothing may be put inside a function. The entry hook goes before the function's first
+instruction. Each exit becomes a branch, no longer than what it replaces, to a stub after the
+function, which calls the exit hook. The same is done for each stop: an instruction at which the
+program may end or wait for ever, so that the profile has to be written first.
 """
 
 import os
 import re
 import subprocess
 import sys
+from enum import IntEnum
 from zlib import crc32
 
 _MARK = "\tbl\t__gnu_mcount_nc"
-_CONDITION = "(eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|)"
-_TYPE = re.compile(r"\t\.type\t(.+), %function")
+
+# These match lines as GCC writes them.
+_FUNCTION_TYPE = re.compile(r"\t\.type\t(.+), %function")
 _SECTION = re.compile(
     r'(?:^|;)\s*(\.(?:(?:push|pop)?section|previous|text|data|bss))\b(?![.:])\s*"?([^,;"\s]*)'
 )
-_END = re.compile(r"\t\.(cfi_endproc|cantunwind|personality|handlerdata|fnend|size)\b")
-_POP = re.compile(rf"(?:pop{_CONDITION}|ldm(?:fd|ia)?{_CONDITION} sp!,) \{{(.*?),? ?pc\}}")
+_END_OF_CODE = re.compile(r"\t\.(cfi_endproc|cantunwind|personality|handlerdata|fnend|size)\b")
+_LOCAL_LABEL = re.compile(r"\.L\d+:")
+_INLINE_ASSEMBLY = re.compile(r'@ \d+ ".*" [12]')  # 1 comes before the program's own, and 2 after
+
+# These match what _instruction_in() returns.
+_CONDITION = "(eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|)"
+_POP_PC = re.compile(rf"(?:pop{_CONDITION}|ldm(?:fd|ia)?{_CONDITION} sp!,) \{{(.*?),? ?pc\}}")
 _LOAD_PC = re.compile(rf"ldr{_CONDITION} pc, \[sp\], #4")
 _BRANCH_TO_REGISTER = re.compile(rf"bx{_CONDITION} (\w+)")
 _TAIL_CALL = re.compile(rf"b{_CONDITION} (?!\.L)(\S+)")
-_EXIT = re.compile(r"bl? (exit|_exit|_Exit|abort)")
+_CALL_OF_EXIT = re.compile(r"bl? (exit|_exit|_Exit|abort)")
 _SEMIHOSTING = re.compile(r"bkpt #?(0x0*ab|171)")
 _WAITING = ("wfi", "wfe", "nop", "dsb", "isb", "dsb 0xf", "isb 0xf", "dsb sy", "isb sy")
-_INLINE = re.compile(r'@ \d+ ".*" [12]')  # 1 before the program's own assembly, and 2 after it
-_ERROR = re.compile(r":(\d+): Error")
-# These run before the memory that the hooks use can be trusted.
+
+_ERROR_LINE = re.compile(r":(\d+): Error")
+# These functions run before the memory that the hooks use can be trusted.
 _START_UP = re.compile(r"(?i)reset_?(handler|isr)|SystemInit\w*|_start")
 
-# What is tried for a function that is too large for its stubs to be in reach.
-NEAR, FAR, FAR_WITHOUT_STOPS, ENTRY_ONLY = range(4)
+
+class Attempt(IntEnum):
+    """What is tried, in this order, while a function is too large for its stubs to be in reach."""
+
+    SHORT_BRANCHES = 0
+    LONG_BRANCHES = 1
+    WITHOUT_STOPS = 2
+    ENTRY_ONLY = 3
 
 
-def _statement(line: str) -> str:
-    """An instruction, with single spaces. Empty for anything else."""
+class Exit:
+    """A way out of a function: the condition of its instruction, and the stub that replaces it."""
+
+    def __init__(self, condition: str, stub: list[str]) -> None:
+        self.condition = condition
+        self.stub = tuple(stub)
+
+
+def _instruction_in(line: str) -> str:
+    """Returns a line's instruction, with single spaces. It is empty for any other kind of line."""
     text = " ".join(line.partition("@")[0].split())
-    return "" if text.startswith((".", "#")) or text.endswith(":") else text
+    if text.startswith((".", "#")) or text.endswith(":"):
+        return ""
+    return text
 
 
-def _stop(text: str) -> str:
-    """The hook for an instruction that may end the program."""
-    if _SEMIHOSTING.fullmatch(text.lower()):
-        return "semihosting"
-    return "exiting" if _EXIT.fullmatch(text) else ""
+def _hook_for_stop(instruction: str) -> str:
+    """Returns the hook for an instruction that may end the program. It is empty for any other."""
+    if _SEMIHOSTING.fullmatch(instruction.lower()):
+        return "__instrument_semihosting"
+    if _CALL_OF_EXIT.fullmatch(instruction):
+        return "__instrument_exiting"
+    return ""
 
 
-def _is_packed(line: str) -> bool:
-    return "bkpt" in line and "@" not in line and '"' not in line
+def _with_breakpoints_apart(lines: list[str]) -> list[str]:
+    """Splits the lines of inline assembly that have a `bkpt` among several instructions."""
+    result = []
+    for line in lines:
+        if "bkpt" in line and "@" not in line and '"' not in line:
+            result += line.split(";")
+        else:
+            result.append(line)
+    return result
+
+
+def _may_have_hooks(name: str, lines: list[str], section: str) -> bool:
+    if _START_UP.fullmatch(name):
+        return False
+    if not section.startswith(".text"):
+        return False  # Code in RAM may run while the hooks' flash is being erased.
+    return not any("@ Naked Function" in line or "\tbxns\t" in line for line in lines)
 
 
 class Function:
-    def __init__(self, name: str, lines: list[str], section: str, is_thumb1: bool) -> None:
-        self.name, self.is_thumb1, self.reach = name, is_thumb1, NEAR
-        lines = [s for line in lines for s in (line.split(";") if _is_packed(line) else [line])]
-        at = lines.index(_MARK)
-        self.lines = [*lines[: at - 1], *lines[at + 1 :]]  # `push {lr}` comes before it
-        self.has_hooks = not (
-            _START_UP.fullmatch(name)
-            # Code in RAM may run while the hooks' flash is being erased.
-            or not section.startswith(".text")
-            or any("@ Naked Function" in line or "\tbxns\t" in line for line in lines)
-        )
+    """The assembly of one function that GCC has marked."""
 
-    def _tail_call(self, branch: str, target: str) -> list[str]:
-        """main must stay open, because its return ends the profile."""
-        if self.name == "main" and not self.is_thumb1:  # where `bx` is always a return
-            return [
-                "push {r4, lr}",
-                f"bl{branch[1:]} {target}",
-                "pop {r4}",
-                "bl __instrument_return",
-            ]
+    def __init__(self, name: str, lines: list[str], section: str, is_thumb1: bool) -> None:
+        self.name = name
+        self.is_thumb1 = is_thumb1
+        self.attempt = Attempt.SHORT_BRANCHES
+        self.has_hooks = _may_have_hooks(name, lines, section)
+        self.lines = _with_breakpoints_apart(lines)
+        mark = self.lines.index(_MARK)
+        del self.lines[mark - 1 : mark + 1]  # `push {lr}` comes before the mark.
+
+    def _tail_call_stub(self, branch: str, target: str) -> list[str]:
+        # The return of main ends the profile, so its tail call becomes a call. In Thumb-1 code
+        # there is no need, because `bx` is always a return.
+        if self.name == "main" and not self.is_thumb1:
+            call = {"b": "bl", "bx": "blx"}[branch]
+            return ["push {r4, lr}", f"{call} {target}", "pop {r4}", "bl __instrument_return"]
         return ["push {lr}", "bl __instrument_exit", f"{branch} {target}"]
 
-    def _way_out(self, line: str, text: str) -> tuple[str, list[str]] | None:
-        """Its condition, and its stub."""
-        if match := _POP.fullmatch(text):
-            rest = [f"pop {{{match[3]}}}"] if match[3] else []
-            return match[1] or match[2] or "", [*rest, "bl __instrument_return"]
-        if match := _LOAD_PC.fullmatch(text):
-            return match[1], ["bl __instrument_return"]
-        if match := _BRANCH_TO_REGISTER.fullmatch(text):
-            if match[2] == "lr":
-                return match[1], ["push {lr}", "bl __instrument_return"]
-            if self.is_thumb1 or "sibling" in line:  # and not a computed goto
-                return match[1], self._tail_call("bx", match[2])
-        elif match := _TAIL_CALL.fullmatch(text):
-            return match[1], self._tail_call("b", match[2])
+    def _exit_at(self, line: str, instruction: str) -> Exit | None:
+        """Returns the exit that an instruction is, if it is one."""
+        if match := _POP_PC.fullmatch(instruction):
+            pop_condition, load_condition, other_registers = match.groups()
+            stub = ["bl __instrument_return"]
+            if other_registers:
+                stub.insert(0, f"pop {{{other_registers}}}")
+            return Exit(pop_condition or load_condition or "", stub)
+        if match := _LOAD_PC.fullmatch(instruction):
+            return Exit(match[1], ["bl __instrument_return"])
+        if match := _BRANCH_TO_REGISTER.fullmatch(instruction):
+            condition, register = match.groups()
+            if register == "lr":
+                return Exit(condition, ["push {lr}", "bl __instrument_return"])
+            if self.is_thumb1 or "sibling" in line:
+                return Exit(condition, self._tail_call_stub("bx", register))
+            return None  # It is a computed goto.
+        if match := _TAIL_CALL.fullmatch(instruction):
+            condition, target = match.groups()
+            return Exit(condition, self._tail_call_stub("b", target))
         return None
 
-    def _parked_loops(self) -> set[int]:
-        """The first instruction of each loop that only waits."""
-        found, labels, first = set(), set(), None
+    def _idle_loops(self) -> set[int]:
+        """Returns the index of the first instruction of each endless loop that only waits."""
+        found = set()
+        labels: set[str] = set()  # the latest, if only waiting instructions have followed them
+        first = None  # the first instruction after those labels
         for index, line in enumerate(self.lines):
-            text = _statement(line)
-            if re.fullmatch(r"\.L\d+:", line):
-                labels = {line[:-1], *(labels if first is None else ())}
+            instruction = _instruction_in(line)
+            if _LOCAL_LABEL.fullmatch(line):
+                if first is not None:
+                    labels = set()
+                labels.add(line.removesuffix(":"))
                 first = None
-            elif text:
-                first = index if first is None else first
-                if text.startswith("b ") and text[2:] in labels:
+            elif instruction:
+                if first is None:
+                    first = index
+                if instruction.startswith("b ") and instruction.removeprefix("b ") in labels:
                     found.add(first)
-                if text.lower() not in _WAITING:
+                if instruction.lower() not in _WAITING:
                     labels = set()
         return found
 
-    def hooked(self) -> list[str]:
+    def _entry_site(self) -> list[str]:
+        """Returns the call of the entry hook, followed by a hash of the function's name."""
+        name_hash = crc32(os.fsencode(self.name)) & 0xFFFF
+        return ["\tpush {lr}", "\tbl __instrument_entry", f"\t.short {name_hash}"]
+
+    def _branch_to_stub(self, way_out: Exit) -> str:
+        if self.is_thumb1 and self.attempt >= Attempt.LONG_BRANCHES:
+            return "bl"  # It overwrites lr, but with -p, Thumb-1 code has always saved that.
+        return f"b{way_out.condition}"
+
+    def with_hooks(self) -> list[str]:
+        """Returns the function's lines, with as many hooks as the present attempt allows."""
         if not self.has_hooks:
             return self.lines
         result: list[str] = []
-        stubs: dict[tuple[str, ...], str] = {}
-        parked = self._parked_loops()
+        stub_labels: dict[tuple[str, ...], str] = {}  # Exits that need the same stub share it.
+        idle_loops = self._idle_loops()
         has_entry = is_inline = is_conditional = False
         for index, line in enumerate(self.lines):
-            text = _statement(line)
-            is_inline = line.endswith("1") if _INLINE.fullmatch(line) else is_inline
-            starts = text or re.fullmatch(r"\.L\d+:", line)
-            if starts and not has_entry and not text.startswith(("bti", "pacbti")):
-                name_hash = crc32(os.fsencode(self.name)) & 0xFFFF
-                result += ["\tpush {lr}", "\tbl __instrument_entry", f"\t.short {name_hash}"]
+            instruction = _instruction_in(line)
+            if _INLINE_ASSEMBLY.fullmatch(line):
+                is_inline = line.endswith("1")
+            is_code = instruction or _LOCAL_LABEL.fullmatch(line)
+            # A landing pad must stay the first instruction.
+            if is_code and not has_entry and not instruction.startswith(("bti", "pacbti")):
+                result += self._entry_site()
                 has_entry = True
-            if stubs and _END.match(line) and not is_inline:
-                result.append("\t.balign 2")
-                for stub, label in stubs.items():
-                    result += [f"{label}:", *(f"\t{step}" for step in stub)]
-                return result + self.lines[index:]
-            stop = "parked" if index in parked else _stop(text)
+            if stub_labels and _END_OF_CODE.match(line) and not is_inline:
+                return result + _stubs(stub_labels) + self.lines[index:]
+
             label = f".Linstrument.{self.name}.{index}"
-            if stop and self.reach < FAR_WITHOUT_STOPS and not is_conditional:
-                steps = ("push {lr}", f"bl __instrument_{stop}", text, f"b {label}.back")
-                result += [f"\tb {stubs.setdefault(steps, label)}", f"{label}.back:"]
-            elif self.reach < ENTRY_ONLY and not is_inline and (way := self._way_out(line, text)):
-                # With -p, Thumb-1 code has always saved lr.
-                branch = "bl" if self.is_thumb1 and self.reach > NEAR else f"b{way[0]}"
-                result.append(f"\t{branch} {stubs.setdefault(tuple(way[1]), label)}")
+            stop_hook = (
+                "__instrument_parked" if index in idle_loops else _hook_for_stop(instruction)
+            )
+            way_out = None if is_inline else self._exit_at(line, instruction)
+            if stop_hook and self.attempt < Attempt.WITHOUT_STOPS and not is_conditional:
+                stub = ("push {lr}", f"bl {stop_hook}", instruction, f"b {label}.back")
+                stub_labels[stub] = label
+                result += [f"\tb {label}", f"{label}.back:"]
+            elif way_out and self.attempt < Attempt.ENTRY_ONLY:
+                label = stub_labels.setdefault(way_out.stub, label)
+                result.append(f"\t{self._branch_to_stub(way_out)} {label}")
             else:
                 result.append(line)
-            is_conditional = text.startswith("it") if text else is_conditional
+            if instruction:
+                is_conditional = instruction.startswith("it")  # That applies to the next one.
         return result
 
 
-def _follow_sections(stack: list[tuple[str, str]], line: str) -> None:
-    """Each level has its section, and the one before. Inline assembly changes them too."""
-    for directive, name in _SECTION.findall(line.partition("@")[0]):
-        now, before = stack[-1]
-        if directive == ".pushsection":
-            stack.append((name, now))
-        elif directive == ".popsection":
-            del stack[max(len(stack) - 1, 1) :]
-        else:
-            stack[-1] = {".section": name, ".previous": before}.get(directive, directive), now
+def _stubs(stub_labels: dict[tuple[str, ...], str]) -> list[str]:
+    lines = ["\t.balign 2"]
+    for stub, label in stub_labels.items():
+        lines.append(f"{label}:")
+        lines += [f"\t{instruction}" for instruction in stub]
+    return lines
 
 
-def _parts(source: str) -> list[Function | list[str]]:
+class Sections:
+    """Follows the directives that change the section, which inline assembly can have too."""
+
+    def __init__(self) -> None:
+        self.current = ".text"
+        self._previous = ".text"
+        self._pushed: list[tuple[str, str]] = []
+
+    def follow(self, line: str) -> None:
+        """Applies the directives in one line."""
+        if line.startswith(("\t.ascii", "\t.file")):
+            return  # Their strings may hold anything.
+        for directive, name in _SECTION.findall(line.partition("@")[0]):
+            if directive == ".popsection":
+                if self._pushed:
+                    self.current, self._previous = self._pushed.pop()
+                continue
+            if directive == ".pushsection":
+                self._pushed.append((self.current, self._previous))
+            elif directive == ".previous":
+                name = self._previous
+            elif directive != ".section":
+                name = directive
+            self.current, self._previous = name, self.current
+
+
+def _split_into_parts(source: str) -> list[Function | list[str]]:
+    """Splits assembly into its marked functions, and the lines between them."""
     parts: list[Function | list[str]] = []
     lines: list[str] = []
-    name = home = ""
-    sections, is_thumb1 = [(".text", ".text")], False
+    sections = Sections()
+    function_name = function_section = ""
+    is_thumb1 = False
     for line in source.split("\n"):
         lines.append(line)
-        if not line.startswith(("\t.ascii", "\t.file")):
-            _follow_sections(sections, line)
+        sections.follow(line)
+        declaration = _FUNCTION_TYPE.fullmatch(line)
         if line.startswith("\t.arch "):
             is_thumb1 = "armv6" in line or ".base" in line
-        elif (match := _TYPE.fullmatch(line)) and _MARK not in lines:
+        elif declaration and _MARK not in lines:
             parts.append(lines)
-            name, home, lines = match[1], sections[-1][0], []
-        elif line.startswith(f"\t.size\t{name},") and _MARK in lines:
-            parts.append(Function(name, lines, home, is_thumb1))
             lines = []
-    return [*parts, lines]
+            function_name = declaration[1]
+            function_section = sections.current
+        elif line.startswith(f"\t.size\t{function_name},") and _MARK in lines:
+            parts.append(Function(function_name, lines, function_section, is_thumb1))
+            lines = []
+    parts.append(lines)
+    return parts
 
 
-def _assemble(command: list[str], source: str) -> int:
-    parts = _parts(source)
-    while True:
-        lines: list[str] = []
-        owners: list[Function | list[str]] = []
-        for part in parts:
-            lines += part.hooked() if isinstance(part, Function) else part
-            owners += [part] * (len(lines) - len(owners))
-        result = subprocess.run(
-            command,
-            input="\n".join(lines).encode("latin-1"),
-            stderr=subprocess.PIPE,
-            env={**os.environ, "LC_ALL": "C"},
-        )
-        errors = result.stderr.decode(errors="replace")
-        blamed = (owners[int(n) - 1] for n in _ERROR.findall(errors) if 0 < int(n) <= len(owners))
-        failed = {f for f in blamed if isinstance(f, Function) and f.reach < ENTRY_ONLY}
-        if not failed:
-            break
-        for function in failed:
-            function.reach += 1
-    sys.stderr.write(errors)
-    for part in parts if not result.returncode else ():
-        if isinstance(part, Function) and part.reach == ENTRY_ONLY:
+def _rewrite(parts: list[Function | list[str]]) -> tuple[list[str], dict[int, Function]]:
+    """Returns the lines to assemble, and the function that each line number belongs to, if any."""
+    lines: list[str] = []
+    functions_by_line = {}
+    for part in parts:
+        if isinstance(part, Function):
+            for line in part.with_hooks():
+                lines.append(line)
+                functions_by_line[len(lines)] = part
+        else:
+            lines += part
+    return lines, functions_by_line
+
+
+def _functions_to_retry(errors: str, functions_by_line: dict[int, Function]) -> set[Function]:
+    """Returns the functions that have an error, and an attempt left."""
+    found = set()
+    for number in _ERROR_LINE.findall(errors):
+        function = functions_by_line.get(int(number))
+        if function and function.attempt < Attempt.ENTRY_ONLY:
+            found.add(function)
+    return found
+
+
+def _warn_of_missing_exit_hooks(parts: list[Function | list[str]]) -> None:
+    for part in parts:
+        if isinstance(part, Function) and part.attempt == Attempt.ENTRY_ONLY:
             print(
                 f"instrument: {part.name} is too large for exit hooks, so its time includes some "
                 "of its callers'.",
                 file=sys.stderr,
             )
+
+
+def _assemble_with_hooks(command: list[str], source: str) -> int:
+    """Assembles until no function that has an error can be tried in another way."""
+    parts = _split_into_parts(source)
+    while True:
+        lines, functions_by_line = _rewrite(parts)
+        result = subprocess.run(
+            command,
+            input="\n".join(lines).encode("latin-1"),
+            stderr=subprocess.PIPE,
+            env={**os.environ, "LC_ALL": "C"},  # The errors must be in English to be read.
+        )
+        errors = result.stderr.decode(errors="replace")
+        failed = _functions_to_retry(errors, functions_by_line)
+        if not failed:
+            break
+        for function in failed:
+            function.attempt = Attempt(function.attempt + 1)
+    sys.stderr.write(errors)
+    if result.returncode == 0:
+        _warn_of_missing_exit_hooks(parts)
     return result.returncode
 
 
 def main() -> int:
+    """Assembles standard input with the command in the arguments, and returns its exit status."""
     command = sys.argv[1:]
-    # GCC names the input last. With -pipe it names none.
-    is_named = len(command) > 2 and command[-2] != "-o" and os.path.isfile(command[-1])
-    if not is_named and "-o" not in command:
-        return subprocess.call(command)
-    with open(command[-1] if is_named else sys.stdin.fileno(), "rb") as stream:
-        data = stream.read()
-    if _MARK.encode() not in data:
-        return subprocess.run(command, input=b"" if is_named else data).returncode
-    return _assemble(command[:-1] if is_named else command, data.decode("latin-1"))
+    source = sys.stdin.buffer.read()
+    if _MARK.encode() not in source:
+        return subprocess.run(command, input=source).returncode
+    return _assemble_with_hooks(command, source.decode("latin-1"))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ class HookOptions:
     on: Sequence[str]
     off: Sequence[str]  # for one source, after its target's `on`
     link: Sequence[str] = ()  # with LTO, the link makes the code
-    wrapper: str = ""  # the template of the script that rewrites the hooks for the assembler
+    wrapper: str = ""  # the template of the assembler wrapper's rewriter: see wrapper.py
 
 
 _XRAY = ["-fxray-instrument", "-fxray-instruction-threshold=1"]

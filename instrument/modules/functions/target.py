@@ -7,9 +7,10 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from instrument.base.errors import Problem
-from instrument.base.folders import GENERATED, short_hash
+from instrument.base.folders import GENERATED
 from instrument.modules.functions.options import debug_options, hook_options, turn_off_linters
 from instrument.modules.functions.sources import hookable_sources, why_no_source_is_hooked
+from instrument.modules.functions.wrapper import AssemblerWrapper, assembler_wrapper
 from instrument.plan.build import LINKED_TYPES, Build, Compiler, Target, language_of
 from instrument.plan.files import step_script
 from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind, language_problem
@@ -24,14 +25,6 @@ TO_MATCH_HEADER = "to match a precompiled header; the lists apply when reporting
 
 # The runtime's references to these are weak, so a static link would leave them out.
 _NEEDED_WHEN_STATIC = ("pthread_key_create", "pthread_setspecific")
-
-
-@cache
-def _wrapper(template: Path, assembler: str, empty_hooks: bool, may_patch: bool) -> GeneratedFile:
-    """It is named by its content, so that a build tool or ccache sees a new one as a new flag."""
-    values = {"assembler": assembler, "empty_hooks": empty_hooks, "may_patch": may_patch}
-    folder = f"assembler-{short_hash(values, template.read_bytes())[:8]}"
-    return GeneratedFile(f"{folder}/as", template, values, executable=True)
 
 
 @cache
@@ -67,15 +60,18 @@ class TargetPlanner:
         return {hook_kind(compiler.machine) for compiler in self._compilers.values()}
 
     @cached_property
-    def _wrappers(self) -> dict[str, GeneratedFile]:
+    def _wrappers(self) -> dict[str, AssemblerWrapper]:
         """The assembler's wrapper, for each language that needs one."""
         is_object_library = self.target.type == "OBJECT_LIBRARY"
         wrappers = {}
         for language, compiler in self._compilers.items():
             template = hook_options(compiler).wrapper
             if template:
-                wrappers[language] = _wrapper(
-                    SAMPLER.folder / template, compiler.assembler, is_object_library, self.may_patch
+                wrappers[language] = assembler_wrapper(
+                    compiler.assembler,
+                    SAMPLER.folder / template,
+                    empty_hooks=is_object_library,
+                    may_patch=self.may_patch,
                 )
         return wrappers
 
@@ -112,7 +108,7 @@ class TargetPlanner:
     def _wrapper_options(self, language: str) -> list[str]:
         if language not in self._wrappers:
             return []
-        return [f"-B{self._path_of(self._wrappers[language]).parent}/"]
+        return [self._wrappers[language].option(self.build)]
 
     def _runtime_link_options(self) -> list[str]:
         options = []
@@ -175,7 +171,9 @@ class TargetPlanner:
 
     def files(self) -> list[GeneratedFile]:
         """Returns the scripts that the target's options name."""
-        files = list(self._wrappers.values())
+        files: list[GeneratedFile] = []
+        for wrapper in self._wrappers.values():
+            files += wrapper.files
         if self._link_launcher:
             files.append(self._link_launcher)
         return files

@@ -1,35 +1,23 @@
 """The compiler options that put function hooks into firmware."""
 
-import sys
 from collections.abc import Sequence
 
-from instrument.base.folders import GENERATED, short_hash
 from instrument.base.settings import Settings
 from instrument.modules.functions.sources import choose_sources
+from instrument.modules.functions.wrapper import AssemblerWrapper, assembler_wrapper
 from instrument.plan.build import LANGUAGES, LINKED_TYPES, Build, Target, language_of
-from instrument.plan.model import Contribution, GeneratedFile, RuntimePart, TargetChange
+from instrument.plan.model import Contribution, RuntimePart, TargetChange
 from instrument.plan.prefixes import prefix_maps, prefix_options
 from instrument.platforms.cortex_m.board import compiler_problem
 from instrument.platforms.cortex_m.runtime import FOLDER
 
 _CLANG_HOOKS = ["-finstrument-functions-after-inlining"]
-_SCRIPT = FOLDER / "assembler.py"
 # These run Clang's parser with the compiler's flags, and it rejects GCC's -p.
 _LINTERS = ("CLANG_TIDY", "INCLUDE_WHAT_YOU_USE")
 
 
-def _wrapper(assembler: str) -> list[GeneratedFile]:
-    """Named by its content, so that a build tool or ccache sees a new wrapper as a new flag."""
-    folder = f"assembler-{short_hash(assembler, _SCRIPT.read_bytes())[:8]}"
-    values = {"python": sys.executable, "assembler": assembler}
-    return [
-        GeneratedFile(f"{folder}/as", FOLDER / "as.in", values, executable=True),
-        GeneratedFile(f"{folder}/{_SCRIPT.name}", _SCRIPT, is_verbatim=True),
-    ]
-
-
-def _wrapper_option(build: Build, assembler: str) -> str:
-    return f"-B{(build.binary_dir / GENERATED / _wrapper(assembler)[0].path).parent}/"
+def _wrapper(assembler: str) -> AssemblerWrapper:
+    return assembler_wrapper(assembler, FOLDER / "as.in", FOLDER / "assembler.py")
 
 
 def _link_change(build: Build, target: Target) -> TargetChange:
@@ -39,7 +27,7 @@ def _link_change(build: Build, target: Target) -> TargetChange:
         if compiler.id == "GNU" and target.type in LINKED_TYPES:
             change.link_options[language] = [
                 "-fprofile",
-                _wrapper_option(build, compiler.assembler),
+                _wrapper(compiler.assembler).option(build),
                 *prefix_options(prefix_maps(build), target.compile_flags(language)),
             ]
     return change
@@ -59,7 +47,7 @@ def _change(build: Build, target: Target, left_out: set[str]) -> TargetChange:
         options = ["-g", *([] if any("-gdwarf-" in flag for flag in flags) else ["-gdwarf-4"])]
         options += prefix_options(prefix_maps(build), flags)
         if compiler.id == "GNU":
-            options += ["-p", _wrapper_option(build, compiler.assembler)]
+            options += ["-p", _wrapper(compiler.assembler).option(build)]
             change.source_options |= {s: ["-fno-profile"] for s in sources if s in left_out}
             for linter in (f"{language}_{name}" for name in _LINTERS):
                 if linter in target.properties:
@@ -94,6 +82,6 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
             result.indirect_changes[target.name] = _link_change(build, target)
     compilers = {c for folder in build.directories for c in folder.compilers.values()}
     assemblers = sorted({compiler.assembler for compiler in compilers if compiler.id == "GNU"})
-    result.files = [file for assembler in assemblers for file in _wrapper(assembler)]
+    result.files = [file for assembler in assemblers for file in _wrapper(assembler).files]
     result.footprint = ["hooks that read a clock and mask interrupts"]
     return result
