@@ -53,6 +53,8 @@ def test_every_way_of_switching_on(checkout, tmp_path, package, monkeypatch):
     run(sys.executable, "-m", "venv", programs.parent)
     run(programs / "python", "-m", "pip", "install", package(checkout))
     shutil.rmtree(checkout)
+    for path in (ROOT / "share").rglob("*"):  # the man pages and the shell completions
+        assert (programs.parent / path.relative_to(ROOT)).exists()
     (tmp_path / "tools").mkdir()
     (tmp_path / "tools" / "cmake").symlink_to(CMAKES["4"])
     monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}{os.pathsep}{os.defpath}")
