@@ -1,11 +1,14 @@
+"""`instrument clean`: deletes recorded runs."""
+
 from pathlib import Path
 
 import click
 
 from instrument.base.formatting import plural
 from instrument.cli.options import PATH, say
-from instrument.formats import runs
 from instrument.formats.kept_binaries import drop_binaries
+from instrument.formats.run_search import recorded_runs
+from instrument.formats.runs import delete
 
 
 @click.command()
@@ -15,10 +18,17 @@ def command(paths: tuple[Path, ...]) -> None:
 
     PATHS are build trees or folders of runs. Without any, it cleans where `report` would look.
     """
-    found = runs.recorded_runs(paths)
-    for run in found:
-        runs.delete(run)
-    for folder in {folder.parent for run in found for folder in run.folders}:
-        drop_binaries(folder)
-    places = ", ".join(dict.fromkeys(str(folder.parent) for run in found for folder in run.folders))
-    say(f"deleted {plural(len(found), 'run')}" + (f" from {places}" if found else ""))
+    runs = recorded_runs(paths)
+    places = []
+    for run in runs:
+        delete(run)
+        for folder in run.folders:
+            if folder.parent not in places:
+                places.append(folder.parent)
+    for place in places:
+        drop_binaries(place)
+
+    message = f"deleted {plural(len(runs), 'run')}"
+    if places:
+        message += f" from {', '.join(map(str, places))}"
+    say(message)

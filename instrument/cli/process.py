@@ -1,4 +1,4 @@
-"""Runs the user's command as one run, and passes its fate on."""
+"""Runs the user's command as one run, and ends as that command did."""
 
 import os
 import signal
@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from instrument.base import settings
+from instrument.base.settings import MODE
 from instrument.base.errors import InstrumentError
-from instrument.formats.runs import process_key
+from instrument.formats.processes import process_key
 
 # A terminal sends these to the whole group, so the command gets them without help.
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
@@ -18,18 +18,22 @@ _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def run_name() -> str:
+    """Returns the name of the folder that this process's run writes its profiles to."""
     return process_key(os.getpid()) or f"-0-{os.getpid()}"
 
 
 def run_profiled(
     command: Sequence[str],
-    more: Mapping[str, str],
+    variables: Mapping[str, str],
     folder: Path | None = None,
     stdout: int | None = None,
 ) -> int:
-    """The exit status, or minus the signal that ended the command."""
-    environment = {**os.environ, "INSTRUMENT_RUN": run_name(), **more}
-    settings.MODE.read(settings.MODE.environment, environment)
+    """Runs a command with more environment variables, and waits for it.
+
+    Returns its exit status, or minus the number of the signal that ended it.
+    """
+    environment = {**os.environ, "INSTRUMENT_RUN": run_name(), **variables}
+    MODE.from_environment(environment)  # so that a bad value is an error now
     environment["INSTRUMENT_MODE"] = environment.get("INSTRUMENT_MODE") or "on"
     try:
         child = subprocess.Popen(
@@ -49,6 +53,7 @@ def run_profiled(
 
 
 def exit_like(status: int) -> NoReturn:
+    """Ends this process with a command's exit status, or by the signal that ended the command."""
     if status < 0:
         import resource
 
@@ -57,4 +62,5 @@ def exit_like(status: int) -> NoReturn:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
-    sys.exit(status if status >= 0 else 128 - status)
+        sys.exit(128 - status)  # as a shell would, if the signal did not end this process
+    sys.exit(status)

@@ -1,47 +1,60 @@
+"""`instrument run`: runs a command with profiling on, and says where its profiles went."""
+
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
-from instrument.base import folders
 from instrument.base.errors import InstrumentError, unknown
-from instrument.base.selection import format_patterns
+from instrument.base.folders import PROFILES, build_tree_above, state_folder
+from instrument.base.selection import Selection, format_patterns
 from instrument.base.settings import boolean
 from instrument.cli.options import PATH, list_options, say, selection_from, warn
 from instrument.cli.process import exit_like, run_name, run_profiled
-from instrument.formats import runs
 from instrument.formats.kept_binaries import keep_binaries
 from instrument.formats.reader import Reading
+from instrument.formats.run_search import default_folders
+from instrument.formats.runs import drop_old
 from instrument.modules.api import Module
 from instrument.profile.model import Profile
 from instrument.registry import all_modules
 
 
-def _module_named(name: str) -> Module:
-    modules = {module.name: module for module in all_modules()}
-    if name not in modules:
-        raise unknown("module", name, modules)
-    return modules[name]
+def _modules_to_add(names: Sequence[str]) -> list[Module]:
+    """Returns the named modules, and then those that join every run."""
+    by_name = {module.name: module for module in all_modules()}
+    for name in names:
+        if name not in by_name:
+            raise unknown("module", name, by_name)
+    always = [module.name for module in all_modules() if module.joins_every_run]
+    return [by_name[name] for name in dict.fromkeys([*names, *always])]
+
+
+def _run_variables(output: Path | None, selection: Selection, label: str | None) -> dict[str, str]:
+    values = {
+        "INSTRUMENT_OUTPUT": str(output or ""),
+        "INSTRUMENT_ALLOW": format_patterns(selection.allow),
+        "INSTRUMENT_BLOCK": format_patterns(selection.block),
+        "INSTRUMENT_LABEL": label,
+    }
+    return {name: value for name, value in values.items() if value}
 
 
 def _run_folders(program: str, output: Path | None) -> list[Path]:
-    tree = folders.build_tree_above(Path(shutil.which(program) or program).resolve().parent)
-    likely = [*runs.default_folders(), *([tree / folders.PROFILES] if tree else [])]
-    found = (folder / run_name() for folder in ([output] if output else likely))
-    return list(dict.fromkeys(folder for folder in found if folder.is_dir()))
-
-
-def _say_where(found: list[Path], output: Path | None, is_expected: bool) -> None:
-    if found:
-        say(f"next: instrument report {shlex.join(map(str, found))}")
-    elif is_expected and output:
-        say("no profile was written; was the program built with -DENABLE_PROFILING=ON?")
-    elif is_expected:
-        say("found no profile nearby; if the program is profiled, report on its build tree")
+    """Returns the folders in which this run has left profiles."""
+    if output:
+        places = [output]
+    else:
+        places = default_folders()
+        tree = build_tree_above(Path(shutil.which(program) or program).resolve().parent)
+        if tree:
+            places.append(tree / PROFILES)
+    folders = [place / run_name() for place in dict.fromkeys(places)]
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def _readable_profiles(folders: list[Path]) -> Iterator[Profile]:
@@ -49,6 +62,21 @@ def _readable_profiles(folders: list[Path]) -> Iterator[Profile]:
 
     with suppress(InstrumentError):
         yield from read_all(folders, Reading())
+
+
+def _warn_about_lists(selection: Selection, folders: list[Path]) -> None:
+    for module in all_modules():
+        for warning in module.check_run(selection, _readable_profiles(folders)):
+            warn(warning)
+
+
+def _say_where(folders: list[Path], output: Path | None, is_expected: bool) -> None:
+    if folders:
+        say(f"next: instrument report {shlex.join(map(str, folders))}")
+    elif is_expected and output:
+        say("no profile was written; was the program built with -DENABLE_PROFILING=ON?")
+    elif is_expected:
+        say("found no profile nearby; if the program is profiled, report on its build tree")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -67,31 +95,29 @@ def command(
 ) -> None:
     """Run a command with profiling on, as one run. Its exit status is passed on."""
     selection = selection_from(allow, block)
-    named = output or os.environ.get("INSTRUMENT_OUTPUT")
-    output = Path(named).absolute() if named else None  # the command may change its folder
-    values = {
-        "INSTRUMENT_OUTPUT": str(output or ""),
-        "INSTRUMENT_ALLOW": format_patterns(selection.allow),
-        "INSTRUMENT_BLOCK": format_patterns(selection.block),
-        "INSTRUMENT_LABEL": label,
-    }
-    environment = {name: value for name, value in values.items() if value}
-    additions = []
-    always = (module.name for module in all_modules() if module.joins_every_run)
+    named_output = output or os.environ.get("INSTRUMENT_OUTPUT")
+    if named_output:
+        output = Path(named_output).absolute()  # the command may change its folder
+    variables = _run_variables(output, selection, label)
+
+    setups = []
     with ExitStack() as stack:
-        for module in map(_module_named, dict.fromkeys([*modules, *always])):
-            additions.append(stack.enter_context(module.added_to_run(os.environ | environment)))
-            environment |= additions[-1].environment
-        status = run_profiled(arguments, environment)
-    for note in (note for addition in additions for note in addition.notes):
-        say(note)
-    found = _run_folders(arguments[0], output)
-    if status == 0 and boolean(os.environ.get("INSTRUMENT_MODE") or "on"):
-        for module in all_modules():
-            for warning in module.check_run(selection, _readable_profiles(found)):
-                warn(warning)
-    for run in found if output else ():
-        keep_binaries(run)
-    _say_where(found, output, not any(addition.only_builds for addition in additions))
-    runs.drop_old(folders.state_folder())
+        for module in _modules_to_add(modules):
+            setup = stack.enter_context(module.added_to_run(os.environ | variables))
+            variables |= setup.environment
+            setups.append(setup)
+        status = run_profiled(arguments, variables)
+    for setup in setups:
+        for note in setup.notes:
+            say(note)
+
+    folders = _run_folders(arguments[0], output)
+    was_recording = boolean(os.environ.get("INSTRUMENT_MODE") or "on")
+    if status == 0 and was_recording:
+        _warn_about_lists(selection, folders)
+    if output:
+        for folder in folders:
+            keep_binaries(folder)
+    _say_where(folders, output, is_expected=not any(setup.only_builds for setup in setups))
+    drop_old(state_folder())
     exit_like(status)

@@ -1,4 +1,4 @@
-"""Copies of the binaries that ran, beside their profiles, so that a rebuild loses no names."""
+"""Keeps copies of the binaries that ran beside their profiles, for names after a rebuild."""
 
 import os
 import shutil
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from instrument.base.errors import InstrumentError
 from instrument.base.permissions import create_file, make_folder, may_read, new_owner_in
-from instrument.formats.iprof import SUFFIX, RawObject, parse_recording
+from instrument.formats.iprof import SUFFIX, parse_recording
+from instrument.formats.recording import RawObject
 
 FOLDER = ".symbols"
 _MOST_BYTES = 1 << 30  # for one run
@@ -40,7 +41,7 @@ def _copy(binary: Path, copy: Path, run: Path) -> None:
 
 
 def keep_binaries(run: Path) -> None:
-    """One copy of each build serves all the runs in the folder above `run`."""
+    """Copies the profiled binaries of the run in a folder. One copy serves the runs beside it."""
     room = _MOST_BYTES
     for path, build_id in sorted(_profiled_binaries(run)):
         copy = run.parent / FOLDER / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
@@ -52,11 +53,12 @@ def keep_binaries(run: Path) -> None:
 
 
 def kept_folders(profiles: Iterable[Path]) -> list[Path]:
+    """Returns the folders of copies that belong to the profile files."""
     places = dict.fromkeys(file.absolute().parent.parent / FOLDER for file in profiles)
     return [place for place in places if place.is_dir()]
 
 
 def drop_binaries(folder: Path) -> None:
-    """Once no run is left in it."""
+    """Deletes the copies in a folder of runs, if no run is left in it."""
     if not any(folder.glob(f"*/*{SUFFIX}")):
         shutil.rmtree(folder / FOLDER, ignore_errors=True)

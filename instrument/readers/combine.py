@@ -1,4 +1,8 @@
-"""Joins and merges what readers made, and applies the lists."""
+"""Merges the profiles that the readers made into one, and applies the allow and block lists.
+
+Each profile may have been built or run with lists of its own. So those with the same lists are
+merged first, and each group is filtered by its lists before all are merged.
+"""
 
 from collections.abc import Iterable
 
@@ -10,23 +14,20 @@ from instrument.profile.merge import SEPARATE_INPUTS, Merger, merge
 from instrument.profile.model import Profile
 from instrument.registry import all_modules
 
-_SUMMARY_SPACING = 100  # inputs, after which modules' details are summed to keep them small
+_SUMMARY_INTERVAL = 100  # inputs, after which modules' details are summed to keep them small
 
 
-def _was_applied_when_building(pattern: Pattern, chooser: Chooser, given_now: Selection) -> bool:
-    """What such a pattern matched may have left no frame. The configure has warned if need be."""
-    kinds = {"target", "file", *({"delegate"} - chooser.asked)}
-    return pattern.kind in kinds and pattern not in given_now.allow + given_now.block
-
-
-def _summarised(profile: Profile, chooser: Chooser) -> Profile:
-    for module in (module for module in all_modules() if module.name in profile.details):
+def _summarise_details(profile: Profile, chooser: Chooser | None = None) -> None:
+    """Has each module add up its details, and apply the chooser's lists to them."""
+    chooser = chooser or Chooser(Selection())
+    for module in all_modules():
+        if module.name not in profile.details:
+            continue
         try:
             profile.details[module.name] = module.summarise(profile.details[module.name], chooser)
         except MALFORMED_DATA:
             del profile.details[module.name]
             profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
-    return profile
 
 
 def _merge_by_lists(
@@ -41,46 +42,78 @@ def _merge_by_lists(
         mergers[lists].add(profile)
         return mergers[lists].result
 
-    linked = []  # they take their host's lists and job
+    # A device's profile takes its lists and its job from the host that called it, so it waits.
+    from_devices = []
     for number, profile in enumerate(profiles, 1):
         if any(thread.link for thread in profile.threads):
-            linked.append(profile)
+            from_devices.append(profile)
             continue
         merged = add(profile)
-        if number % _SUMMARY_SPACING == 0:
-            _summarised(merged, Chooser(Selection()))
-    join_linked([*(merger.result for merger in mergers.values()), *linked])
-    for profile in linked:
+        if number % _SUMMARY_INTERVAL == 0:
+            _summarise_details(merged)
+    join_linked([merger.result for merger in mergers.values()] + from_devices)
+    for profile in from_devices:
         add(profile)
     return {lists: merger.result for lists, merger in mergers.items()}
+
+
+def _was_applied_earlier(pattern: Pattern, chooser: Chooser, given_now: Selection) -> bool:
+    """What a pattern left out of the build has no frame to match. The configure warned of it."""
+    if pattern in given_now.patterns():
+        return False
+    if pattern.kind == "delegate":
+        return pattern.kind not in chooser.asked
+    return pattern.kind in ("target", "file")
+
+
+def _list_warnings(chooser: Chooser, given_now: Selection) -> list[str]:
+    unmatched = []
+    for pattern in chooser.unmatched():
+        if not _was_applied_earlier(pattern, chooser, given_now):
+            unmatched.append(pattern)
+    return chooser.warnings(unmatched)
+
+
+def _nothing_left_error(selections: Iterable[Selection]) -> InstrumentError:
+    patterns: list[Pattern] = []
+    for selection in selections:
+        patterns += selection.patterns()
+    lists = format_patterns(tuple(dict.fromkeys(patterns)))
+    cause = f"the allow and block lists ({lists}) leave nothing to show"
+    return InstrumentError(cause, "widen them with --allow")
 
 
 def combine(
     profiles: Iterable[Profile], selection: Selection | None = None, by_repeat: bool = False
 ) -> Profile:
-    """`by_repeat` keeps the runs of each job apart, however many there are, but not threads."""
+    """Returns one profile, with the profiles' own lists and then `selection` applied.
+
+    `by_repeat` keeps the runs of each job apart, however many there are, but merges threads.
+    """
     selection = selection or Selection()
     groups = _merge_by_lists(profiles, selection, by_repeat)
-    pattern_kinds = {
-        kind: by for module in all_modules() for kind, by in module.frame_kinds.items()
-    }
-    choosers = [Chooser(lists) for lists in groups]
-    parts = [
-        _summarised(apply_lists(profile, chooser, pattern_kinds), chooser)
-        for profile, chooser in zip(groups.values(), choosers, strict=True)
-    ]
-    result = parts[0] if len(parts) == 1 else _summarised(merge(parts), Chooser(Selection()))
-    for chooser in choosers:
-        unmatched = (
-            p for p in chooser.unmatched() if not _was_applied_when_building(p, chooser, selection)
-        )
-        for warning in chooser.warnings(unmatched):
-            result.warn(warning)
+    pattern_kinds: dict[str, str] = {}
+    for module in all_modules():
+        pattern_kinds.update(module.frame_kinds)
+
+    parts = []
+    warnings = []
+    for lists, profile in groups.items():
+        chooser = Chooser(lists)
+        part = apply_lists(profile, chooser, pattern_kinds)
+        _summarise_details(part, chooser)
+        parts.append(part)
+        warnings += _list_warnings(chooser, selection)
+    if len(parts) == 1:
+        result = parts[0]
+    else:
+        result = merge(parts)
+        _summarise_details(result)
+    for warning in warnings:
+        result.warn(warning)
+
     if not result.frames and any(profile.frames for profile in groups.values()):
-        lists = format_patterns(tuple(dict.fromkeys(p for s in groups for p in s.allow + s.block)))
-        raise InstrumentError(
-            f"the allow and block lists ({lists}) leave nothing to show", "widen them with --allow"
-        )
+        raise _nothing_left_error(groups)
     if not result.frames and result.complete:
         result.warn("no call or sample was recorded; `instrument explain` shows what has hooks")
     return result

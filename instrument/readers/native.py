@@ -1,4 +1,7 @@
-"""The reader of the runtime's own profile files: one Profile for each file."""
+"""The reader of the runtime's own profile files. It makes one Profile of each file.
+
+The other native_ files here name the frames, build the trees, and word the warnings.
+"""
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,165 +9,190 @@ from pathlib import Path
 
 from instrument.base.errors import InstrumentError
 from instrument.base.selection import Selection, parse_patterns
-from instrument.formats.iprof import MAGIC, Doubt, RawThread, Recording, parse_recording
+from instrument.formats.iprof import MAGIC, parse_recording
 from instrument.formats.reader import Reader, Reading
+from instrument.formats.recording import RawThread, Recording, WarningFlag
 from instrument.modules.api import Records
-from instrument.profile.model import WAITING, Frame, Job, Profile, Thread
+from instrument.profile.model import WAITING, Frame, Job, Profile
 from instrument.readers.native_frames import FrameNamer
 from instrument.readers.native_tree import TreeBuilder
-from instrument.readers.native_warnings import note_doubts
+from instrument.readers.native_warnings import add_warnings
 from instrument.registry import all_modules
 
-_KEPT_RECORDINGS = 8
-
-
-def _recorded_lists(profile: Profile, recording: Recording) -> Selection:
-    selection = Selection()
-    for stage in ("build", "run"):
-        try:
-            allow, block = (
-                recording.properties.get(f"{stage}.{name}", []) for name in ("allow", "block")
-            )
-            selection = selection.then(Selection(parse_patterns(*allow), parse_patterns(*block)))
-        except InstrumentError as error:
-            profile.warn(f"the lists in the program's environment are ignored: {error}")
-    return selection
-
-
-def _unattributed_calls(
-    profile: Profile, recording: Recording, builder: TreeBuilder, frames: Mapping[int, Frame]
-) -> Thread:
-    """Calls that no thread's tree could take."""
-    thread, _ = builder.build(recording.threads.get(0, RawThread()))
-    thread.name = "[any thread]"
-    if thread.calls:
-        profile.complete = False
-        profile.warn(
-            f"{thread.program} has threads that began unseen and ran counted code before any hook; "
-            "if two did so at once, some calls are missing (INSTRUMENT_MODE=exact avoids that)"
-        )
-    for number, facts in recording.frames.items():
-        if facts.shared_calls:
-            frame_id = frames[number].id
-            thread.calls[frame_id] = thread.calls.get(frame_id, 0) + facts.shared_calls
-    return thread
-
-
-def _open_records(
-    profile: Profile, recording: Recording, fork: int, reading: Reading
-) -> dict[str, Records]:
-    modules = {module.name: module for module in all_modules()}
-    can_sample = recording.header.sample_period and not recording.header.doubts & Doubt.NO_SAMPLER
-    opened = {}
-    for name, records in recording.module_records.get(fork, {}).items():
-        skipped = f"records of the module '{name}' are skipped, because"
-        if name not in modules:
-            profile.warn(f"{skipped} it is not installed")
-            continue
-        try:
-            opened[name] = modules[name].open_records(records, reading, bool(can_sample))
-        except (ValueError, struct.error) as error:
-            profile.warn(f"{skipped} they are damaged or from a later release ({error})")
-            profile.complete = False
-    return opened
-
-
-def _add_process(
-    profile: Profile,
-    raw_threads: Mapping[int, RawThread],
-    builder: TreeBuilder,
-    opened: Mapping[str, Records],
-) -> None:
-    for number, raw_thread in raw_threads.items():
-        thread, nodes = builder.build(raw_thread)
-        profile.threads.append(thread)
-        for records in opened.values():
-            profile.threads += records.threads(number, thread, nodes)
-        for records in opened.values():
-            records.count(number, thread, nodes)
-    for name, records in opened.items():
-        profile.details.setdefault(name, []).extend(records.details())
-        for warning in records.warnings:
-            profile.warn(warning)
+_CACHED_RECORDINGS = 8  # so that a small run is parsed once, though it is gone through twice
+_FIRST_PROCESS = 0  # as a fork's number
+_ANY_THREAD = 0  # as a thread's number: see Recording.threads
 
 
 def _threads_by_fork(recording: Recording) -> dict[int, dict[int, RawThread]]:
     found: dict[int, dict[int, RawThread]] = {fork: {} for fork in recording.module_records}
     for number, thread in recording.threads.items():
-        if number:
+        if number != _ANY_THREAD:
             found.setdefault(thread.fork, {})[number] = thread
     return dict(sorted(found.items()))
 
 
-def _profile_of(recording: Recording, namer: FrameNamer, reading: Reading) -> Profile:
-    profile = Profile(
-        warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
-    )
-    note_doubts(profile, recording)
-    profile.selection = _recorded_lists(profile, recording)
-    frames = first_frames = namer.frames(recording)
-    known = [*frames.values(), WAITING]
-    plain_builder = TreeBuilder(recording, frames)
-    for fork, raw_threads in _threads_by_fork(recording).items():
-        # Each process numbers its modules' frames by itself.
-        opened = _open_records(profile, recording, fork, reading)
-        own = {(kind, name): f for kind, r in opened.items() for name, f in r.frames().items()}
-        known += own.values()
-        builder = plain_builder
-        if own:
-            named = {n: own.get((f.kind, f.name), frames[n]) for n, f in recording.frames.items()}
-            builder = TreeBuilder(recording, named)
-            if fork == 0:
-                first_frames = named
-        first_thread = len(profile.threads)
-        _add_process(profile, raw_threads, builder, opened)
-        if fork in recording.forks and raw_threads:
-            profile.threads[first_thread].earlier_processes = max(
-                recording.forks[fork].members - 1, 0
-            )
-    profile.threads.append(_unattributed_calls(profile, recording, plain_builder, first_frames))
-    profile.threads = [thread for thread in profile.threads if thread.calls or thread.root.children]
+class _ProfileBuilder:
+    """Makes the profile of one recording."""
 
-    job = Job(recording.property("label"), recording.property("test"))
-    repeats = frozenset([recording.property("run") or str(recording.path.parent)])
-    used: set[str] = set()
-    for thread in profile.threads:
-        thread.job, thread.repeats = job, repeats
-        used |= thread.frame_ids()
-    for frame in known:
-        if frame.id in used:
-            profile.add_frame(frame)
-    for module in all_modules():
-        for warning in module.warnings_about(profile):
-            profile.warn(warning)
-    return profile
+    def __init__(self, recording: Recording, namer: FrameNamer, reading: Reading) -> None:
+        self._recording = recording
+        self._reading = reading
+        self._profile = Profile(
+            warnings=namer.warnings(recording), labels=recording.properties.get("label", [])
+        )
+        self._frames = namer.frames(recording)
+        self._frames_of_first_process = self._frames
+        self._known_frames = [*self._frames.values(), WAITING]
+        self._tree_builder = TreeBuilder(recording, self._frames)
+
+    def build(self) -> Profile:
+        profile = self._profile
+        add_warnings(profile, self._recording)
+        profile.selection = self._recorded_lists()
+        for fork, raw_threads in _threads_by_fork(self._recording).items():
+            self._add_process(fork, raw_threads)
+        self._add_calls_of_any_thread()
+        profile.threads = [each for each in profile.threads if each.calls or each.root.children]
+        self._set_job()
+        self._add_used_frames()
+        for module in all_modules():
+            for warning in module.warnings_about(profile):
+                profile.warn(warning)
+        return profile
+
+    def _recorded_lists(self) -> Selection:
+        properties = self._recording.properties
+        selection = Selection()
+        for stage in ("build", "run"):
+            try:
+                allow = parse_patterns(*properties.get(f"{stage}.allow", ()))
+                block = parse_patterns(*properties.get(f"{stage}.block", ()))
+            except InstrumentError as error:
+                self._profile.warn(f"the lists in the program's environment are ignored: {error}")
+            else:
+                selection = selection.then(Selection(allow, block))
+        return selection
+
+    def _open_records(self, fork: int) -> dict[str, Records]:
+        """Returns what each module stored in one process."""
+        header = self._recording.header
+        can_sample = bool(header.sample_period) and not header.warnings & WarningFlag.NO_SAMPLER
+        modules = {module.name: module for module in all_modules()}
+        opened = {}
+        for name, records in self._recording.module_records.get(fork, {}).items():
+            skipped = f"records of the module '{name}' are skipped, because"
+            if name not in modules:
+                self._profile.warn(f"{skipped} it is not installed")
+                continue
+            try:
+                opened[name] = modules[name].open_records(records, self._reading, can_sample)
+            except (ValueError, struct.error) as error:
+                self._profile.warn(f"{skipped} they are damaged or from a later release ({error})")
+                self._profile.complete = False
+        return opened
+
+    def _tree_builder_for(self, fork: int, opened: Mapping[str, Records]) -> TreeBuilder:
+        """Each process numbers its modules' frames by itself, so it may need its own builder."""
+        described: dict[tuple[str, str], Frame] = {}
+        for module, records in opened.items():
+            for name, frame in records.frames().items():
+                described[module, name] = frame
+        if not described:
+            return self._tree_builder
+        self._known_frames += described.values()
+        frames = {}
+        for number, raw in self._recording.frames.items():
+            frames[number] = described.get((raw.kind, raw.name), self._frames[number])
+        if fork == _FIRST_PROCESS:
+            self._frames_of_first_process = frames
+        return TreeBuilder(self._recording, frames)
+
+    def _add_process(self, fork: int, raw_threads: Mapping[int, RawThread]) -> None:
+        profile = self._profile
+        opened = self._open_records(fork)
+        tree_builder = self._tree_builder_for(fork, opened)
+        first_thread = len(profile.threads)
+        for number, raw_thread in raw_threads.items():
+            thread, nodes = tree_builder.build(raw_thread)
+            profile.threads.append(thread)
+            for records in opened.values():
+                profile.threads += records.threads(number, thread, nodes)
+            for records in opened.values():
+                records.count(number, thread, nodes)
+        if raw_threads and fork in self._recording.forks:
+            processes = self._recording.forks[fork].members
+            profile.threads[first_thread].earlier_processes = max(processes - 1, 0)
+        for module, records in opened.items():
+            profile.details.setdefault(module, []).extend(records.details())
+            for warning in records.warnings:
+                profile.warn(warning)
+
+    def _add_calls_of_any_thread(self) -> None:
+        """Adds the calls that no thread's own tree could take."""
+        thread, _ = self._tree_builder.build(self._recording.threads.get(_ANY_THREAD, RawThread()))
+        thread.name = "[any thread]"
+        if thread.calls:
+            self._profile.complete = False
+            self._profile.warn(
+                f"{thread.program} has threads that began unseen and ran counted code before any "
+                "hook; if two did so at once, some calls are missing (INSTRUMENT_MODE=exact "
+                "avoids that)"
+            )
+        for number, raw in self._recording.frames.items():
+            if raw.shared_calls:
+                frame = self._frames_of_first_process[number].id
+                thread.calls[frame] = thread.calls.get(frame, 0) + raw.shared_calls
+        self._profile.threads.append(thread)
+
+    def _set_job(self) -> None:
+        recording = self._recording
+        job = Job(recording.property("label"), recording.property("test"))
+        repeats = frozenset([recording.property("run") or str(recording.path.parent)])
+        for thread in self._profile.threads:
+            thread.job = job
+            thread.repeats = repeats
+
+    def _add_used_frames(self) -> None:
+        used: set[str] = set()
+        for thread in self._profile.threads:
+            used |= thread.frame_ids()
+        for frame in self._known_frames:
+            if frame.id in used:
+                self._profile.add_frame(frame)
 
 
 def _recordings(
-    paths: Sequence[Path], reading: Reading, kept: dict[Path, Recording]
+    paths: Sequence[Path], reading: Reading, cache: dict[Path, Recording]
 ) -> Iterator[Recording]:
-    for path in reading.progress([p for p in paths if p not in reading.failures], "profiles"):
+    readable = [path for path in paths if path not in reading.failures]
+    for path in reading.progress(readable, "profiles"):
         try:
-            recording = kept.get(path) or parse_recording(path)
+            recording = cache.get(path) or parse_recording(path)
         except InstrumentError as error:
             reading.failures[path] = error
             continue
-        if len(kept) < _KEPT_RECORDINGS:
-            kept[path] = recording
+        if len(cache) < _CACHED_RECORDINGS:
+            cache[path] = recording
         yield recording
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
-    """In two passes, so that each binary is read once and the recordings need not all be held."""
-    kept: dict[Path, Recording] = {}
-    namer = FrameNamer(_recordings(paths, reading, kept), reading)
-    # A stale binary among good ones is a warning. Alone, it is an error.
-    refusals = namer.refusals()
-    if len(refusals) == sum(path not in reading.failures for path in paths):
-        reading.failures |= refusals
+    """Two passes let each binary be read once, without all the recordings in memory."""
+    cache: dict[Path, Recording] = {}
+    namer = FrameNamer(_recordings(paths, reading, cache), reading)
+    # A file whose binary has changed is a warning among good files, and an error by itself.
+    nameless = namer.nameless_files()
+    if all(path in nameless or path in reading.failures for path in paths):
+        reading.failures |= nameless
         return
-    for recording in _recordings(paths, reading, kept):
-        yield _profile_of(recording, namer, reading)
+    for recording in _recordings(paths, reading, cache):
+        yield _ProfileBuilder(recording, namer, reading).build()
 
 
-NATIVE = Reader("profile", lambda head: MAGIC.startswith(head[: len(MAGIC)]), _read)
+def _recognises(head: bytes) -> bool:
+    """Also takes a file that is cut off inside the magic number, to report it as truncated."""
+    return MAGIC.startswith(head[: len(MAGIC)])
+
+
+NATIVE = Reader("profile", _recognises, _read)

@@ -1,4 +1,4 @@
-"""Names the frames of recordings, reading each binary once."""
+"""Names the frames of many recordings together, so that each binary is read only once."""
 
 import os
 from collections import defaultdict
@@ -6,110 +6,159 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from instrument.base.errors import InstrumentError
 from instrument.base.folders import build_tree_above
-from instrument.formats.iprof import COUNTED, DEMOTED, RawFrame, RawObject, Recording
 from instrument.formats.origin import Origin, origin_of
 from instrument.formats.reader import Reading
+from instrument.formats.recording import RawFrame, RawObject, Recording
 from instrument.profile.model import MEASURED, SAMPLED, Frame
-from instrument.readers.native_tree import unseen_frames
+from instrument.readers.native_tree import start_up_frames
 from instrument.registry import missed_in
-from instrument.symbols.resolve import Fate, Resolved, Symbol, resolve
+from instrument.symbols.resolve import BinaryStatus, Resolved, Symbol, resolve
 
-_Place = tuple[str | None, str | None, tuple[str, ...]]  # a frame's file, path and targets
-_BINARIES_AT_ONCE = 4
-_FIX = "run the program again, or give --symbols a folder with the binary that ran"
+_BINARIES_AT_ONCE = 4  # threads help, because much of the work is in other programs
 
 
-def _timing(raw: RawFrame) -> tuple[str, str]:
-    """With the clock."""
-    return (MEASURED, "wall") if raw.flags & (COUNTED | DEMOTED) == COUNTED else (SAMPLED, "cpu")
+class _Place(NamedTuple):
+    file: str | None
+    path: str | None
+    targets: tuple[str, ...]
 
 
 @dataclass
 class _Wanted:
-    """Of one binary."""
+    """The addresses to look up in one binary."""
 
     ran_at: float
-    profile: Path  # the first that names it
+    profile: Path  # the first that names the binary
     addresses: set[int] = field(default_factory=set)
-    counted: set[int] = field(default_factory=set)
+    looked_into: set[int] = field(default_factory=set)  # for the functions inlined into them
 
 
-def _resolve(binary: RawObject, wanted: _Wanted, reading: Reading) -> Resolved:
-    identity = Path(binary.path), binary.build_id, wanted.ran_at
-    return resolve(*identity, wanted.addresses, reading.symbol_folders, wanted.counted)
+def _timing_and_clock(raw: RawFrame) -> tuple[str, str]:
+    if raw.is_timed:
+        return MEASURED, "wall"
+    return SAMPLED, "cpu"
+
+
+def _frame_without_code(raw: RawFrame) -> Frame:
+    """Returns a frame that a module or the runtime named itself."""
+    timing, clock = _timing_and_clock(raw)
+    return Frame(raw.name or "[unknown]", raw.kind or "marker", clock=clock, timing=timing)
+
+
+def _add_wanted(wanted: dict[RawObject, _Wanted], recording: Recording, reading: Reading) -> None:
+    frames_by_object: dict[int, list[RawFrame]] = defaultdict(list)
+    never_shown = start_up_frames(recording)
+    for number, frame in recording.frames.items():
+        if number not in never_shown:
+            frames_by_object[frame.object].append(frame)
+
+    for number, binary in recording.objects.items():
+        frames = frames_by_object[number]
+        if not frames or not os.path.isabs(binary.path):
+            continue
+        if binary not in wanted:
+            wanted[binary] = _Wanted(recording.header.started_ns / 1e9, recording.path)
+        wanted[binary].addresses.update([frame.address for frame in frames])
+        if reading.wants_inlined:
+            wanted[binary].looked_into.update([f.address for f in frames if f.is_counted])
+
+
+def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[RawObject, Resolved]:
+    with ThreadPoolExecutor(_BINARIES_AT_ONCE) as pool:
+        jobs = {}
+        for binary, entry in wanted.items():
+            jobs[binary] = pool.submit(
+                resolve,
+                Path(binary.path),
+                binary.build_id,
+                entry.ran_at,
+                entry.addresses,
+                reading.symbol_folders,
+                entry.looked_into,
+            )
+        return {binary: job.result() for binary, job in reading.progress(jobs.items(), "binaries")}
+
+
+def _origin(binary: RawObject, resolved: Resolved, profile: Path, reading: Reading) -> Origin:
+    path = Path(binary.path)
+    if resolved.binary and build_tree_above(resolved.binary.path.absolute().parent):
+        path = resolved.binary.path.absolute()  # it ran on a device, but was built here
+    build_trees = list(reading.build_trees)
+    profile_tree = build_tree_above(profile.absolute().parent)
+    if profile_tree:
+        build_trees.insert(0, profile_tree)
+    return origin_of(path, build_trees)
 
 
 class FrameNamer:
+    """Looks up the addresses of all `recordings` at once, and then gives each one's frames."""
+
     def __init__(self, recordings: Iterable[Recording], reading: Reading) -> None:
-        self._fix = _FIX + " (none there has its build id)" * bool(reading.symbol_folders)
+        self._fix = "run the program again, or give --symbols a folder with the binary that ran"
+        if reading.symbol_folders:
+            self._fix += " (none there has its build id)"
+
         wanted: dict[RawObject, _Wanted] = {}
+        # The profile files, grouped by the set of profiled binaries in each.
         self._files: dict[frozenset[RawObject], list[Path]] = {}
         for recording in recordings:
             self._files.setdefault(recording.profiled_objects(), []).append(recording.path)
-            by_object: dict[int, list[RawFrame]] = defaultdict(list)
-            unseen = unseen_frames(recording)
-            for number, frame in recording.frames.items():
-                if number not in unseen:
-                    by_object[frame.object].append(frame)
-            for number, binary in recording.objects.items():
-                if (frames := by_object.get(number)) and os.path.isabs(binary.path):
-                    first = _Wanted(recording.header.started_ns / 1e9, recording.path)
-                    entry = wanted.setdefault(binary, first)
-                    entry.addresses.update([frame.address for frame in frames])
-                    if reading.wants_inlined:
-                        entry.counted.update(f.address for f in frames if f.flags & COUNTED)
-        self._resolved: dict[RawObject, Resolved] = {}
+            _add_wanted(wanted, recording, reading)
+
+        self._resolved = _resolve_all(wanted, reading)
         self._origins: dict[RawObject, Origin] = {}
-        with ThreadPoolExecutor(_BINARIES_AT_ONCE) as pool:  # much of the work is other programs'
-            jobs = {b: pool.submit(_resolve, b, entry, reading) for b, entry in wanted.items()}
-            for binary, job in reading.progress(jobs.items(), "binaries"):
-                self._resolved[binary] = job.result()
-        for binary, entry in wanted.items():
-            path = Path(binary.path)
-            own_tree = build_tree_above(entry.profile.absolute().parent)
-            found = self._resolved[binary].binary  # a device's binary is found in its build tree
-            is_built = found and build_tree_above(found.path.absolute().parent)
-            self._origins[binary] = origin_of(
-                found.path.absolute() if found and is_built else path,
-                [*filter(None, [own_tree]), *reading.build_trees],
-            )
-        self._missed = {
-            binary: [f"in {os.path.basename(binary.path)}, {m}" for m in missed_in(resolved.binary)]
-            for binary, resolved in self._resolved.items()
-            if resolved.binary
-        }
+        self._missed: dict[RawObject, list[str]] = defaultdict(list)
+        for binary, resolved in self._resolved.items():
+            self._origins[binary] = _origin(binary, resolved, wanted[binary].profile, reading)
+            if resolved.binary:
+                for problem in missed_in(resolved.binary):
+                    self._missed[binary].append(f"in {os.path.basename(binary.path)}, {problem}")
+
+        # Caches: frames by binary and then by address and flags, and places by source file.
         self._frames: dict[RawObject, dict[tuple[int, int], Frame]] = defaultdict(dict)
         self._places: dict[tuple[RawObject, str | None, bool], _Place] = {}
 
-    def _fate(self, binary: RawObject) -> Fate:
-        return self._resolved[binary].fate if binary in self._resolved else Fate.FOUND
+    def _status(self, binary: RawObject) -> BinaryStatus:
+        if binary in self._resolved:
+            return self._resolved[binary].status
+        return BinaryStatus.FOUND
 
-    def refusals(self) -> dict[Path, InstrumentError]:
-        """The recordings that are not worth a report by themselves."""
-        found: dict[Path, InstrumentError] = {}
+    def _error_for(self, binaries: frozenset[RawObject]) -> InstrumentError | None:
+        statuses = {binary.path: self._status(binary) for binary in sorted(binaries)}
+        is_any_found = BinaryStatus.FOUND in statuses.values()
+        for path, status in statuses.items():
+            if status is BinaryStatus.REBUILT or not is_any_found:
+                cause = f"{path} {status.value}, so its names are unknown"
+                return InstrumentError(cause, self._fix)
+        return None
+
+    def nameless_files(self) -> dict[Path, InstrumentError]:
+        """Returns the profile files that lack too many names to be worth a report by themselves."""
+        errors: dict[Path, InstrumentError] = {}
         for binaries, files in self._files.items():
-            fates = {binary.path: self._fate(binary) for binary in sorted(binaries)}
-            for path, fate in fates.items():
-                if fate == Fate.REBUILT or Fate.FOUND not in fates.values():
-                    reason = f"{path} {fate.value}, so its names are unknown; {self._fix}"
-                    found |= dict.fromkeys(files, InstrumentError(reason))
-                    break
-        return found
+            error = self._error_for(binaries)
+            if error:
+                errors |= dict.fromkeys(files, error)
+        return errors
 
     def warnings(self, recording: Recording) -> list[str]:
+        """Returns warnings about the names and lines that a recording lacks."""
         profiled = recording.profiled_objects()
         warnings: list[str] = []
         for binary in recording.objects.values():
-            warnings += self._missed.get(binary, ())
             resolved = self._resolved.get(binary)
-            if resolved and resolved.fate != Fate.FOUND:
+            if not resolved:
+                continue
+            warnings += self._missed[binary]
+            if resolved.status is not BinaryStatus.FOUND:
                 warnings.append(
-                    f"{binary.path} {resolved.fate.value}, so it shows addresses; {self._fix}"
+                    f"{binary.path} {resolved.status.value}, so it shows addresses; {self._fix}"
                 )
-            elif resolved and binary in profiled and not resolved.has_lines:
+            elif binary in profiled and not resolved.has_lines:
                 lacks = "lines" if resolved.has_symbols else "symbols"
                 warnings.append(
                     f"{binary.path} has no readable {lacks}; give --symbols a folder with its "
@@ -118,48 +167,47 @@ class FrameNamer:
         return warnings
 
     def frames(self, recording: Recording) -> dict[int, Frame]:
-        """By their numbers in the file."""
-        known = {number: self._frames[binary] for number, binary in recording.objects.items()}
+        """Returns a recording's frames, by their numbers in its file."""
+        caches = {number: self._frames[binary] for number, binary in recording.objects.items()}
         frames = {}
         for number, raw in recording.frames.items():
-            named, key = known.get(raw.object), (raw.address, raw.flags)
-            if named is None:
-                timing, clock = _timing(raw)
-                name, kind = raw.name or "[unknown]", raw.kind or "marker"
-                frames[number] = Frame(name, kind, clock=clock, timing=timing)
-            elif key in named:
-                frames[number] = named[key]
-            else:
-                frames[number] = named[key] = self._function(recording.objects[raw.object], raw)
+            cache = caches.get(raw.object)
+            if cache is None:
+                frames[number] = _frame_without_code(raw)
+                continue
+            key = raw.address, raw.flags
+            if key not in cache:
+                cache[key] = self._function(recording.objects[raw.object], raw)
+            frames[number] = cache[key]
         return frames
 
-    def _place(self, binary: RawObject, file: str | None, has_hooks: bool) -> _Place:
-        key = binary, file, has_hooks
+    def _place(self, binary: RawObject, source: str | None, has_hooks: bool) -> _Place:
+        key = binary, source, has_hooks
         if key not in self._places:
             origin = self._origins[binary]
-            self._places[key] = (*origin.paths_of(file), origin.targets_of(file, has_hooks))
+            file, path = origin.paths_of(source)
+            self._places[key] = _Place(file, path, origin.targets_of(source, has_hooks))
         return self._places[key]
 
     def _function(self, binary: RawObject, raw: RawFrame) -> Frame:
-        timing, clock = _timing(raw)
+        timing, clock = _timing_and_clock(raw)
         module = binary.path.rpartition("/")[2]
         resolved = self._resolved.get(binary)
         if resolved is None:
-            return Frame(
-                module or "[generated code]", "function", module, clock=clock, timing=timing
-            )
+            name = module or "[generated code]"
+            return Frame(name, "function", module, clock=clock, timing=timing)
         symbol = resolved.symbols.get(raw.address) or Symbol(f"{module}+{raw.address:#x}")
-        file, path, targets = self._place(binary, symbol.file, raw.is_counted)
+        place = self._place(binary, symbol.file, raw.is_counted)
         return Frame(
             symbol.name,
             "function",
             module,
-            file,
+            place.file,
             symbol.line,
             symbol.linkage_name,
             clock=clock,
             timing=timing,
-            path=path,
-            targets=targets,
+            path=place.path,
+            targets=place.targets,
             inlined=symbol.inlined,
         )

@@ -1,4 +1,4 @@
-"""Notes, symbols and debug links of an ELF file."""
+"""Reads the notes, the function symbols and the debug link of an ELF file."""
 
 import json
 import struct
@@ -12,21 +12,26 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-_NOTE_OWNER = "instrument"  # runtime_modules/core/note.c
-_FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
-_LOCAL = 0
-_NOTES_WITHIN = 4096
+_NOTE_OWNER = "instrument"  # of the note that runtime_modules/core/note.c adds
+_NOTES_WITHIN = 4096  # bytes from the start of a linked file
+_FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
+_LOCAL_BINDING = 0  # STB_LOCAL
+
+# A function's size, whether it is local, and its name. A plain tuple, because there are so many.
+_Symbol = tuple[int, bool, bytes]
 
 
 @dataclass(frozen=True)
 class Binary:
+    """A program, a library or a separate debug file."""
+
     path: Path
     build_id: str
     has_symbols: bool
     has_lines: bool
-    debug_link: str | None
-    stubs: tuple[range, ...]  # the procedure linkage tables
-    runtime: dict[str, Any] | None  # what our note says, if it has one
+    debug_link: str | None  # the name of its separate debug file
+    plt_ranges: tuple[range, ...]  # the addresses of its procedure linkage tables
+    runtime: dict[str, Any] | None  # what our runtime's note says, if it has one
 
 
 @contextmanager
@@ -36,7 +41,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def read_binary(path: Path) -> Binary | None:
-    """None if there is no readable ELF file at `path`."""
+    """Describes the ELF file at `path`. Returns None if there is no readable one."""
     try:
         if not path.is_file():
             return None
@@ -47,7 +52,7 @@ def read_binary(path: Path) -> Binary | None:
 
 
 def may_have_runtime(path: Path) -> bool:
-    """A quick look. Linkers put the notes at the start of a program or library."""
+    """Takes a quick look for our runtime's note, without parsing the file."""
     try:
         if not path.is_file():
             return False
@@ -59,86 +64,96 @@ def may_have_runtime(path: Path) -> bool:
 
 
 def read_notes(elf: Any) -> tuple[str, dict[str, Any] | None]:
-    """The build id, and what our note says. A file may have lost its section headers."""
-    holders = [*elf.iter_sections("SHT_NOTE")] or [*elf.iter_segments("PT_NOTE")]
-    build_id, runtime = "", None
-    for note in (note for holder in holders for note in holder.iter_notes()):
-        if note["n_name"] == _NOTE_OWNER:
-            runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
-        elif note["n_type"] == "NT_GNU_BUILD_ID" and note["n_name"] == "GNU":
-            build_id = note["n_desc"]
+    """Returns a file's build id, and what our runtime's note says."""
+    # A file that has lost its section headers still has its segments.
+    holders = list(elf.iter_sections("SHT_NOTE")) or list(elf.iter_segments("PT_NOTE"))
+    build_id = ""
+    runtime = None
+    for holder in holders:
+        for note in holder.iter_notes():
+            if note["n_name"] == _NOTE_OWNER:
+                runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
+            elif note["n_type"] == "NT_GNU_BUILD_ID" and note["n_name"] == "GNU":
+                build_id = note["n_desc"]
     return build_id, runtime
 
 
 def _describe(path: Path, elf: Any) -> Binary:
     sections = {section.name: section for section in elf.iter_sections()}
     build_id, runtime = read_notes(elf)
-    link = sections.get(".gnu_debuglink")
+    debug_link = None
+    if ".gnu_debuglink" in sections:
+        debug_link = sections[".gnu_debuglink"].data().partition(b"\0")[0].decode(errors="replace")
+    plt_ranges = []
+    for name, section in sections.items():
+        if name.startswith((".plt", ".iplt")):
+            plt_ranges.append(range(section["sh_addr"], section["sh_addr"] + section["sh_size"]))
     return Binary(
         path,
         build_id,
         has_symbols=".symtab" in sections,
         has_lines=".debug_line" in sections or ".zdebug_line" in sections,
-        debug_link=link.data().partition(b"\0")[0].decode(errors="replace") if link else None,
-        stubs=tuple(
-            range(section["sh_addr"], section["sh_addr"] + section["sh_size"])
-            for name, section in sections.items()
-            if name.startswith((".plt", ".iplt"))
-        ),
+        debug_link=debug_link,
+        plt_ranges=tuple(plt_ranges),
         runtime=runtime,
     )
 
 
-def _function_symbols(elf: Any) -> Iterator[tuple[int, int, bool, bytes]]:
-    """(address, size, is local, name). The table is unpacked whole: pyelftools is slow by entry."""
+def _unpack_symbols(elf: Any, table: bytes) -> Iterator[tuple[int, ...]]:
+    """Yields st_name, st_info, st_shndx, st_value and st_size. pyelftools is too slow for this."""
+    order = "<" if elf.little_endian else ">"
+    if elf.elfclass == 64:
+        return struct.iter_unpack(order + "IBxHQQ", table)
+    entries = struct.iter_unpack(order + "IIIBxH", table)
+    return ((name, info, section, value, size) for name, value, size, info, section in entries)
+
+
+def _function_symbols(elf: Any) -> Iterator[tuple[int, _Symbol]]:
+    """Yields each function that the file defines, with its address."""
     table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
     if table is None or table["sh_type"] == "SHT_NOBITS":
         return
-    names = elf.get_section(table["sh_link"]).data()
-    order = "<" if elf.little_endian else ">"
-    if elf.elfclass == 64:
-        entries = struct.iter_unpack(order + "IBxHQQ", table.data())
-    else:
-        unpacked = struct.iter_unpack(order + "IIIBxH", table.data())
-        entries = ((name, info, index, at, size) for name, at, size, info, index in unpacked)
-    for name, info, section, address, size in entries:
+    strings = elf.get_section(table["sh_link"]).data()
+    for name_offset, info, section, address, size in _unpack_symbols(elf, table.data()):
         if info & 0xF in _FUNCTION_TYPES and section:
-            yield (
-                address,
-                size,
-                info >> 4 == _LOCAL,
-                names[name : names.index(0, name)].partition(b"@")[0],
-            )
+            name = strings[name_offset : strings.index(0, name_offset)]
+            without_version = name.partition(b"@")[0]
+            yield address, (size, info >> 4 == _LOCAL_BINDING, without_version)
 
 
 def addresses_of(elf: Any, names: set[bytes]) -> dict[bytes, int]:
-    return {name: address for address, *_, name in _function_symbols(elf) if name in names}
+    """Returns the address of each of the named functions that the file defines."""
+    return {name: address for address, (_, _, name) in _function_symbols(elf) if name in names}
 
 
 def defined_functions(path: Path) -> set[bytes]:
+    """Returns the linkage names of the functions that the file defines."""
     with _opened(path) as elf:
-        return {name for *_, name in _function_symbols(elf)}
+        return {name for _, (_, _, name) in _function_symbols(elf)}
+
+
+def _preference(symbol: _Symbol) -> tuple[object, ...]:
+    """Of aliases, the greatest is what a programmer would write: malloc, not __libc_malloc."""
+    size, is_local, name = symbol
+    return size > 0, not is_local, not name.startswith(b"__"), -len(name), name
 
 
 def functions_at(path: Path, addresses: set[int]) -> dict[int, tuple[str, int]]:
-    """The linkage name and the end of the function around each address, where the file has one."""
-    symbols: dict[int, tuple[int, bool, bytes]] = {}
+    """Returns the linkage name and the end of the function around each address that is in one."""
+    symbols: dict[int, _Symbol] = {}
     with _opened(path) as elf:
-        for start, size, is_local, name in _function_symbols(elf):
-            symbol = size, is_local, name
-            symbols[start] = max(symbols[start], symbol, key=_rank) if start in symbols else symbol
+        for start, symbol in _function_symbols(elf):
+            if start not in symbols or _preference(symbol) > _preference(symbols[start]):
+                symbols[start] = symbol
     starts = sorted(symbols)
     found = {}
     for address in addresses:
-        if index := bisect_right(starts, address):
-            size, _, name = symbols[starts[index - 1]]
-            end = starts[index - 1] + max(size, 1)
-            if address < end:
-                found[address] = name.decode(errors="replace"), end
+        following = bisect_right(starts, address)
+        if following == 0:
+            continue
+        start = starts[following - 1]
+        size, _, name = symbols[start]
+        end = start + max(size, 1)
+        if address < end:
+            found[address] = name.decode(errors="replace"), end
     return found
-
-
-def _rank(symbol: tuple[int, bool, bytes]) -> tuple[object, ...]:
-    """Of aliases, the one that a programmer would write is last: `malloc`, not `__libc_malloc`."""
-    size, is_local, name = symbol
-    return size > 0, not is_local, not name.startswith(b"__"), -len(name), name

@@ -1,4 +1,4 @@
-"""Demangling and line numbers, each in one batch, by the tools that come with the compilers."""
+"""Demangles names and looks up source lines with binutils' or LLVM's tools, in batches."""
 
 import json
 import os
@@ -7,28 +7,43 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from instrument.base.tools import find_tool
 
-Place = tuple[str, int | None]
+Place = tuple[str, int | None]  # a file and a line
+
 _HEX = re.compile(r"[0-9a-f]+")
 _DOUBLED_FOLDER = re.compile(r"^(\./.+?/)\1")
+_UNKNOWN = "??"  # what the tools print for a name or a file that they do not know
 
 
-@cache
-def _normal(path: str) -> str:
-    """With DWARF 5, the tools join a relative folder of compilation to itself."""
-    return os.path.normpath(_DOUBLED_FOLDER.sub(r"\1", path))
+class InlinedCall(NamedTuple):
+    """A function whose code was inlined at an address."""
+
+    name: str
+    file: str
 
 
 def find_demangler() -> str | None:
+    """Returns the program that demangles C++ names."""
     return find_tool("c++filt", "llvm-cxxfilt")
 
 
 def find_line_readers() -> list[str]:
-    """LLVM's first: addr2line can name the wrong file with DWARF 5."""
-    return [tool for name in ("llvm-symbolizer", "addr2line") if (tool := find_tool(name))]
+    """Returns the programs that look up lines. addr2line is last: it can err with DWARF 5."""
+    tools = [find_tool("llvm-symbolizer"), find_tool("addr2line")]
+    return [tool for tool in tools if tool]
+
+
+def _is_addr2line(tool: str) -> bool:
+    return tool.endswith("addr2line")
+
+
+@cache
+def _normal_path(path: str) -> str:
+    """With DWARF 5, the tools join a relative folder of compilation to itself."""
+    return os.path.normpath(_DOUBLED_FOLDER.sub(r"\1", path))
 
 
 def _memory_file() -> IO[bytes]:
@@ -39,12 +54,13 @@ def _memory_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
+def _run_filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
+    """Gives a program lines as its input, and returns its lines, or none if it cannot run."""
     text = os.fsencode("".join(f"{line}\n" for line in lines))
-    # With these set, the tools would look for debug files on the network or print otherwise.
+    # With these set, the tools would look for debug files on the network, or print differently.
     environment = {**os.environ, "DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
     try:
-        # Files, because the tools flush each line, and a pipe would wake us for every one.
+        # The tools flush each line, and a pipe would wake us for every one. So these are files.
         with _memory_file() as questions, _memory_file() as answers:
             questions.write(text)
             questions.seek(0)
@@ -58,69 +74,108 @@ def _filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
-    """Names that are not mangled, or that no tool is there for, are left out."""
+    """Returns the readable form of each mangled name. Without a demangler it returns none."""
     mangled = sorted({name for name in names if name.startswith("_Z")})
-    tool = find_demangler() if mangled else None
-    lines = _filter([tool], mangled) if tool else []
-    return dict(zip(mangled, lines, strict=True)) if len(lines) == len(mangled) else {}
+    if not mangled:
+        return {}
+    tool = find_demangler()
+    if not tool:
+        return {}
+    readable = _run_filter([tool], mangled)
+    if len(readable) != len(mangled):
+        return {}
+    return dict(zip(mangled, readable, strict=True))
 
 
-def _chains(
+def _look_up(
     tool: str, path: Path, addresses: set[int], with_names: bool
 ) -> Iterator[tuple[int, list[str]]]:
-    """For each address its places, innermost first; with names, each after its function's name."""
-    if tool.endswith("addr2line"):
-        options = [f"--exe={path}", *["--functions"] * with_names]
+    """Yields each address with the tool's lines for it.
+
+    There is a FILE:LINE for each inlined function, innermost first, and last one for the function
+    that holds them. With `with_names`, each follows a line with that function's name.
+    """
+    command = [tool, "--addresses", "--inlines"]
+    if _is_addr2line(tool):
+        command.append(f"--exe={path}")
+        if with_names:
+            command.append("--functions")
     else:
         names = "linkage" if with_names else "none"
-        options = [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
-    questions = [*map(hex, sorted(addresses))]
-    text = "\n".join(_filter([tool, "--addresses", "--inlines", *options], questions))
+        command += [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
+    text = "\n".join(_run_filter(command, map(hex, sorted(addresses))))
     for answer in f"\n{text}".split("\n0x")[1:]:
         address, *lines = answer.split("\n")
         if _HEX.fullmatch(address):
             yield int(address, 16), lines
 
 
+def _parse_place(text: str) -> Place:
+    file, _, line = text.partition(" (discriminator")[0].rpartition(":")
+    if line.isdecimal() and int(line):
+        return file, int(line)
+    return file, None
+
+
 def _declarations(tool: str, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
-    """Clang may give a function's first instruction no line. Its declaration has one."""
+    """Yields where the function at each address is declared. Only llvm-symbolizer can tell."""
     command = [tool, "--output-style=JSON", "--inlines", f"--obj={path}"]
-    for line in _filter(command, map(hex, sorted(addresses))):
-        answer = json.loads(line) if line.startswith("{") else {}
-        for place in answer.get("Symbol", ())[-1:]:
-            if file := place.get("StartFileName"):
-                yield int(answer["Address"], 16), (_normal(file), place["StartLine"] or None)
+    for line in _run_filter(command, map(hex, sorted(addresses))):
+        if not line.startswith("{"):
+            continue
+        answer = json.loads(line)
+        functions = answer.get("Symbol")
+        if functions and functions[-1].get("StartFileName"):
+            outermost = functions[-1]
+            place = _normal_path(outermost["StartFileName"]), outermost["StartLine"] or None
+            yield int(answer["Address"], 16), place
 
 
 def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, Place]:
     places = {}
-    for address, lines in _chains(tool, path, addresses, with_names=False):
-        file, _, line = "".join(lines[-1:]).partition(" (discriminator")[0].rpartition(":")
-        if file not in ("", "??"):
-            places[address] = _normal(file), int(line) or None if line.isdecimal() else None
-    lineless = {address for address, (_, line) in places.items() if not line}
-    if lineless and not tool.endswith("addr2line"):
-        places.update(_declarations(tool, path, lineless))
+    without_line = set()
+    for address, lines in _look_up(tool, path, addresses, with_names=False):
+        if not lines:
+            continue
+        file, line = _parse_place(lines[-1])
+        if file not in ("", _UNKNOWN):
+            places[address] = _normal_path(file), line
+            if not line:
+                without_line.add(address)
+    # Clang may give a function's first instruction no line. Its declaration has one.
+    if without_line and not _is_addr2line(tool):
+        places.update(_declarations(tool, path, without_line))
     return places
 
 
 def source_lines(path: Path, addresses: set[int]) -> dict[int, Place]:
-    """The file and line of each address. A tool may fail on compressed sections; the next tries."""
-    attempts = (_read_lines(tool, path, addresses) for tool in find_line_readers() if addresses)
-    return next(filter(None, attempts), {})
+    """Returns the file and line of each address that has them."""
+    if not addresses:
+        return {}
+    for tool in find_line_readers():  # one may fail on compressed sections
+        places = _read_lines(tool, path, addresses)
+        if places:
+            return places
+    return {}
 
 
-def inlined_calls(path: Path, addresses: set[int]) -> dict[int, list[tuple[str, str]]]:
-    """The functions that each address was inlined from, with their files."""
-    for tool in find_line_readers() if addresses else ():
-        chains = dict(_chains(tool, path, addresses, with_names=True))
-        if any(lines[1:] and not lines[1].startswith("??") for lines in chains.values()):
-            return {
-                address: [
-                    (name, place.partition(" (discriminator")[0].rpartition(":")[0])
-                    for name, place in zip(lines[:-2:2], lines[1:-2:2], strict=False)
-                ]
-                for address, lines in chains.items()
-                if len(lines) > 2
-            }
+def _knows_file(lines: list[str]) -> bool:
+    return len(lines) > 1 and not lines[1].startswith(_UNKNOWN)
+
+
+def _parse_inlined_calls(lines: list[str]) -> list[InlinedCall]:
+    inlined = lines[:-2]  # the last name and place are those of the function that holds them
+    pairs = zip(inlined[::2], inlined[1::2], strict=False)
+    return [InlinedCall(name, _parse_place(place)[0]) for name, place in pairs]
+
+
+def inlined_calls(path: Path, addresses: set[int]) -> dict[int, list[InlinedCall]]:
+    """Returns the inlined functions at each address that has any."""
+    if not addresses:
+        return {}
+    for tool in find_line_readers():
+        answers = dict(_look_up(tool, path, addresses, with_names=True))
+        if any(map(_knows_file, answers.values())):
+            with_inlined = {address: lines for address, lines in answers.items() if len(lines) > 2}
+            return {address: _parse_inlined_calls(lines) for address, lines in with_inlined.items()}
     return {}

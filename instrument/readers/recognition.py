@@ -1,0 +1,113 @@
+"""Chooses the reader for a file by its content, whatever its name is."""
+
+from pathlib import Path
+
+from instrument.base.errors import InstrumentError
+from instrument.formats.iprof import COPY_OR_RUN_AGAIN, SUFFIX
+from instrument.formats.reader import HEAD_SIZE, Reader
+from instrument.readers.logs import LOG
+from instrument.readers.native import NATIVE
+from instrument.readers.stored_json import SCHEMA, STORED_JSON
+from instrument.registry import PLATFORMS, all_modules
+
+LARGEST_INPUT = 2 << 30  # of those that are read whole. A device's log is read line by line
+_SEARCH_CHUNK_SIZE = 2 << 20
+
+
+def _readers() -> list[Reader]:
+    """Platforms come before modules, because they read special cases of the modules' inputs."""
+    readers = [NATIVE, STORED_JSON]
+    for extension in (*PLATFORMS, *all_modules()):
+        readers += extension.readers
+    return [*readers, LOG]
+
+
+def _ascii_of(data: bytes) -> bytes:
+    """Without its zero bytes, UTF-16 has its ASCII as any other encoding does."""
+    return data.replace(b"\0", b"")
+
+
+def _require_readable_size(path: Path, reader: Reader) -> None:
+    if not reader.is_for_any_log and path.stat().st_size > LARGEST_INPUT:
+        raise InstrumentError(
+            f"{path} is over {LARGEST_INPUT >> 30} GiB, the most that can be read",
+            "record a shorter run, or store each job's report by itself",
+        )
+
+
+def _reader_by_head(head: bytes) -> Reader | None:
+    for reader in _readers():
+        if reader.recognises(head):
+            return reader
+    return None
+
+
+def _reader_by_mark(path: Path) -> Reader | None:
+    readers = [reader for reader in _readers() if reader.marks]
+    with path.open("rb") as stream:
+        text = b""
+        while chunk := stream.read(_SEARCH_CHUNK_SIZE):
+            text = text[-HEAD_SIZE:] + _ascii_of(chunk)  # a mark may straddle two chunks
+            for reader in readers:
+                if any(mark in text for mark in reader.marks):
+                    _require_readable_size(path, reader)
+                    if reader.confirms is None or reader.confirms(path):
+                        return reader
+    return None
+
+
+def _may_be_a_log(reader: Reader | None, head: bytes) -> bool:
+    """Says whether a file that `reader` recognised, or none did, must be searched for marks."""
+    if reader is STORED_JSON:
+        return SCHEMA.encode() not in _ascii_of(head)  # Android Studio saves a log as JSON
+    if head.startswith(b"\x7fELF"):
+        return False
+    return reader is None or reader.is_for_any_log
+
+
+def _not_a_profile(path: Path, head: bytes) -> InstrumentError:
+    cause = f"{path} is not a profile"
+    is_binary = b"\0" in head[:2] or b"\0\0" in head
+    if head[4:6] == b"ET" and head[6:8].isdigit():
+        cause += ", but an ExecuTorch program"
+    elif b"ETRECORD" in head[:64]:
+        cause += ", but an ETRecord, which belongs after --etrecord"
+    elif not is_binary:
+        cause += ", and has no records from a DSP or a board"
+    return InstrumentError(
+        cause,
+        f"name a {SUFFIX} file, a folder of them, a build tree, an ETDump, a log that has a DSP's "
+        "records or an ETDump in it, or what `instrument report --format json` wrote",
+    )
+
+
+def reader_for(path: Path, is_named: bool) -> Reader | None:
+    """Returns the reader for a file, or None for a stray file in a folder.
+
+    Raises InstrumentError if no reader knows a file that the user named, or that has our suffix.
+    """
+    must_be_profile = is_named or path.suffix == SUFFIX
+    try:
+        with path.open("rb") as stream:
+            head = stream.read(HEAD_SIZE)
+    except OSError as error:
+        if not must_be_profile:
+            return None
+        cause = f"cannot read {path} ({error.strerror})"
+        raise InstrumentError(cause, "check its permissions") from None
+    if not head:
+        if not must_be_profile:
+            return None
+        raise InstrumentError(f"{path} is empty", COPY_OR_RUN_AGAIN)
+
+    reader = _reader_by_head(head)
+    if _may_be_a_log(reader, head):
+        # Without marks, a named file keeps its reader, which explains what is wrong with it.
+        if not is_named:
+            reader = None
+        reader = _reader_by_mark(path) or reader
+    if reader:
+        _require_readable_size(path, reader)
+    elif must_be_profile:
+        raise _not_a_profile(path, head)
+    return reader
