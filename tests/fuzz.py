@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["instrument"]):
 from instrument.base.errors import InstrumentError
 from instrument.comparison.changes import compare
 from instrument.integrations.ci_files import FORMATS
-from instrument.integrations.matrix import read_matrix
+from instrument.integrations.matrix_file import read_matrix
 from instrument.modules.etdump.etrecord import read_etrecord
 from instrument.readers.load import load
 from instrument.symbols import resolve

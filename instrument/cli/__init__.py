@@ -5,6 +5,7 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
+    """Runs the command line."""
     if sys.argv[1:2] == ["cmake"]:
         # Every argument is cmake's, and the time before it starts is added to each configure.
         from instrument.base.shim import become_cmake

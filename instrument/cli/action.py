@@ -23,7 +23,7 @@ def _input(name: str) -> str:
     return os.environ.get(f"INPUT_{name}", "").strip()
 
 
-def _words(name: str) -> list[str]:
+def _input_words(name: str) -> list[str]:
     try:
         return shlex.split(_input(name))
     except ValueError as error:
@@ -32,14 +32,16 @@ def _words(name: str) -> list[str]:
 
 
 def _call(what: str, *command: str | Path, folder: Path | None = None) -> None:
-    if status := subprocess.run(command, cwd=folder).returncode:
+    status = subprocess.run(command, cwd=folder).returncode
+    if status:
         raise InstrumentError(f"{what} failed with the status {status}", "see its output above")
 
 
 def _record(side: str, top: Path, work: Path, results: Path) -> None:
+    """Builds, runs and reports on one side, base or head, whose checkout is `top`."""
     build, runs = work / f"{side}-build", work / f"{side}-runs"
     configure = [f"-S{top / _input('SOURCE')}", f"-B{build}", "-DINSTRUMENT_ENABLE=ON"]
-    _call(f"configuring {side}", *_INSTRUMENT, "cmake", *configure, *_words("CMAKE_ARGS"))
+    _call(f"configuring {side}", *_INSTRUMENT, "cmake", *configure, *_input_words("CMAKE_ARGS"))
     jobs = str(len(os.sched_getaffinity(0)))
     _call(f"building {side}", *_INSTRUMENT, "cmake", "--build", build, "--parallel", jobs)
     for _ in range(max(whole_number(_input("REPEATS")), 1)):
@@ -52,6 +54,7 @@ def _record(side: str, top: Path, work: Path, results: Path) -> None:
 
 def _check_out_base(folder: Path) -> None:
     commit = _input("BASE_REF")
+    # GitHub gives a commit of all zeros for the first push of a branch.
     if not commit.strip("0") or commit.startswith("-"):
         raise InstrumentError("this event has no base commit", "set the input base-ref, or base")
     probe = ["git", "cat-file", "-e", f"{commit}^{{commit}}"]
@@ -65,11 +68,12 @@ def _check_out_base(folder: Path) -> None:
 
 @click.group()
 def steps() -> None:
-    pass
+    """The steps of the GitHub Action."""
 
 
 @steps.command()
 def profile() -> None:
+    """Profile the head and the base, unless the inputs name stored profiles for them."""
     work = Path(tempfile.mkdtemp(prefix="instrument-", dir=os.environ["RUNNER_TEMP"]))
     results = work / "results"
     results.mkdir()
@@ -84,12 +88,20 @@ def profile() -> None:
 
 @steps.command()
 def compare() -> int:
+    """Compare the two sides, and write the step's summary and the pull request's comment."""
     results = Path(_input("FOLDER"))
     sides = [Path(_input(side.upper()) or results / side).absolute() for side in ("base", "head")]
     options = [f"--fail-on={text}" for text in _input("FAIL_ON").split()]
     options += [f"--accept={line}" for line in _input("ACCEPT").splitlines()]
     outputs = [f"--output={results / f'diff.{ending}'}" for ending in ("md", "xml", "html")]
-    command = [*_INSTRUMENT, "diff", *map(str, sides), *options, *_words("DIFF_ARGS"), *outputs]
+    command = [
+        *_INSTRUMENT,
+        "diff",
+        *map(str, sides),
+        *options,
+        *_input_words("DIFF_ARGS"),
+        *outputs,
+    ]
     status = subprocess.run(command).returncode
     # A comment that an earlier push left must not go on saying that all is well.
     text = "### Profile: the comparison failed\n\nSee the job's log.\n"

@@ -1,3 +1,5 @@
+"""`instrument bisect`: finds the operators whose delegation makes an ExecuTorch model wrong."""
+
 import os
 import shlex
 import subprocess
@@ -10,13 +12,12 @@ import click
 
 from instrument.base.errors import InstrumentError
 from instrument.base.formatting import plural, printable
-from instrument.cli.options import say
+from instrument.cli.options import CHECK_FAILED, say
 from instrument.formats.iprof import SUFFIX
 from instrument.modules.graph_passes.planning import hook_environment
 from instrument.modules.graph_passes.search import smallest_failing
 from instrument.readers.load import load
 
-CHECK_FAILED = 1
 _SHOWN_LINES = 15
 
 
@@ -24,68 +25,82 @@ class _Trials:
     """Runs the command with block lists, which leave the script's own choices in force."""
 
     def __init__(self, command: Sequence[str], folder: Path) -> None:
-        self._command, self._folder = command, folder
+        self._command = command
+        self._folder = folder
         self._count = 0
-        self.rows: list[dict[str, Any]] = []  # of the latest
+        self._rows: list[dict[str, Any]] = []  # what the export hooks recorded in the latest run
 
-    def fails(self, what: str, blocked: Sequence[str]) -> bool:
-        self._count += 1
-        folder = self._folder / str(self._count)
-        folder.mkdir()
-        patterns = [os.environ.get("INSTRUMENT_BLOCK", ""), *(f"delegate:{g}" for g in blocked)]
-        more = {"INSTRUMENT_OUTPUT": str(folder), "INSTRUMENT_MODE": "on"}
-        more |= {"INSTRUMENT_BLOCK": ";".join(patterns), **hook_environment(os.environ)}
+    def _start(self, output: Path, blocked: Sequence[str]) -> "subprocess.Popen[bytes]":
+        patterns = [os.environ.get("INSTRUMENT_BLOCK", "")]
+        patterns += [f"delegate:{glob}" for glob in blocked]
+        environment = {
+            **os.environ,
+            **hook_environment(os.environ),
+            "INSTRUMENT_OUTPUT": str(output),
+            "INSTRUMENT_MODE": "on",
+            "INSTRUMENT_BLOCK": ";".join(patterns),
+        }
         try:
             with (self._folder / "log").open("wb") as log:
-                process = subprocess.Popen(
-                    self._command,
-                    env=os.environ | more,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
+                return subprocess.Popen(
+                    self._command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
                 )
         except OSError as error:
-            raise InstrumentError(
-                f"cannot run '{self._command[0]}' ({error.strerror})", "check its path"
-            ) from None
+            cause = f"cannot run '{self._command[0]}' ({error.strerror})"
+            raise InstrumentError(cause, "check its path") from None
+
+    def fails(self, what: str, blocked: Sequence[str]) -> bool:
+        """Runs the command with the `blocked` operators kept on the CPU. `what` names the trial."""
+        self._count += 1
+        output = self._folder / str(self._count)
+        output.mkdir()
+        process = self._start(output, blocked)
         click.echo(printable(f"instrument: run {self._count}, {what}: "), nl=False, err=True)
-        status = process.wait()
-        click.echo("fails" if status else "passes", err=True)
-        files = sorted(folder.rglob(f"*{SUFFIX}"))
-        self.rows = load([folder]).details.get("graph_passes", []) if files else []
-        for row in (row for row in self.rows if row["kind"] == "refusal"):
-            raise InstrumentError(row["text"])
-        return status != 0
+        has_failed = process.wait() != 0
+        click.echo("fails" if has_failed else "passes", err=True)
+
+        self._rows = []
+        if any(output.rglob(f"*{SUFFIX}")):
+            self._rows = load([output]).details.get("graph_passes", [])
+        for row in self._rows:
+            if row["kind"] == "refusal":
+                raise InstrumentError(row["text"])
+        return has_failed
 
     def fails_with_only(self, names: Sequence[str]) -> bool:
-        what = f"delegating {', '.join(names) or 'nothing'}"
-        return self.fails(what, ["*", *(f"!{name}" for name in names)])
+        """Runs the command with every operator but `names` kept on the CPU."""
+        exceptions = [f"!{name}" for name in names]
+        return self.fails(f"delegating {', '.join(names) or 'nothing'}", ["*", *exceptions])
 
     def delegated(self) -> list[str]:
-        """Quantisation goes with the operators that it serves."""
-        names = (row["operator"] for row in self.rows if row.get("delegated"))
-        return sorted({name.split(".")[-2:][0] for name in names if "quantized_dec" not in name})
+        """Returns the short names of the operators that the latest run delegated."""
+        names = set()
+        for row in self._rows:
+            # Quantisation is left out, because it goes with the operators that it serves.
+            if row.get("delegated") and "quantized_dec" not in row["operator"]:
+                without_namespace = row["operator"].split(".")[-2:]  # as in add.Tensor
+                names.add(without_namespace[0])
+        return sorted(names)
 
     def show_output(self) -> None:
+        """Prints the end of the latest run's output."""
         lines = (self._folder / "log").read_text(errors="replace").splitlines()[-_SHOWN_LINES:]
         for line in lines or ["(it printed nothing)"]:
             click.echo(printable(f"  {line}"), err=True)
 
 
 def _find_culprits(trials: _Trials, suspects: list[str]) -> None:
-    """Until the command passes, since there may be several faults."""
+    """Goes on until the command passes, because there may be several faults."""
     blocked: list[str] = []
     while suspects:
         culprits = smallest_failing(suspects, trials.fails_with_only)
-        together = " together" * (len(culprits) > 1)
+        together = " together" if len(culprits) > 1 else ""
         click.echo(printable(f"It fails when it delegates {' and '.join(culprits)}{together}."))
         blocked += culprits
         suspects = [name for name in suspects if name not in culprits]
         if not trials.fails(f"blocking {', '.join(blocked)}", blocked):
-            options = shlex.join(
-                word for name in blocked for word in ("--block", f"delegate:{name}")
-            )
-            click.echo(printable(f"It passes with: {options}"))
+            options = [shlex.join(["--block", f"delegate:{name}"]) for name in blocked]
+            click.echo(printable(f"It passes with: {' '.join(options)}"))
             return
     raise InstrumentError(
         "the command fails even with every suspect blocked, though it passed before",

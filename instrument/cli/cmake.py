@@ -1,3 +1,5 @@
+"""`instrument cmake`. main() normally starts it sooner; this gives it its line in --help."""
+
 import click
 
 from instrument.base.shim import become_cmake

@@ -1,4 +1,7 @@
-"""Each subcommand is a file here, imported only when it is needed. Errors end here too."""
+"""The list of subcommands, and the one place that turns errors into messages.
+
+Each subcommand is the `command` of the file with its name, which is imported only when needed.
+"""
 
 import gc
 import importlib
@@ -9,7 +12,7 @@ from typing import NoReturn
 import click
 
 from instrument import __version__
-from instrument.base.errors import InstrumentError, nearest, unknown
+from instrument.base.errors import Code, InstrumentError, nearest, unknown
 
 COMMANDS = (
     "profile",
@@ -27,6 +30,7 @@ COMMANDS = (
     "doctor",
 )
 HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
+# Exit statuses.
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -57,16 +61,31 @@ def instrument(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
+def _nearest_option(name: str, context: click.Context) -> str | None:
+    long_names = []
+    for parameter in context.command.get_params(context):
+        long_names += [each for each in parameter.opts if each.startswith("--")]
+    return nearest(name, long_names)
+
+
 def _usage_error(error: click.UsageError) -> InstrumentError:
+    """Rewords click's error as one sentence with a fix."""
     context = error.ctx
-    help_command = f"`{context.command_path if context else 'instrument'} --help`"
+    fix = f"see `{context.command_path if context else 'instrument'} --help`"
     if isinstance(error, click.NoSuchOption) and context:
-        names = [name for option in context.command.get_params(context) for name in option.opts]
-        guess = nearest(error.option_name, (name for name in names if name.startswith("--")))
-        fix = f"did you mean {guess}?" if guess else f"see {help_command}"
-        return InstrumentError(f"unknown option {error.option_name}", fix)
+        guess = _nearest_option(error.option_name, context)
+        if guess:
+            fix = f"did you mean {guess}?"
+        return InstrumentError(f"unknown option {error.option_name}", fix, Code.UNKNOWN_NAME)
     message = error.format_message().rstrip(".")
-    return InstrumentError(f"{message[:1].lower()}{message[1:]}", f"see {help_command}")
+    return InstrumentError(message[:1].lower() + message[1:], fix)
+
+
+def _file_error(error: OSError) -> InstrumentError:
+    cause = f"cannot use ({error.strerror})"
+    if error.filename:
+        cause = f"cannot use {os.fsdecode(error.filename)} ({error.strerror})"
+    return InstrumentError(cause, "check the path and its permissions")
 
 
 def _fail(error: InstrumentError) -> NoReturn:
@@ -77,6 +96,7 @@ def _fail(error: InstrumentError) -> NoReturn:
 
 
 def dispatch(command: click.Command = instrument, name: str = "instrument") -> NoReturn:
+    """Runs a command, and ends the process with its exit status."""
     gc.disable()  # a large tree is millions of objects and no garbage
     try:
         status = command.main(prog_name=name, standalone_mode=False)
@@ -89,9 +109,4 @@ def dispatch(command: click.Command = instrument, name: str = "instrument") -> N
     except click.Abort:
         sys.exit(INTERRUPTED)
     except OSError as error:
-        subject = f" {os.fsdecode(error.filename)}" if error.filename else ""
-        _fail(
-            InstrumentError(
-                f"cannot use{subject} ({error.strerror})", "check the path and its permissions"
-            )
-        )
+        _fail(_file_error(error))

@@ -1,3 +1,5 @@
+"""`instrument env`: prints the variables that put the cmake shim on PATH."""
+
 import os
 import shlex
 import sys

@@ -1,4 +1,4 @@
-"""The options that say how profiles are read, for `report` and `diff`."""
+"""The options that say how profiles are read, which `report` and `diff` share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,66 +9,91 @@ import click
 
 from instrument.cli.options import Command, list_options, reading_options, selection_from
 from instrument.cli.output import progress, working
-from instrument.formats import runs
 from instrument.formats.reader import Reading
+from instrument.formats.run_search import build_trees_for, choose_inputs
 from instrument.profile.choice import chosen_by, labelled
 from instrument.profile.model import Profile
 from instrument.readers.combine import combine
 from instrument.readers.load import read_all
 
+# Each option that chooses threads, and what it chooses, in words for its help.
 _FILTERS = {"label": "jobs", "test": "tests", "thread": "threads, by name or id,"}
 
 
+def _as_folders(
+    context: click.Context, option: click.Parameter, paths: Sequence[Path]
+) -> tuple[Path, ...]:
+    """A file stands for the folder that it is in."""
+    return tuple(path if path.is_dir() else path.parent for path in paths)
+
+
 def input_options(command: Command) -> Command:
-    for option in (
-        click.option(
-            "--symbols",
-            "--sysroot",
-            multiple=True,
-            type=click.Path(exists=True, path_type=Path),
-            callback=lambda _, __, paths: tuple(p if p.is_dir() else p.parent for p in paths),
-            metavar="DIR",
-            help="Look under DIR, or beside a file, for binaries and debug files. May be repeated.",
-        ),
-        *(
-            click.option(
-                f"--{name}", multiple=True, metavar="GLOB", help=f"Only the {what} that match."
-            )
-            for name, what in _FILTERS.items()
-        ),
-        click.option("--all", "every_run", is_flag=True, help="All of a build tree's runs."),
-    ):
-        command = option(command)
+    """Adds the options to a command. Their values go into Inputs."""
+    command = click.option(
+        "--symbols",
+        "--sysroot",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        callback=_as_folders,
+        metavar="DIR",
+        help="Look under DIR, or beside a file, for binaries and debug files. May be repeated.",
+    )(command)
+    for name, what in _FILTERS.items():
+        text = f"Only the {what} that match."
+        command = click.option(f"--{name}", multiple=True, metavar="GLOB", help=text)(command)
+    text = "All of a build tree's runs."
+    command = click.option("--all", "every_run", is_flag=True, help=text)(command)
     return list_options(reading_options(command))
+
+
+def _never_free(profile: Profile) -> None:
+    """Freeing a large profile node by node takes time, and the process is about to end anyway.
+
+    The garbage collector is off, so a reference cycle is never freed.
+    """
+    cycle: list[object] = [profile]
+    cycle.append(cycle)
 
 
 @dataclass
 class Inputs:
+    """Reads profiles as the options say."""
+
     values: dict[str, Any]  # of input_options
 
     def arguments(self, paths: Sequence[Path]) -> list[str]:
-        """That give another command the same data."""
-        words = [*map(str, paths), *["--all"] * self.values["every_run"]]
+        """Returns the arguments that give another command the same data."""
+        words = [str(path) for path in paths]
+        if self.values["every_run"]:
+            words.append("--all")
         for name in ("symbols", *_FILTERS, "allow", "block"):
-            words += [f"--{name}={value}" for value in self.values[name]]
+            for value in self.values[name]:
+                words.append(f"--{name}={value}")
         return words
 
     def load(
         self, paths: Sequence[Path], to_compare: bool, by_repeat: bool = False, label: str = ""
     ) -> Profile:
-        """`to_compare`: with all that `diff` needs."""
+        """Reads one profile. With `to_compare`, it has all that `diff` needs, which takes longer.
+
+        `by_repeat` is that of combine(). A `label` replaces the labels that were recorded.
+        """
         values = self.values
         selection = selection_from(values["allow"], values["block"])
-        places = runs.choose_inputs(paths, values["every_run"])
-        reading = Reading(values["symbols"], runs.build_trees_for(paths), values)
-        reading.wants_inlined, reading.progress = to_compare, progress
+        places = choose_inputs(paths, values["every_run"])
+        reading = Reading(
+            symbol_folders=values["symbols"],
+            build_trees=build_trees_for(paths),
+            options=values,
+            wants_inlined=to_compare,
+            progress=progress,
+        )
         profiles: Iterable[Profile] = read_all(places, reading)
         for name in _FILTERS:
             profiles = chosen_by(profiles, name, values[name])
+        if label:
+            profiles = labelled(profiles, label)
         with working("reading"):
-            profile = combine(
-                labelled(profiles, label) if label else profiles, selection, by_repeat
-            )
-        cycle: list[object] = [profile]  # so that no time goes into freeing it, node by node
-        cycle.append(cycle)
+            profile = combine(profiles, selection, by_repeat)
+        _never_free(profile)
         return profile

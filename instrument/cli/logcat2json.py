@@ -1,4 +1,4 @@
-"""The logcat2json command."""
+"""The `logcat2json` command, which turns a device's log into a JSON profile as it arrives."""
 
 import signal
 import sys
@@ -23,45 +23,51 @@ from instrument.readers.combine import combine
 from instrument.registry import log_devices
 from instrument.views import VIEWS, Layout
 
+_UPDATE_SHARE = 0.1  # of the time, that a live file's updates may take
+
 
 class _LiveFile:
     """Keeps a file up to date while a pipe stays open, at a small share of the time."""
 
-    def __init__(self, path: Path, log: Log, finish: Callable[[], Profile]) -> None:
-        self._path, self._log, self._finish = path, log, finish
+    def __init__(self, path: Path, log: Log, current_profile: Callable[[], Profile]) -> None:
+        self._path = path
+        self._log = log
+        self._current_profile = current_profile
         self._lines = 0
-        self._rested_at = 0.0
+        self._next_update_at = 0.0
 
     def update(self) -> None:
+        """Writes the file again if the log has new lines, unless that was done too recently."""
         started = time.monotonic()
-        if self._log.lines == self._lines or started < self._rested_at:
+        if self._log.lines == self._lines or started < self._next_update_at:
             return
         self._lines = self._log.lines
-        profile = self._finish()
+        profile = self._current_profile()
         draft = self._path.with_name(f".{self._path.name}.new")
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(str(VIEWS["json"](profile, Layout())))
         draft.replace(self._path)
-        self._rested_at = started + 10 * (time.monotonic() - started)
+        self._next_update_at = started + (time.monotonic() - started) / _UPDATE_SHARE
 
 
 def _read(stream: BufferedIOBase, name: str, output: Path | None, reading: Reading) -> Profile:
     log = Log()
     decoder = LogDecoder(log_devices(), reading, name)
 
-    def finish() -> Profile:
+    def current_profile() -> Profile:
         return combine([decoder.profile_of(log)])
 
     is_live = not stream.seekable()
-    keeps_file = is_live and output and (output.is_file() or not output.exists())
+    on_progress = None
+    if is_live and output and (output.is_file() or not output.exists()):
+        on_progress = _LiveFile(output, log, current_profile).update
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    live_file = _LiveFile(output, log, finish) if output and keeps_file else None
     try:
-        read_into(log, stream, live_file.update if live_file else None)
+        read_into(log, stream, on_progress)
     except KeyboardInterrupt:
         if not is_live:  # a live pipe never ends, so that is the way to ask for the result
             raise
-    return finish()
+    return current_profile()
 
 
 def _device_options(command: Command) -> Command:
@@ -103,4 +109,5 @@ def command(log: Path, output: Path | None, symbols: tuple[Path, ...], **options
 
 
 def main() -> NoReturn:
+    """Runs the command line."""
     dispatch(command, "logcat2json")

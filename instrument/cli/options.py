@@ -6,95 +6,112 @@ from typing import Any
 
 import click
 
-from instrument.base.errors import InstrumentError, unknown
+from instrument.base.errors import InstrumentError, unknown, with_full_stop
 from instrument.base.formatting import printable
 from instrument.base.selection import Selection, parse_patterns
 from instrument.formats.reader import ReadingOption
 from instrument.registry import all_extensions
 from instrument.views import VIEWS
 
-CHECK_FAILED = 1
+CHECK_FAILED = 1  # the exit status when a gate or a check fails
 PATH = click.Path(path_type=Path, readable=False)
+
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
 _LONGEST_METAVAR = 24
+_REPEATABLE = " May be repeated."
 
 
 def say(message: str) -> None:
-    """Progress and warnings, on standard error."""
+    """Prints a line of progress or advice on standard error."""
     click.echo(printable(f"instrument: {message}"), err=True)
 
 
 def warn(warning: str) -> None:
-    say(f"warning: {warning}" + ("" if warning.endswith("?") else "."))
+    """Prints a warning on standard error."""
+    say(f"warning: {with_full_stop(warning)}")
 
 
 def list_options(command: Command) -> Command:
-    for name, text in (("--block", "Leave out"), ("--allow", "Show only")):
-        explanation = f"{text} what the pattern matches. May be repeated."
-        command = click.option(name, multiple=True, metavar="KIND:GLOB", help=explanation)(command)
+    """Adds --allow and --block to a command."""
+    for flag, verb in (("--block", "Leave out"), ("--allow", "Show only")):
+        text = f"{verb} what the pattern matches.{_REPEATABLE}"
+        command = click.option(flag, multiple=True, metavar="KIND:GLOB", help=text)(command)
     return command
 
 
 def selection_from(allow: Sequence[str], block: Sequence[str]) -> Selection:
+    """Parses the values of --allow and --block."""
     return Selection(parse_patterns(*allow), parse_patterns(*block))
 
 
-def reading_option(option: ReadingOption) -> Callable[[Command], Command]:
+def reading_option(option: ReadingOption) -> Decorator:
+    """Returns the click option for a ReadingOption. Its value is None if it is not given."""
     flag = "--" + option.name.replace("_", "-")
 
     def parse(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> Any:
+        if not texts:
+            return None
         try:
-            values = [*map(option.parse, texts if option.adds_up else texts[-1:])]
+            if not option.adds_up:
+                return option.parse(texts[-1])
+            first, *others = map(option.parse, texts)
         except InstrumentError as error:
             raise error.with_prefix(f"in {flag}, ") from None
-        return sum(values[1:], values[0]) if values else None
+        return sum(others, first)
 
-    text = option.help + " May be repeated." * option.adds_up
+    text = option.help
+    if option.adds_up:
+        text += _REPEATABLE
     return click.option(flag, metavar=option.metavar, help=text, callback=parse, multiple=True)
 
 
 def reading_options(command: Command) -> Command:
-    for option in (option for each in all_extensions() for option in each.reading_options):
-        command = reading_option(option)(command)
+    """Adds the options of every module's and platform's readers to a command."""
+    for extension in all_extensions():
+        for option in extension.reading_options:
+            command = reading_option(option)(command)
     return command
 
 
-def choice(
-    flag: str, words: Collection[str], text: str, *names: str
-) -> Callable[[Command], Command]:
-    """An option that takes one of `words`, in any letter case."""
+def choice(flag: str, words: Collection[str], text: str, *names: str) -> Decorator:
+    """Returns an option that takes one of `words`, in any letter case. `text` is its help."""
 
     def check(context: click.Context, option: click.Parameter, word: str | None) -> str | None:
-        if word is not None and word.lower() not in words:
+        if word is None:
+            return None
+        if word.lower() not in words:
             raise unknown(flag.lstrip("-"), word, words)
-        return word and word.lower()
+        return word.lower()
 
     def complete(context: click.Context, option: click.Parameter, start: str) -> list[str]:
         return [word for word in words if word.startswith(start)]
 
-    shown = "|".join(words)
-    if len(shown) > _LONGEST_METAVAR:
-        shown, text = flag.lstrip("-").upper(), f"{', '.join(words)}. {text}"
+    metavar = "|".join(words)
+    if len(metavar) > _LONGEST_METAVAR:
+        metavar = flag.lstrip("-").upper()
+        text = f"{', '.join(words)}. {text}"
     return click.option(
-        flag, *names, metavar=shown, help=text, callback=check, shell_complete=complete
+        flag, *names, metavar=metavar, help=text, callback=check, shell_complete=complete
     )
 
 
-def output_options(
-    formats: Collection[str], default: str, several: bool = False
-) -> Callable[[Command], Command]:
-    text = "Write to FILE." + " May be repeated." * several
+def output_options(formats: Collection[str], default: str, several: bool = False) -> Decorator:
+    """Returns --format, --output and --top. With `several`, --output may be repeated."""
+    output_help = "Write to FILE."
+    if several:
+        output_help += _REPEATABLE
+    options = (
+        click.option("--top", type=click.IntRange(0), metavar="N", help="Show N rows; 0 for all."),
+        click.option(
+            "-o", "--output", type=PATH, metavar="FILE", help=output_help, multiple=several
+        ),
+        choice("--format", formats, f"Default: by FILE's extension, else {default}.", "-f", "view"),
+    )
 
     def decorate(command: Command) -> Command:
-        for option in (
-            click.option(
-                "--top", type=click.IntRange(0), metavar="N", help="Show N rows; 0 for all."
-            ),
-            click.option("-o", "--output", type=PATH, metavar="FILE", help=text, multiple=several),
-            choice(
-                "--format", formats, f"Default: by FILE's extension, else {default}.", "-f", "view"
-            ),
-        ):
+        for option in options:
             command = option(command)
         return command
 

@@ -18,32 +18,39 @@ from instrument.cli.options import say
 from instrument.formats.iprof import SUFFIX
 
 T = TypeVar("T")
-_PATIENCE = 0.5  # seconds before progress is shown, and between signs of it
+_PROGRESS_DELAY = 0.5  # seconds before progress is shown, and between signs of it
 
 
 def format_for(output: Path | None, names: Collection[str], endings: Mapping[str, str]) -> str:
-    """By the file's name. The first of `names` is the default."""
-    name = output.name.lower() if output else ""
-    if name.endswith(SUFFIX):
-        raise InstrumentError(
-            f"-o {output} would pass a report off as a recording", "choose another name"
-        )
-    known = {**endings, **{f"*.{each}": each for each in names}}
-    fitting = (known[glob] for glob in known if fnmatchcase(name, glob))
-    return next(fitting, next(iter(names)))
+    """Returns the format that a file's name asks for, or else the first of `names`."""
+    file_name = output.name.lower() if output else ""
+    if file_name.endswith(SUFFIX):
+        cause = f"-o {output} would pass a report off as a recording"
+        raise InstrumentError(cause, "choose another name")
+    formats_by_glob = dict(endings)
+    for name in names:
+        formats_by_glob[f"*.{name}"] = name
+    for glob, name in formats_by_glob.items():
+        if fnmatchcase(file_name, glob):
+            return name
+    return next(iter(names))
 
 
 def terminal_size(output: Path | None) -> os.terminal_size | None:
-    return shutil.get_terminal_size() if not output and sys.stdout.isatty() else None
+    """Returns the terminal's size, or None if the result goes to a file or a pipe."""
+    if output or not sys.stdout.isatty():
+        return None
+    return shutil.get_terminal_size()
 
 
 def wants_colour(output: Path | None) -> bool:
+    """Says whether the result goes to a terminal whose user accepts colour."""
     is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return bool(terminal_size(output)) and not is_plain
 
 
 def page_to_open(output: Path | None, view: str | None) -> Path:
-    """For --open: the file that was named, or a new one."""
+    """Returns the file for --open to show: the one that was named, or a new one."""
     import tempfile
 
     if view not in (None, "html"):
@@ -52,16 +59,21 @@ def page_to_open(output: Path | None, view: str | None) -> Path:
 
 
 def open_page(page: Path) -> None:
+    """Shows a page in the user's browser."""
     import webbrowser
 
-    is_open = webbrowser.open(page.resolve().as_uri())
-    say(f"opened {page}" if is_open else f"found no browser; open {page} yourself, or set BROWSER")
+    if webbrowser.open(page.resolve().as_uri()):
+        say(f"opened {page}")
+    else:
+        say(f"found no browser; open {page} yourself, or set BROWSER")
 
 
 def deliver(data: str | bytes, output: Path | None) -> None:
-    if isinstance(data, bytes) and terminal_size(output) and not data.startswith(b"<"):
+    """Writes a command's result to a file, or to standard output."""
+    if isinstance(data, str):
+        data = data.encode(errors="backslashreplace")
+    elif terminal_size(output) and not data.startswith(b"<"):  # an SVG is text too
         raise InstrumentError("a terminal cannot show that format", "name a file with -o")
-    data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(data)
@@ -70,7 +82,10 @@ def deliver(data: str | bytes, output: Path | None) -> None:
 
 
 def _show(activity: str) -> None:
-    sys.stderr.write(f"\r\033[K{activity and f'instrument: {activity}'}")
+    """Replaces the line of progress. With no activity, it erases the line."""
+    sys.stderr.write("\r\033[K")
+    if activity:
+        sys.stderr.write(f"instrument: {activity}")
     sys.stderr.flush()
 
 
@@ -80,7 +95,7 @@ def working(activity: str) -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    timer = threading.Timer(_PATIENCE, _show, [f"{activity} ..."])
+    timer = threading.Timer(_PROGRESS_DELAY, _show, [f"{activity} ..."])
     timer.start()
     try:
         yield
@@ -92,13 +107,14 @@ def working(activity: str) -> Iterator[None]:
             _show("")
 
 
-def progress(things: Collection[T], name: str) -> Iterator[T]:
+def progress(things: Collection[T], noun: str) -> Iterator[T]:
+    """Iterates over things. On a terminal it shows how many are done, once that takes a while."""
     shown_at = started_at = time.monotonic()
     try:
         for done, thing in enumerate(things):
-            if time.monotonic() > shown_at + _PATIENCE and sys.stderr.isatty():
+            if time.monotonic() > shown_at + _PROGRESS_DELAY and sys.stderr.isatty():
                 shown_at = time.monotonic()
-                _show(f"read {done:,} of {len(things):,} {name}")
+                _show(f"read {done:,} of {len(things):,} {noun}")
             yield thing
     finally:
         if shown_at != started_at:

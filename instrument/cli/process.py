@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from instrument.base.settings import MODE
 from instrument.base.errors import InstrumentError
+from instrument.base.settings import MODE
 from instrument.formats.processes import process_key
 
 # A terminal sends these to the whole group, so the command gets them without help.

@@ -1,3 +1,5 @@
+"""`instrument profile`: configures, builds, runs and reports in one go."""
+
 import os
 import shlex
 import subprocess
@@ -7,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from instrument.base import folders
 from instrument.base.errors import InstrumentError
+from instrument.base.folders import PROFILES, default_build_tree, state_folder
 from instrument.base.permissions import hand_over, make_folder
 from instrument.base.shim import SHIM_COMMAND, shim_environment
 from instrument.base.tools import find_tool
@@ -42,7 +44,7 @@ class _WithProgram(click.Command):
 
 
 def _cmake(*arguments: str | Path) -> None:
-    """Only the report goes to standard output."""
+    """Runs cmake with its output on standard error, which leaves standard output to the report."""
     command = [*SHIM_COMMAND, *arguments]
     status = subprocess.run(command, env=shim_environment(), stdout=_STANDARD_ERROR).returncode
     if status:
@@ -62,25 +64,70 @@ def _writing_to(build: Path, is_in_cache: bool) -> Iterator[None]:
         hand_over(build)
 
 
-def _command_to_run(build: Path, program: Sequence[str]) -> tuple[list[str], Path | None]:
-    """The command, and the folder that it needs, if any."""
+def _built_programs(build: Path) -> dict[str, Path]:
     files = target_files(build)
-    built = [t.name for t in load_plan(build).targets if t.type == "EXECUTABLE"]
-    programs = {name: files[name] for name in built if files[name].exists()}
-    if not program and len(programs) == 1:
-        program = list(programs)
-    elif not program and (build / "CTestTestfile.cmake").exists():
-        program = ["ctest"]
-    elif not program:
-        choice = ", ".join(list(programs)[:_NAMED_PROGRAMS]) or "none is built"
-        raise InstrumentError(f"cannot tell which program to run ({choice})", "name it after --")
-    name, *arguments = program
+    programs = {}
+    for target in load_plan(build).targets:
+        if target.type == "EXECUTABLE" and files[target.name].exists():
+            programs[target.name] = files[target.name]
+    return programs
+
+
+def _default_program(build: Path, programs: dict[str, Path]) -> str:
+    if len(programs) == 1:
+        return next(iter(programs))
+    if (build / "CTestTestfile.cmake").exists():
+        return "ctest"
+    choices = ", ".join(list(programs)[:_NAMED_PROGRAMS]) or "none is built"
+    raise InstrumentError(f"cannot tell which program to run ({choices})", "name it after --")
+
+
+def _command_to_run(build: Path, program: Sequence[str]) -> tuple[list[str], Path | None]:
+    """Returns the command, and the folder that it must run in, if any."""
+    programs = _built_programs(build)
+    name, *arguments = program or [_default_program(build, programs)]
     if name == "ctest":
         return [find_tool("ctest") or name, *arguments], build
     for candidate in (programs.get(name), build / name):
         if candidate and candidate.is_file() and os.access(candidate, os.X_OK):
             return [str(candidate), *arguments], None
-    return list(program), None
+    return [name, *arguments], None
+
+
+def _configure_and_build(
+    source: Path, build: Path, definitions: Sequence[str], generator: str | None
+) -> None:
+    options = [f"-D{definition}" for definition in definitions]
+    if generator:
+        options += ["-G", generator]
+    # By its own name, the switch leaves alone a project's option called ENABLE_PROFILING.
+    _cmake("-S", source, "-B", build, "-DINSTRUMENT_ENABLE=ON", *options)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
+    _cmake("--build", build, "--parallel", jobs)
+
+
+def _run(build: Path, program: Sequence[str], stdout: int | None) -> tuple[int, list[Path]]:
+    """Runs the program. Returns its exit status, and the folders of its profiles."""
+    arguments, folder = _command_to_run(build, program)
+    named_output = os.environ.get("INSTRUMENT_OUTPUT")
+    profiles = Path(named_output).absolute() if named_output else build / PROFILES
+    # Old runs are deleted only from a default folder. So the folder is named only where it must
+    # be: for a binary outside the build tree, which would write elsewhere.
+    is_in_build_tree = folder or Path(arguments[0]).is_relative_to(build)
+    variables = {}
+    if named_output or not is_in_build_tree:
+        variables["INSTRUMENT_OUTPUT"] = str(profiles)
+    say(f"running {shlex.join(arguments)}")
+    status = run_profiled(arguments, variables, folder, stdout)
+
+    places = (profiles / run_name(), state_folder() / run_name())
+    recorded = [place for place in places if place.is_dir()]
+    if not recorded:
+        raise InstrumentError(
+            f"'{arguments[0]}' wrote no profile",
+            "run a program that this project builds, with INSTRUMENT_MODE=on",
+        )
+    return status, recorded
 
 
 @click.command(cls=_WithProgram, options_metavar="[OPTIONS]")
@@ -115,39 +162,19 @@ def command(
     if not (source / "CMakeLists.txt").is_file():
         raise InstrumentError(f"{source} has no CMakeLists.txt", "name the project's top folder")
     is_in_cache = build is None
-    build = (build or folders.default_build_tree(source)).absolute()
-    choices = [f"-D{definition}" for definition in definitions]
-    choices += ["-G", generator] if generator else []
+    build = (build or default_build_tree(source)).absolute()
     if opens:
         output, view = page_to_open(output, view), "html"
-    named = os.environ.get("INSTRUMENT_OUTPUT")
-    profiles = Path(named).absolute() if named else build / folders.PROFILES
+    # The program's own output must not get mixed into a report that is meant for another program.
     report_is_data = view not in (None, *TEXT_VIEWS) and not output
-
+    stdout = _STANDARD_ERROR if report_is_data else None
     with _writing_to(build, is_in_cache):
-        # By its own name, the switch leaves alone a project's option of the other name.
-        _cmake("-S", source, "-B", build, "-DINSTRUMENT_ENABLE=ON", *choices)
-        jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
-        _cmake("--build", build, "--parallel", jobs)
+        _configure_and_build(source, build, definitions, generator)
+        status, recorded = _run(build, program, stdout)
 
-        arguments, folder = _command_to_run(build, program)
-        # A binary outside the build tree would write elsewhere, but a named folder is never pruned.
-        stays_inside = not named and (folder or Path(arguments[0]).is_relative_to(build))
-        environment = {} if stays_inside else {"INSTRUMENT_OUTPUT": str(profiles)}
-        say(f"running {shlex.join(arguments)}")
-        status = run_profiled(
-            arguments, environment, folder, _STANDARD_ERROR if report_is_data else None
-        )
-
-    places = (profiles / run_name(), folders.state_folder() / run_name())
-    recorded = [place for place in places if place.is_dir()]
-    if not recorded:
-        raise InstrumentError(
-            f"'{arguments[0]}' wrote no profile",
-            "run a program that this project builds, with INSTRUMENT_MODE=on",
-        )
     profile = load(recorded, selection, build_trees=[build])
-    write_report(profile, view, output, Layout(top=top), [str(recorded[0] if named else build)])
+    same_data = recorded[0] if os.environ.get("INSTRUMENT_OUTPUT") else build
+    write_report(profile, view, output, Layout(top=top), [str(same_data)])
     if output and opens:
         open_page(output)
     exit_like(status)

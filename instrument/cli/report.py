@@ -11,8 +11,9 @@ from instrument.cli.inputs import Inputs, input_options
 from instrument.cli.options import PATH, choice, open_option, say, view_options
 from instrument.cli.output import format_for, open_page, page_to_open
 from instrument.cli.showing import write_report
-from instrument.formats import runs
 from instrument.formats.iprof import parse_recording
+from instrument.formats.run_search import recorded_runs
+from instrument.formats.runs import Run
 from instrument.profile.focus import focused, frames_named
 from instrument.profile.model import Profile
 from instrument.profile.totals import ORDERS
@@ -34,7 +35,7 @@ def _extract(profile: Profile, folder: Path) -> None:
     )
 
 
-def _run_cells(run: runs.Run) -> tuple[str, ...]:
+def _run_cells(run: Run) -> tuple[str, ...]:
     try:
         first = parse_recording(run.files[0])
         program, label = first.property("program"), first.property("label")
@@ -50,7 +51,7 @@ def _run_cells(run: runs.Run) -> tuple[str, ...]:
 
 
 def _list_runs(paths: Sequence[Path]) -> None:
-    found = runs.recorded_runs([path.parent if path.is_file() else path for path in paths])
+    found = recorded_runs([path.parent if path.is_file() else path for path in paths])
     if not found:
         say("no runs are recorded there")
         return

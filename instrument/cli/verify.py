@@ -1,3 +1,5 @@
+"""`instrument verify`: tells instrumented binaries from clean ones, inside packages too."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +20,24 @@ def _cells(finding: Finding) -> list[str]:
     return [printable(cell) for cell in cells]
 
 
+def _as_table(findings: list[Finding]) -> str:
+    heading = ["state", "machine", "modules", "binary", "settings"]
+    lines = align([heading, *map(_cells, findings)], left=range(len(heading)))
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _as_json(findings: list[Finding], failures: list[str]) -> str:
+    document = {
+        "schema": "instrument.verify",
+        "schema_version": 1,
+        "failures": failures,
+        "binaries": [{**asdict(each), "instrumented": each.is_instrumented} for each in findings],
+    }
+    return json.dumps(document, indent=1)
+
+
 def _failure(path: Path, findings: list[Finding], expected: str | None) -> str | None:
+    """Returns why one of the user's paths fails the check, or None."""
     instrumented = [finding.name for finding in findings if finding.is_instrumented]
     if not findings:
         return f"{path} holds no ELF binary, so nothing was checked; name a built file or package"
@@ -52,16 +71,19 @@ def command(paths: tuple[Path, ...], expect: str | None, view: str | None) -> in
     for path in paths:
         if not path.exists():
             raise InstrumentError(f"{path} does not exist", "name a binary, a folder or a package")
-    by_path = {path: [examine(*member) for member in elf_files(path)] for path in paths}
-    findings = [finding for found in by_path.values() for finding in found]
-    failures = [text for item in by_path.items() if (text := _failure(*item, expect))]
+    findings = []
+    failures = []
+    for path in paths:
+        found = [examine(name, stream) for name, stream in elf_files(path)]
+        findings += found
+        failure = _failure(path, found, expect)
+        if failure:
+            failures.append(failure)
+
     if view == "json":
-        binaries = [{**asdict(each), "instrumented": each.is_instrumented} for each in findings]
-        document = {"schema": "instrument.verify", "schema_version": 1, "failures": failures}
-        click.echo(json.dumps({**document, "binaries": binaries}, indent=1))
+        click.echo(_as_json(findings, failures))
     elif findings:
-        rows = [["state", "machine", "modules", "binary", "settings"], *map(_cells, findings)]
-        click.echo("\n".join(line.rstrip() for line in align(rows, left=range(5))))
+        click.echo(_as_table(findings))
     for failure in failures:
         say(f"{failure}.")
     return CHECK_FAILED if failures else 0

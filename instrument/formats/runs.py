@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from instrument.base.errors import InstrumentError
-from instrument.formats.iprof import MAGIC, SUFFIX, Header, parse_header
+from instrument.formats.iprof import MAGIC, SUFFIX, parse_header
 from instrument.formats.processes import is_alive
+from instrument.formats.recording import Header
 
 _KEPT_RUNS = 50  # as in runtime_modules/core/runs.c
 _HEADER_READ_SIZE = 256

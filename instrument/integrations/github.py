@@ -13,13 +13,14 @@ from instrument.base.folders import short_hash
 
 LONGEST_SUMMARY = 1 << 20
 _LONGEST_COMMENT = 65536
-_PAGE = 100
-_TIMEOUT = 30
+_COMMENTS_PER_PAGE = 100
+_TIMEOUT = 30  # seconds
 
 
 def cut_to(size: int, text: str) -> str:
-    """At the end of a line, so that a table stays one."""
-    data, ending = text.encode(), "\n\n... cut short to fit.\n"
+    """Cuts text to `size` bytes, at the end of a line so that a table stays a table."""
+    data = text.encode()
+    ending = "\n\n... cut short to fit.\n"
     if len(data) <= size:
         return text
     return data[: size - len(ending)].rpartition(b"\n")[0].decode() + ending
@@ -44,23 +45,27 @@ def _request(method: str, path: str, token: str, body: object = None) -> Any:
 
 def _find_comment(number: int, mark: str, token: str) -> int | None:
     for page in itertools.count(1):
-        comments = _request("GET", f"issues/{number}/comments?per_page={_PAGE}&page={page}", token)
+        comments = _request(
+            "GET", f"issues/{number}/comments?per_page={_COMMENTS_PER_PAGE}&page={page}", token
+        )
         for comment in comments:
             if (comment.get("body") or "").startswith(mark):
                 return int(comment["id"])
-        if len(comments) < _PAGE:
+        if len(comments) < _COMMENTS_PER_PAGE:
             break
     return None
 
 
 def keep_comment(label: str, text: str, token: str) -> str:
-    """Says what it did."""
+    """Writes or updates the comment for a job's label. Returns a message that says which."""
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    if not (number := event.get("pull_request", {}).get("number")):
+    number = event.get("pull_request", {}).get("number")
+    if not number:
         return "this is no pull request, so there is no comment"
     mark = f"<!-- cmake-instrument {short_hash(label)} -->\n"
     body = {"body": cut_to(_LONGEST_COMMENT, mark + text)}
-    if known := _find_comment(number, mark.strip(), token):
+    known = _find_comment(number, mark.strip(), token)
+    if known:
         _request("PATCH", f"issues/comments/{known}", token, body)
         return "updated the comment"
     _request("POST", f"issues/{number}/comments", token, body)

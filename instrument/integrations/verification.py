@@ -1,4 +1,4 @@
-"""What instrumentation an ELF file carries, for any processor, stripped or not."""
+"""Finds out what instrumentation an ELF file carries, for any processor, stripped or not."""
 
 import mmap
 import struct
@@ -16,6 +16,8 @@ from instrument.symbols.elf import read_notes
 
 @dataclass
 class Finding:
+    """What one binary carries. The fields are keys of `verify --format json`."""
+
     name: str
     machine: str
     modules: list[str] = field(default_factory=list)
@@ -28,6 +30,7 @@ class Finding:
 
 
 def examine(name: str, stream: IO[bytes]) -> Finding:
+    """Examines the ELF file in `stream`. Raises InstrumentError if it is damaged."""
     try:
         elf: Any = ELFFile(stream)
         machine = str(elf["e_machine"]).removeprefix("EM_").lower()

@@ -3,26 +3,37 @@
 import errno
 import os
 
-from instrument.base.settings import MODE
 from instrument.base.errors import InstrumentError
-from instrument.formats.recording import Header, Recording, State, StopCause, WarningFlag
+from instrument.base.settings import MODE
 from instrument.formats.processes import is_alive, is_fork_alive
+from instrument.formats.recording import Header, Recording, State, StopCause, WarningFlag
 from instrument.profile.model import Profile
 
 # Each follows the program's name.
 _WARNINGS = {
     WarningFlag.RECORDS_LOST: "lost records, for want of disk space or memory",
     WarningFlag.PATHS_FOLDED: "had too many call paths; the rest are counted under [further paths]",
-    WarningFlag.NO_SAMPLER: "could not be sampled, so the time of untimed code is in its timed caller",
-    WarningFlag.OLD_KERNEL: "ran on a kernel on which a sample can end a sleep with EINTR; set "
-    "INSTRUMENT_SAMPLING=1 if the program can bear that, or INSTRUMENT_MODE=exact to time every "
-    "call",
-    WarningFlag.DEBUGGED: "ran under a debugger, whose counts of breakpoint hits samples would upset",
-    WarningFlag.NO_PATCHING: "was not allowed to change its code, so it ran slower; counts are exact",
-    WarningFlag.NO_HOOKS: "was not allowed to change its code, so what Clang compiled has no counts; "
-    "configure with -DINSTRUMENT_PATCHING=OFF",
-    WarningFlag.SANDBOXED: "installed a seccomp filter that would have killed it for recording; its "
-    "times, and all but its hottest counts, end there",
+    WarningFlag.NO_SAMPLER: (
+        "could not be sampled, so the time of untimed code is in its timed caller"
+    ),
+    WarningFlag.OLD_KERNEL: (
+        "ran on a kernel on which a sample can end a sleep with EINTR; set INSTRUMENT_SAMPLING=1 "
+        "if the program can bear that, or INSTRUMENT_MODE=exact to time every call"
+    ),
+    WarningFlag.DEBUGGED: (
+        "ran under a debugger, whose counts of breakpoint hits samples would upset"
+    ),
+    WarningFlag.NO_PATCHING: (
+        "was not allowed to change its code, so it ran slower; counts are exact"
+    ),
+    WarningFlag.NO_HOOKS: (
+        "was not allowed to change its code, so what Clang compiled has no counts; configure "
+        "with -DINSTRUMENT_PATCHING=OFF"
+    ),
+    WarningFlag.SANDBOXED: (
+        "installed a seccomp filter that would have killed it for recording; its times, and all "
+        "but its hottest counts, end there"
+    ),
 }
 # With these, some calls were not counted.
 _LOSSES = WarningFlag.RECORDS_LOST | WarningFlag.SANDBOXED | WarningFlag.NO_HOOKS

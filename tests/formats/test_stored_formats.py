@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from instrument.formats.iprof import VERSION
-from instrument.readers.load import LARGEST_INPUT
+from instrument.readers.recognition import LARGEST_INPUT
 from instrument.readers.stored_json import SCHEMA_VERSION
 from tests.support.profiles import unpack
 from tests.support.tools import ROOT, Report, instrument, refusal

@@ -13,8 +13,8 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from instrument.base.folders import build_tree_above
-from instrument.formats import runs
 from instrument.formats.reader import Reading
+from instrument.formats.run_search import build_trees_for
 from instrument.plan.stored import target_files
 from instrument.symbols.elf import Binary, read_binary
 
@@ -55,7 +55,7 @@ def _files(reading: Reading, log: Path) -> Iterator[Path]:
         for above, _, names in os.walk(folder):
             yield from (Path(above, name) for name in sorted(names))
     own = build_tree_above(log.absolute().parent)
-    for tree in (*filter(None, [own]), *reading.build_trees, *runs.build_trees_for([])):
+    for tree in (*filter(None, [own]), *reading.build_trees, *build_trees_for([])):
         yield from target_files(tree).values()
     with suppress(OSError):
         yield from sorted(log.absolute().parent.iterdir())
