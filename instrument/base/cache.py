@@ -1,4 +1,4 @@
-"""A cache for what build steps compile, such as the Halide pass. Build trees share it."""
+"""A cache for what build steps compile, such as a compiler pass. Build trees share it."""
 
 import fcntl
 import shutil

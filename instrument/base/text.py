@@ -3,16 +3,16 @@
 import io
 from pathlib import Path
 
-from instrument.base.errors import InstrumentError
-
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-
 
 def read_text(path: Path) -> str:
-    """Returns the file's text, with each line ending as a newline."""
-    from charset_normalizer import from_path
+    """Returns a file's text, with each line ending as a newline.
 
-    decoded = from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if decoded is None:
-        raise InstrumentError(f"{path} is not text", "save it as UTF-8")
-    return io.StringIO(str(decoded), newline=None).read()
+    A byte order mark decides the encoding. Without one it is UTF-8 if valid, else Windows-1252.
+    """
+    import logging
+
+    from bs4.dammit import UnicodeDammit  # slow to import, and seldom needed
+
+    logging.getLogger(UnicodeDammit.__module__).disabled = True  # it warns of every empty file
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    return io.StringIO(decoded.unicode_markup, newline=None).read()

@@ -23,17 +23,20 @@ _PROGRESS_DELAY = 0.5  # seconds before progress is shown, and between signs of 
 
 def format_for(output: Path | None, names: Collection[str], endings: Mapping[str, str]) -> str:
     """Returns the format that a file's name asks for, or else the first of `names`."""
-    file_name = output.name.lower() if output else ""
+    default = next(iter(names))
+    if not output:
+        return default
+    file_name = output.name.lower()
     if file_name.endswith(SUFFIX):
         cause = f"-o {output} would pass a report off as a recording"
         raise InstrumentError(cause, "choose another name")
-    formats_by_glob = dict(endings)
-    for name in names:
-        formats_by_glob[f"*.{name}"] = name
-    for glob, name in formats_by_glob.items():
+    for glob, name in endings.items():
         if fnmatchcase(file_name, glob):
             return name
-    return next(iter(names))
+    for name in names:
+        if file_name.endswith(f".{name}"):
+            return name
+    return default
 
 
 def terminal_size(output: Path | None) -> os.terminal_size | None:
