@@ -1,4 +1,8 @@
-"""Vulkan data graphs, through a layer: device times, and Arm's neural statistics."""
+"""The module that profiles Vulkan data graphs, which is how Arm's VGF models run.
+
+A Vulkan layer (runtime_modules/vgf) times each dispatch of a graph on the device, and can collect
+Arm's neural statistics. Every command imports this file, so slow imports are inside the methods.
+"""
 
 from __future__ import annotations
 
@@ -9,56 +13,29 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.base.settings import Setting, Settings, boolean, one_of, whole_number
 from instrument.modules.api import Diagnosis, Module, Records, RunSetup
-from instrument.modules.vgf.planning import (
-    layer_compiler,
-    megabytes_flag,
-    switch_layer_on,
-    vulkan_users,
-)
-from instrument.plan.build import Build, Target
-from instrument.plan.model import Contribution
+from instrument.modules.vgf.settings import DISABLE, MEGABYTES, MODE, STATISTICS
 
 if TYPE_CHECKING:
     from instrument.base.selection import Chooser
+    from instrument.base.settings import Settings
     from instrument.formats.reader import Reading
     from instrument.modules.api import Section
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution
     from instrument.profile.totals import Row
-
-STATISTICS = Setting(
-    boolean,
-    "The gate for Arm's neural statistics",
-    environment="EXECUTORCH_VGF_ENABLE_NEURAL_STATISTICS",
-)
-MODE = Setting(
-    one_of("0", "1"),
-    "Which statistics the driver collects: 0 for statistics0, or 1 for statistics1",
-    "0",
-    environment="INSTRUMENT_VGF_STATISTICS_MODE",
-)
-MEGABYTES = Setting(
-    whole_number,
-    "The most that a process keeps of neural statistics",
-    "64",
-    "INSTRUMENT_VGF_MEGABYTES",
-    "INSTRUMENT_VGF_MEGABYTES",
-)
-DISABLE = Setting(
-    str, "If set, Vulkan does not load the layer", environment="INSTRUMENT_VGF_DISABLE"
-)
-
-
-def _header_flags(environment: Mapping[str, str]) -> list[str]:
-    return [f"-I{sdk}/include" for sdk in filter(None, [environment.get("VULKAN_SDK")])]
 
 
 class Vgf(Module):
+    """Profiles programs that use the Vulkan extension VK_ARM_data_graph."""
+
     name = "vgf"
     settings = (STATISTICS, MODE, MEGABYTES, DISABLE)
     frame_kinds = MappingProxyType({"dispatch": "", "kernel": "op"})
 
     def problem_with(self, build: Build) -> Problem | None:
+        from instrument.modules.vgf.planning import layer_compiler, vulkan_users
+
         if not vulkan_users(build):
             return Problem(Code.NOT_APPLICABLE, "no program or shared library links Vulkan")
         if not layer_compiler(build):
@@ -66,39 +43,26 @@ class Vgf(Module):
         return None
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        from instrument.plan.runtime import SAMPLER
+        from instrument.modules.vgf.planning import plan_layer
 
-        result = switch_layer_on(build, targets, settings[MEGABYTES])
-        result.required = [SAMPLER]
-        result.skipped = {target.name: "it does not link Vulkan" for target in targets}
-        if build.system != "Android":
-            result.footprint = ["a Vulkan layer, which the program names in XDG_CONFIG_DIRS"]
-        return result
+        return plan_layer(build, targets, settings[MEGABYTES])
 
     def diagnose(self) -> list[Diagnosis]:
-        from instrument.base.tools import find_tool
-        from instrument.modules.vgf.building import header_version
+        from instrument.modules.vgf.building import check_headers
 
         try:
-            header_version(
-                [find_tool("c++", "g++", "clang++") or "c++", *_header_flags(os.environ)]
-            )
+            check_headers(os.environ)
         except InstrumentError as error:
             return [Diagnosis(self.name, False, str(error))]
         return [Diagnosis(self.name, True, "for programs that use VK_ARM_data_graph")]
 
     @contextmanager
     def added_to_run(self, environment: Mapping[str, str]) -> Iterator[RunSetup]:
-        from instrument.base.folders import state_folder
-        from instrument.base.tools import require_tool
-        from instrument.modules.vgf.building import layer_environment, layer_folder
+        from instrument.modules.vgf.building import build_for_run, loader_environment
 
         for setting in (MODE, MEGABYTES):
-            setting.read(setting.environment, environment)
-        flags = [megabytes_flag(int(MEGABYTES.default)), *_header_flags(environment)]
-        compiler = [require_tool("c++", "g++", "clang++")]
-        folder = layer_folder(compiler, flags, state_folder() / "cache")
-        yield RunSetup(layer_environment(folder, environment))
+            setting.from_environment(environment)  # this raises if the value is bad
+        yield RunSetup(loader_environment(build_for_run(environment), environment))
 
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         from instrument.modules.vgf.reading import LayerRecords

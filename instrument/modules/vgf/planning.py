@@ -1,4 +1,8 @@
-"""Which targets use Vulkan, and what switches the layer on in them."""
+"""Finds the targets that use Vulkan, and plans how they get the layer.
+
+A build step (building.py) compiles the layer into <build>/instrument/vgf. It also compiles the
+locator: a small object that each such target links, and that tells Vulkan where the layer is.
+"""
 
 import re
 import shutil
@@ -7,59 +11,109 @@ from collections.abc import Sequence
 from instrument.base.folders import GENERATED, RUNTIME_MODULES
 from instrument.plan.build import LINKED_TYPES, Build, Target
 from instrument.plan.files import step_script
-from instrument.plan.model import Contribution, Step, TargetChange
+from instrument.plan.model import ANY_LANGUAGE, Contribution, Step, TargetChange
+from instrument.plan.runtime import SAMPLER
 
-FOLDER = RUNTIME_MODULES / "vgf"
-LOCATOR = "locator.o"
-_STEP = "instrument_vgf"
-# ExecuTorch's backend loads Vulkan by itself.
-_LIBRARY = re.compile(
+SOURCES = RUNTIME_MODULES / "vgf"
+LOCATOR_OBJECT = "locator.o"
+
+_STEP_TARGET = "instrument_vgf"
+_EXECUTORCH_BACKEND = "vgf_backend"
+# Vulkan among a target's link items: by a name, or by a file's path. Volk and ExecuTorch's backend
+# count too, because they load Vulkan by themselves.
+_VULKAN_LIBRARY = re.compile(
     r"(?<![\w/.])(Vulkan::\w+|(-l)?vulkan|volk(::\w+|_headers)?|vgf_backend)(?![\w/.-])"
     r"|/lib(vulkan\.so|vgf_backend\.)"
 )
 
 
-def _links_it_directly(target: Target) -> bool:
-    return bool(_LIBRARY.search(target.properties.get("LINK_LIBRARIES", "")))
+def _names_vulkan(target: Target, property_name: str) -> bool:
+    return bool(_VULKAN_LIBRARY.search(target.properties.get(property_name, "")))
+
+
+def _any_target_names_vulkan(build: Build) -> bool:
+    for target in build.targets:
+        for property_name in ("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES"):
+            if _names_vulkan(target, property_name):
+                return True
+    return False
 
 
 def vulkan_users(build: Build) -> list[Target]:
-    names = ("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES")
-    if not any(_LIBRARY.search(t.properties.get(n, "")) for t in build.targets for n in names):
+    """Returns the programs and shared libraries that link Vulkan, directly or through others."""
+    if not _any_target_names_vulkan(build):  # this spares most builds the slower search
         return []
-    linked = (target for target in build.targets if target.type in LINKED_TYPES)
-    return [target for target in linked if _LIBRARY.search(build.links_of(target))]
+    users = []
+    for target in build.targets:
+        if target.type in LINKED_TYPES and _VULKAN_LIBRARY.search(build.links_of(target)):
+            users.append(target)
+    return users
 
 
 def layer_compiler(build: Build) -> Sequence[str]:
-    """The layer is C++, though the project may not be."""
+    """Returns the command of a C++ compiler for the layer, or an empty one if there is none.
+
+    A project without C++ gets this machine's compiler, unless it is built for another machine.
+    """
     if "CXX" in build.compilers:
         return build.compilers["CXX"].command
-    is_cross = build.directories[0].variables.get("CMAKE_CROSSCOMPILING", "").upper() == "TRUE"
-    return [] if is_cross else [*filter(None, [shutil.which("c++")])]
+    if build.directories[0].variables.get("CMAKE_CROSSCOMPILING", "").upper() == "TRUE":
+        return []
+    compiler = shutil.which("c++")
+    if compiler is None:
+        return []
+    return [compiler]
 
 
 def megabytes_flag(megabytes: int) -> str:
+    """Returns the compiler flag that sets the layer's default budget for statistics."""
     return f"-DINSTRUMENT_VGF_MEGABYTES={megabytes}"
 
 
-def switch_layer_on(build: Build, chosen: Sequence[Target], megabytes: int) -> Contribution:
-    users = vulkan_users(build)
+def _target_with_headers(build: Build, users: Sequence[Target]) -> Target:
+    """Returns the target whose include folders are most likely to have the Vulkan headers."""
     compiled = [target for target in build.targets if target.type != "INTERFACE_LIBRARY"]
-    # The backend has headers of its own, which it does not pass on.
-    donors = [t for t in compiled if t.name == "vgf_backend"]
-    donor = (donors or [*filter(_links_it_directly, compiled), *users])[0]
+    for target in compiled:
+        if target.name == _EXECUTORCH_BACKEND:  # it has its own, and does not pass them on
+            return target
+    for target in compiled:
+        if _names_vulkan(target, "LINK_LIBRARIES"):
+            return target
+    return users[0]
 
+
+def plan_layer(build: Build, targets: Sequence[Target], megabytes: int) -> Contribution:
+    """Plans the step that builds the layer, and links the locator into those that use Vulkan."""
+    users = vulkan_users(build)
     folder = build.binary_dir / GENERATED / "vgf"
-    code, script = str(folder / LOCATOR), str(folder / "build")
+    locator = str(folder / LOCATOR_OBJECT)
+    script = str(folder / "build")
     arguments = [str(folder), megabytes_flag(megabytes), *layer_compiler(build)]
-    includes = f"=$<JOIN:$<TARGET_PROPERTY:{donor.name},INCLUDE_DIRECTORIES>,|>"
-    result = Contribution(
-        files=[step_script("vgf/build", "instrument.modules.vgf.building", arguments, FOLDER)],
-        steps=[Step(_STEP, code, (script, includes), (script,), "the Vulkan layer")],
+    # Only CMake can work out the include folders, so they are an argument of the script's call.
+    header_source = _target_with_headers(build, users).name
+    includes = f"=$<JOIN:$<TARGET_PROPERTY:{header_source},INCLUDE_DIRECTORIES>,|>"
+    step = Step(
+        _STEP_TARGET,
+        output=locator,
+        command=(script, includes),
+        depends=(script,),
+        what="the Vulkan layer",
     )
-    for target in (target for target in chosen if target in users):
-        result.injected[target.name] = TargetChange(
-            link_options={"": [code]}, dependencies=[_STEP], link_depends=[code]
-        )
+
+    result = Contribution(
+        files=[step_script("vgf/build", "instrument.modules.vgf.building", arguments, SOURCES)],
+        steps=[step],
+        required=[SAMPLER],
+    )
+    for target in targets:
+        if target in users:
+            result.injected[target.name] = TargetChange(
+                link_options={ANY_LANGUAGE: [locator]},
+                dependencies=[_STEP_TARGET],
+                link_depends=[locator],
+            )
+        else:
+            result.skipped[target.name] = "it does not link Vulkan"
+    if build.system != "Android":
+        result.footprint = ["a Vulkan layer, which the program names in XDG_CONFIG_DIRS"]
     return result

@@ -1,163 +1,157 @@
-"""What the layer stored in a process's profile file: see runtime_modules/vgf/records.h."""
+"""Turns the Vulkan layer's records into frames, call trees, warnings and `details`.
 
-import struct
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+The device counts as another thread. Its tree repeats the host's call path down to the call that
+submitted a graph. The graph's segment hangs under that, and its operators under the segment.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from instrument.base.formatting import plural
 from instrument.modules.api import Records
-from instrument.modules.vgf.statistics import GATE_OFF, Blob, Collected, Outcome, documents
+from instrument.modules.vgf.records import (
+    CallPath,
+    Operator,
+    Segment,
+    is_layer_missing,
+    parse_segments,
+)
+from instrument.modules.vgf.statistics import make_documents
 from instrument.profile.model import Frame, Node, Thread
 
-_SEGMENT = struct.Struct("<4xIIiIiIiI100s")
-_SITE = struct.Struct("<4xIIIQQddd")
-_OPERATOR = struct.Struct("<4xIQQd64s")
-_BLOB = struct.Struct("<4xIIIQQ")
-_NANOSECOND = 1e-9
-_MISSING = (
+_LAYER_IS_MISSING = (
     "the program found no Vulkan layer, so its graphs were not timed; keep the build's folder "
     "instrument/vgf in or above the binary's, with no colon in its path, or use "
     "`instrument run --module vgf`"
 )
 
 
-class Site(NamedTuple):
-    thread: int
-    node: int
-    dispatches: int
-    timed: int
-    total: float
-    least: float
-    most: float
+def _device_frame(name: str, kind: str, place: str) -> Frame:
+    return Frame(name or "graph", kind, place, clock="device", within=(("segment", place),))
 
 
-class Operator(NamedTuple):
-    frame: Frame
-    runs: int
-    total: float
+def _segment_frame(segment: Segment) -> Frame:
+    return _device_frame(segment.name, "dispatch", f"segment {segment.number}")
 
 
-@dataclass
-class Segment:
-    frame: Frame
-    collected: Collected
-    sites: list[Site] = field(default_factory=list)
-    operators: list[Operator] = field(default_factory=list)
-
-    @property
-    def dispatches(self) -> int:
-        return sum(site.dispatches for site in self.sites)
-
-    @property
-    def total(self) -> float:
-        return sum(site.total for site in self.sites)
-
-
-def _frame(name: bytes, kind: str, place: str) -> Frame:
-    text = name.partition(b"\0")[0].decode(errors="replace") or "graph"
-    return Frame(text, kind, place, clock="device", within=(("segment", place),))
-
-
-def _segments(records: Sequence[bytes]) -> dict[int, Segment]:
-    segments = {}
-    for data in (data for data in records if data.startswith(b"P")):
-        number, *numbers, facts, name = _SEGMENT.unpack_from(data)
-        outcomes = [*map(Outcome, numbers[::2], numbers[1::2])]
-        collected = Collected(number, facts, outcomes, [[] for _ in outcomes])
-        segments[number] = Segment(_frame(name, "dispatch", f"segment {number}"), collected)
-    for data in records:
-        segment = segments.get(int.from_bytes(data[4:8], "little"))
-        if segment and data.startswith(b"S"):
-            _, thread, node, dispatches, timed, *times = _SITE.unpack_from(data)
-            seconds = (time * _NANOSECOND for time in times)
-            segment.sites.append(Site(thread, node, dispatches, timed, *seconds))
-        elif segment and data.startswith(b"O"):
-            _, index, runs, total, name = _OPERATOR.unpack_from(data)
-            frame = _frame(name, "kernel", f"{segment.frame.module}[{index}]")
-            segment.operators.append(Operator(frame, runs, total * _NANOSECOND))
-        elif segment and data.startswith(b"B"):
-            _, kind, is_text, dispatch, size = _BLOB.unpack_from(data)
-            for kept in segment.collected.blobs[kind : kind + 1]:
-                kept.append(Blob(dispatch, bool(is_text), data[_BLOB.size :][:size]))
-    return dict(sorted(segments.items()))
+def _operator_frame(segment: Segment, operator: Operator) -> Frame:
+    return _device_frame(operator.name, "kernel", f"segment {segment.number}[{operator.index}]")
 
 
 def _timing_row(segment: Segment) -> dict[str, Any]:
-    timed = [site for site in segment.sites if site.timed]
+    frame = _segment_frame(segment)
+    timed = [path for path in segment.call_paths if path.timed_runs]
     return {
         "kind": "timing",
-        "segment": segment.collected.number,
-        "name": segment.frame.name,
-        "frame": segment.frame.id,
-        "dispatches": segment.dispatches,
-        "timed": sum(site.timed for site in timed),
-        "total": segment.total,
-        "min": min((site.least for site in timed), default=None),
-        "max": max((site.most for site in timed), default=None),
+        "segment": segment.number,
+        "name": frame.name,
+        "frame": frame.id,
+        "dispatches": segment.runs,
+        "timed": segment.timed_runs,
+        "total": segment.total_seconds,
+        "min": min((path.min_seconds for path in timed), default=None),
+        "max": max((path.max_seconds for path in timed), default=None),
     }
 
 
-def _path_to(goal: Node | None, root: Node) -> list[str]:
-    parents = {node: parent for parent, node in root.descendants()}
-    path = []
-    while goal in parents:
-        path.append(goal.frame)
-        goal = parents[goal]
-    return path[::-1]
+def _warnings_about(segment: Segment) -> list[str]:
+    """Returns warnings about the runs that a segment's times leave out."""
+    frame = _segment_frame(segment)
+    name = f"{frame.name} ({frame.module})"
+    warnings = []
+    untimed = segment.runs - segment.timed_runs
+    if untimed:
+        warnings.append(
+            f"the time of {name} leaves out {plural(untimed, 'run')}: not yet ended, "
+            "overlapping the same command buffer, or on a queue without timestamps"
+        )
+    if segment.operators:
+        runs = max(operator.runs for operator in segment.operators)
+        if runs < segment.runs:
+            warnings.append(f"the operators of {name} are those of its first {plural(runs, 'run')}")
+    return warnings
 
 
-def _add_dispatches(parent: Node, segment: Segment, site: Site) -> None:
-    """The emulation sums operators by pipeline, so each call path gets its share of them."""
-    node = parent.child(segment.frame.id)
-    share = site.total / segment.total if segment.total else site.dispatches / segment.dispatches
-    explained = sum(operator.total for operator in segment.operators) * share
-    scale = share * min(site.total / explained, 1) if explained and site.total else share
-    node.add(Node(calls=site.dispatches, self_time=max(site.total - explained, 0)))
+def _frames_down_to(node: Node | None, root: Node) -> list[str]:
+    """Returns the frames on the way from `root` to `node`, or none if `node` is not under it."""
+    parents = {child: parent for parent, child in root.descendants()}
+    frames = []
+    while node in parents:
+        frames.append(node.frame)
+        node = parents[node]
+    frames.reverse()
+    return frames
+
+
+def _add_runs(caller: Node, segment: Segment, path: CallPath) -> None:
+    """Adds the runs of one call path under `caller`, with their operators.
+
+    The emulation adds up operators by pipeline, so each call path gets its share of them.
+    """
+    if segment.total_seconds:
+        share = path.total_seconds / segment.total_seconds
+    else:
+        share = path.runs / segment.runs
+    in_operators = share * sum(operator.total_seconds for operator in segment.operators)
+    if 0 < path.total_seconds < in_operators:  # the parts may not take longer than the whole
+        share *= path.total_seconds / in_operators
+
+    node = caller.child(_segment_frame(segment).id)
+    node.add(Node(calls=path.runs, self_time=max(path.total_seconds - in_operators, 0)))
     for operator in segment.operators:
-        calls = site.dispatches if operator.runs == segment.dispatches else None
-        node.child(operator.frame.id).add(Node(calls=calls, self_time=operator.total * scale))
+        # Its calls from this path are known only if it was seen in every run.
+        calls = path.runs if operator.runs == segment.runs else None
+        child = node.child(_operator_frame(segment, operator).id)
+        child.add(Node(calls=calls, self_time=operator.total_seconds * share))
+
+
+def _add_calls(thread: Thread, frame: Frame, calls: int) -> None:
+    thread.calls[frame.id] = thread.calls.get(frame.id, 0) + calls
 
 
 class LayerRecords(Records):
-    def __init__(self, records: Sequence[bytes]) -> None:
-        segments = list(_segments(records).values())
-        collected = [s.collected for s in segments if s.collected.outcomes[0].cause != GATE_OFF]
-        statistics = ({"kind": "statistics", "statistics": each} for each in documents(collected))
-        super().__init__([*map(_timing_row, segments), *statistics])
-        self._segments = segments
-        self._counted: set[str] = set()
-        if any(data.startswith(b"N") for data in records):
-            self.warn(_MISSING)
-        for segment in segments:
-            self._doubt(segment)
+    """What the Vulkan layer recorded in one process."""
 
-    def _doubt(self, segment: Segment) -> None:
-        name = f"{segment.frame.name} ({segment.frame.module})"
-        if untimed := segment.dispatches - sum(site.timed for site in segment.sites):
-            self.warn(
-                f"the time of {name} leaves out {plural(untimed, 'run')}: not yet ended, "
-                "overlapping the same command buffer, or on a queue without timestamps"
-            )
-        runs = max((operator.runs for operator in segment.operators), default=segment.dispatches)
-        if runs < segment.dispatches:
-            self.warn(f"the operators of {name} are those of its first {plural(runs, 'run')}")
+    def __init__(self, records: Sequence[bytes]) -> None:
+        self._segments = parse_segments(records)
+        self._with_counted_operators: set[int] = set()  # the numbers of segments
+
+        details = [_timing_row(segment) for segment in self._segments]
+        for document in make_documents(self._segments):
+            details.append({"kind": "statistics", "statistics": document})
+        super().__init__(details)
+
+        if is_layer_missing(records):
+            self.warn(_LAYER_IS_MISSING)
+        for segment in self._segments:
+            for warning in _warnings_about(segment):
+                self.warn(warning)
 
     def frames(self) -> dict[str, Frame]:
-        operators = (operator.frame for s in self._segments for operator in s.operators)
-        return {frame.id: frame for frame in (*(s.frame for s in self._segments), *operators)}
+        frames = [_segment_frame(segment) for segment in self._segments]
+        for segment in self._segments:
+            for operator in segment.operators:
+                frames.append(_operator_frame(segment, operator))
+        return {frame.id: frame for frame in frames}
 
-    def threads(self, number: int, host: Thread, nodes: Mapping[int, Node]) -> Iterator[Thread]:
+    def threads(self, number: int, host: Thread, nodes: Mapping[int, Node]) -> Iterable[Thread]:
         device = Thread("Vulkan device", host.program, host.pid, host.tid, members=0)
         for segment in self._segments:
-            for site in (s for s in segment.sites if s.thread == number and s.dispatches):
-                parent = device.root
-                for frame in _path_to(nodes.get(site.node), host.root):
-                    parent = parent.child(frame)
-                _add_dispatches(parent, segment, site)
-                calls = {segment.frame.id: site.dispatches}
-                if segment.frame.id not in self._counted:  # the first thread gets all operators
-                    self._counted.add(segment.frame.id)
-                    calls |= {operator.frame.id: operator.runs for operator in segment.operators}
-                device.calls |= {key: device.calls.get(key, 0) + n for key, n in calls.items()}
-        yield device
+            for path in segment.call_paths:
+                if path.thread != number or not path.runs:
+                    continue
+                caller = device.root
+                for frame_id in _frames_down_to(nodes.get(path.node), host.root):
+                    caller = caller.child(frame_id)
+                _add_runs(caller, segment, path)
+                _add_calls(device, _segment_frame(segment), path.runs)
+                self._count_operators_once(device, segment)
+        return [device]
+
+    def _count_operators_once(self, device: Thread, segment: Segment) -> None:
+        """Operators are not counted by thread. So the first thread that ran them gets all calls."""
+        if segment.number in self._with_counted_operators:
+            return
+        self._with_counted_operators.add(segment.number)
+        for operator in segment.operators:
+            _add_calls(device, _operator_frame(segment, operator), operator.runs)
