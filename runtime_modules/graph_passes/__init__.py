@@ -1,39 +1,56 @@
-"""Hooks for ExecuTorch's export scripts. They use only the standard library.
+"""Hooks that time the graph passes of ExecuTorch's export scripts, and steer their partitioners.
 
-Each of ExecuTorch's modules is patched as soon as it has run, before others import names from it.
+This package runs inside the user's Python, so it uses only the standard library.
+site/sitecustomize.py loads it when the script first imports from ExecuTorch. Each of ExecuTorch's
+modules is patched as soon as it has run, before other modules import names from it.
 """
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import lists, recorder, steering, timing
+from . import backends, lists, recorder, steering, timing
 
+# Each module to patch, and the function that patches it.
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "executorch.exir.pass_base": timing.patch_passes,
     "executorch.exir.program._program": timing.patch_stages,
     "executorch.exir.backend.backend_details": steering.patch_backends,
     "executorch.exir.backend.partitioner": steering.patch_partitioners,
-    "executorch.backends.vulkan.partitioner.vulkan_partitioner": steering.patch_vulkan,
-    "executorch.backends.nxp.neutron_partitioner": steering.patch_neutron,
+    "executorch.backends.vulkan.partitioner.vulkan_partitioner": backends.patch_vulkan,
+    "executorch.backends.nxp.neutron_partitioner": backends.patch_neutron,
 }
 
 
 def _patch(module: Any) -> None:
+    """Patches a module. If that fails, the script goes on, unless it has lists to obey."""
     try:
         _PATCHES[module.__name__](module)
     except (AttributeError, ImportError, KeyError) as error:
         cause = f"{module.__name__} is not as in ExecuTorch 1.5 ({error})"
-        if lists.current():
-            steering.refuse(f"cannot apply the delegate lists, because {cause}; use that release")
-        recorder.complain(f"the profile is incomplete, because {cause}")
+        if lists.current().are_given:
+            steering.stop_script(
+                f"cannot apply the delegate lists, because {cause}; use that release"
+            )
+        recorder.print_error(f"the profile is incomplete, because {cause}")
 
 
-def find_spec(watcher: object, name: str, path: Any, target: Any) -> Any:
+def _ask_other_finders(our_finder: object, name: str, path: Any, target: Any) -> Any:
+    """Returns the spec that the import system would find without us, or None."""
+    for finder in sys.meta_path:
+        if finder is our_finder or not hasattr(finder, "find_spec"):
+            continue
+        spec = finder.find_spec(name, path, target)
+        if spec:
+            return spec
+    return None
+
+
+def find_spec(our_finder: object, name: str, path: Any, target: Any) -> Any:
+    """Returns a spec whose loader patches the module after running it, or None for no patch."""
     if name not in _PATCHES:
         return None
-    others = (f for f in sys.meta_path if f is not watcher and hasattr(f, "find_spec"))
-    spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+    spec = _ask_other_finders(our_finder, name, path, target)
     if spec is None or not hasattr(spec.loader, "exec_module"):
         return spec
     run = spec.loader.exec_module

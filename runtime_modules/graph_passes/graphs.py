@@ -1,36 +1,61 @@
-"""What a pass did to a graph, at a small share of what the pass costs."""
+"""Takes snapshots of torch.fx graphs, to tell whether a pass changed anything.
+
+A snapshot copies nothing, so it takes only a small share of the time that the pass takes.
+"""
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
-Snapshot = list[tuple[Any, Any, Any, Any]]  # each node, with its target and its arguments
+
+class NodeState(NamedTuple):
+    """A node, with the operator that it called and the arguments that it had at one moment."""
+
+    node: Any
+    target: Any
+    arguments: tuple[Any, Any]  # the positional ones, and those by keyword
+
+
+Snapshot = list[NodeState]
 
 
 def nodes_of(subject: Any) -> list[Any]:
-    """Of a graph module, a program or a pass's result, with the branches of control flow."""
+    """Returns the nodes of a graph module, an exported program or a pass's result.
+
+    The nodes in branches of control flow are included. Any other object has no nodes.
+    """
     module = getattr(subject, "exported_program", subject)
     module = getattr(module, "graph_module", module)
-    graph_module = sys.modules["torch.fx"].GraphModule
-    if not isinstance(module, graph_module):
+    graph_module_class = sys.modules["torch.fx"].GraphModule
+    if not isinstance(module, graph_module_class):
         return []
-    branches = (child for child in module._modules.values() if isinstance(child, graph_module))
-    return [*module.graph.nodes, *(node for branch in branches for node in nodes_of(branch))]
+    nodes = list(module.graph.nodes)
+    for child in module._modules.values():
+        if isinstance(child, graph_module_class):
+            nodes += nodes_of(child)
+    return nodes
 
 
 def snapshot(subject: Any) -> Snapshot:
-    return [(node, node.target, node.args, node.kwargs) for node in nodes_of(subject)]
+    """Returns the present state of each node that `nodes_of` finds."""
+    return [NodeState(node, node.target, (node.args, node.kwargs)) for node in nodes_of(subject)]
 
 
 def is_unchanged(before: Snapshot, after: Snapshot) -> bool:
-    """A re-trace makes new nodes with new names, so nodes are matched by their places."""
+    """Says whether two snapshots have the same operators with the same arguments.
+
+    A re-trace makes new nodes with new names, so nodes are matched by their positions.
+    """
     if not before or len(before) != len(after):
         return False
-    counterpart = {old[0]: new[0] for old, new in zip(before, after, strict=True)}
-    map_arg = sys.modules["torch.fx"].map_arg
+    pairs = list(zip(before, after, strict=True))
+    new_node_of = {old.node: new.node for old, new in pairs}
+    replace_nodes = sys.modules["torch.fx"].map_arg
     try:
-        return all(
-            old[1] == new[1] and map_arg(old[2:], counterpart.get) == new[2:]
-            for old, new in zip(before, after, strict=True)
-        )
+        for old, new in pairs:
+            if old.target != new.target:
+                return False
+            if replace_nodes(old.arguments, new_node_of.get) != new.arguments:
+                return False
     except (RuntimeError, TypeError, ValueError):  # an argument, such as a tensor, has no plain ==
         return False
+    return True

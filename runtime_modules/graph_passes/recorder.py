@@ -1,183 +1,137 @@
-"""The call tree, and the profile file. docs/profile-format.md specifies both.
+"""Keeps an export script's call tree of stages and passes, and saves it as the script runs.
 
-Each record holds what happened since the one before, so a killed script loses about a second.
+Each record in the file holds what happened since the one before. One is written about every
+second, so a script that is killed loses little. instrument/modules/graph_passes/reading.py reads
+them.
 """
 
-import json
 import os
-import struct
 import sys
 import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-Key = tuple[str, str, str, str, int]  # a frame's kind, name, Python module, file and line
+from .profile_file import ProfileFile
 
-_HEADER = struct.Struct("<8sIIQIIIIQQQ")
-_PROPERTY, _THREAD, _MODULE = 2, 5, 9
-_RUNNING, _EXITED = 0, 1
 _SECONDS_BETWEEN_RECORDS = 1.0
-_FILE_MODE, _FOLDER_MODE = 0o600, 0o700
-_OFF_WORDS = ("", "0", "false", "off", "no")
-_PROPERTIES = {
-    "label": "INSTRUMENT_LABEL",
-    "test": "INSTRUMENT_TEST",
-    "build.allow": "_INSTRUMENT_BUILD_ALLOW",
-    "build.block": "_INSTRUMENT_BUILD_BLOCK",
-    "run.allow": "INSTRUMENT_ALLOW",
-    "run.block": "INSTRUMENT_BLOCK",
-}
+_NANOSECONDS_PER_SECOND = 1e9
+_WORDS_FOR_OFF = ("", "0", "false", "off", "no")
 
 
-def complain(sentence: str) -> None:
+class Frame(NamedTuple):
+    """A stage or a pass. The file holds these fields as a list, in this order."""
+
+    kind: str
+    name: str
+    module: str  # the Python module that defines it
+    file: str
+    line: int
+
+
+CallPath = tuple[Frame, ...]  # outermost first
+
+
+def print_error(sentence: str) -> None:
+    """Tells the user about a problem, on standard error."""
     print(f"instrument: {sentence}.", file=sys.stderr)
 
 
-def _record(kind: int, payload: bytes) -> bytes:
-    payload += bytes(-len(payload) % 8)
-    return struct.pack("<II", kind, 8 + len(payload)) + payload
+def _is_switched_on() -> bool:
+    mode = os.environ.get("INSTRUMENT_MODE") or os.environ.get("_INSTRUMENT_BUILD_MODE", "on")
+    return mode.strip().lower() not in _WORDS_FOR_OFF
 
 
-def _process_key() -> str:
-    try:
-        with open("/proc/sys/kernel/random/boot_id") as boot, open("/proc/self/stat", "rb") as stat:
-            start = int(stat.read().rpartition(b")")[2].split()[19])
-            return f"{boot.read(8)}-{start}-{os.getpid()}"
-    except OSError:
-        return f"-{time.time_ns()}-{os.getpid()}"
-
-
-def _folder() -> str:
-    state = os.environ.get("XDG_STATE_HOME", "")
-    state = state if os.path.isabs(state) else os.path.expanduser("~/.local/state")
-    named = os.environ.get("INSTRUMENT_OUTPUT") or os.environ.get("_INSTRUMENT_BUILD_OUTPUT")
-    return os.path.abspath(named or os.path.join(state, "instrument"))
-
-
-def _create(path: str, is_folder: bool) -> None:
-    """Makes a file or a folder, and its missing parents, by instrument/permissions.py's rule."""
-    above, name = os.path.split(path)
-    if not os.path.isdir(above):
-        with suppress(FileExistsError):  # another process was first
-            _create(above, is_folder=True)
-    parent = os.open(above, os.O_PATH | os.O_DIRECTORY)
-    try:
-        if is_folder:
-            os.mkdir(name, _FOLDER_MODE, dir_fd=parent)
-            flags = os.O_DIRECTORY | os.O_NOFOLLOW
-        else:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        status = os.fstat(parent)
-        made = os.open(name, flags, _FILE_MODE, dir_fd=parent)
-        if os.geteuid() == 0 and status.st_uid != 0:
-            with suppress(OSError):  # some file systems and containers do not let root do it
-                os.fchown(made, status.st_uid, status.st_gid)
-        os.close(made)
-    finally:
-        os.close(parent)
-
-
-class _File:
-    """It is open only while it is written: a script may close descriptors that are not its own."""
-
-    def __init__(self) -> None:
-        program = os.path.basename(getattr(sys, "argv", [""])[0]).lstrip("-") or "python"
-        key = _process_key()
-        run = os.environ.get("INSTRUMENT_RUN") or key
-        self._started = time.time_ns()
-        self._size = _HEADER.size
-        folder = os.path.join(_folder(), run.replace("/", "_"))
-        self.path = os.path.join(folder, f"{program[:40]}-{os.getpid()}-{self._started:x}.iprof")
-        _create(self.path, is_folder=False)
-        properties = {name: os.environ.get(variable) for name, variable in _PROPERTIES.items()}
-        properties |= {"program": program, "process": key, "run": run}
-        texts = (os.fsencode(f"{name}\0{value}\0") for name, value in properties.items() if value)
-        thread = _record(_THREAD, struct.pack("<IIQ16s", 1, os.getpid(), 1, b"python"))
-        self.append(b"".join(_record(_PROPERTY, text) for text in texts) + thread, _RUNNING)
-
-    def append(self, records: bytes, state: int) -> None:
-        size = self._size + len(records)
-        facts = (1, _HEADER.size, size, state, 0, 2, os.getpid(), self._started, 1 << 32, 0)
-        with open(os.open(self.path, os.O_WRONLY | os.O_NOFOLLOW), "wb") as stream:
-            stream.seek(self._size)
-            stream.write(records)
-            stream.seek(0)
-            stream.write(_HEADER.pack(b"INSTPROF", *facts))
-        self._size = size
-
-
-class _Stack(threading.local):
-    path: tuple[Key, ...] = ()
-    charged_at = 0.0
+class _ThreadState(threading.local):
+    path: CallPath = ()  # the frames that are open
+    resumed_at = 0.0  # when the recorder last handed control back to the script
 
 
 class Recorder:
-    def __init__(self) -> None:
-        self._stack = _Stack()
-        self._start_afresh()
-        os.register_at_fork(after_in_child=self._start_afresh)
+    """Adds up figures by call path, over all threads. The time that it takes is in no frame."""
 
-    def _start_afresh(self) -> None:
-        mode = os.environ.get("INSTRUMENT_MODE") or os.environ.get("_INSTRUMENT_BUILD_MODE", "on")
-        self.is_on = mode.strip().lower() not in _OFF_WORDS
+    def __init__(self) -> None:
+        self._thread = _ThreadState()
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        """Starts with nothing recorded. The child of a fork gets a file of its own in this way."""
+        self.is_on = _is_switched_on()
         self._lock = threading.RLock()
-        self._file: _File | None = None
-        self._figures: dict[tuple[Key, ...], Counter[str]] = defaultdict(Counter)
+        self._file: ProfileFile | None = None
+        self._figures: dict[CallPath, Counter[str]] = defaultdict(Counter)
         self._notes: list[dict[str, Any]] = []
-        self._open_trees = 0
+        self._threads_in_frames = 0
         self._written_at = 0.0
 
-    def _charge(self) -> None:
-        """The time since the last event goes to the innermost frame."""
-        if self._stack.path:
-            elapsed = int((time.perf_counter() - self._stack.charged_at) * 1e9)
-            self._figures[self._stack.path]["nanoseconds"] += elapsed
-
-    def enter(self, key: Key) -> None:
+    def enter(self, frame: Frame) -> None:
+        """Opens a frame in this thread, and counts a call of it."""
         with self._lock:
-            self._charge()
-            self._stack.path += (key,)
-            self._figures[self._stack.path]["calls"] += 1
-            if len(self._stack.path) == 1:
-                self._open_trees += 1
+            self._add_elapsed_time()
+            is_outermost = not self._thread.path
+            self._thread.path += (frame,)
+            self._figures[self._thread.path]["calls"] += 1
+            if is_outermost:
+                self._threads_in_frames += 1
                 self._write()
-        self._stack.charged_at = time.perf_counter()
+        self._thread.resumed_at = time.perf_counter()
 
-    def leave(self, measure: Callable[[], Mapping[str, int]] = dict) -> None:
-        """The time that `measure` takes belongs to no frame."""
+    def leave(self, measure: Callable[[], Mapping[str, int]] | None = None) -> None:
+        """Closes this thread's innermost frame.
+
+        `measure` returns more figures to add to the frame. It is called once the clock has stopped.
+        """
         with self._lock:
-            self._charge()
-            self._figures[self._stack.path].update(measure())
-            self._stack.path = self._stack.path[:-1]
-            self._open_trees = max(self._open_trees - (not self._stack.path), 0)
+            self._add_elapsed_time()
+            if measure:
+                self._figures[self._thread.path].update(measure())
+            self._thread.path = self._thread.path[:-1]
+            was_outermost = not self._thread.path
+            # The count is 0 already in the child of a fork that was made inside a frame.
+            if was_outermost and self._threads_in_frames > 0:
+                self._threads_in_frames -= 1
             is_due = time.monotonic() > self._written_at + _SECONDS_BETWEEN_RECORDS
-            if is_due or not self._stack.path:
+            if was_outermost or is_due:
                 self._write()
-        self._stack.charged_at = time.perf_counter()
+        self._thread.resumed_at = time.perf_counter()
 
     def note(self, note: dict[str, Any]) -> None:
+        """Saves something that belongs to no frame, such as what a partitioner took."""
         with self._lock:
             self._notes.append(note)
             self._write()
 
+    def _add_elapsed_time(self) -> None:
+        """Gives the time since this thread's last event to its innermost frame."""
+        if self._thread.path:
+            seconds = time.perf_counter() - self._thread.resumed_at
+            self._figures[self._thread.path]["nanoseconds"] += int(
+                seconds * _NANOSECONDS_PER_SECOND
+            )
+
     def _write(self) -> None:
-        """Outside every frame the file is complete, whichever way the process then ends."""
+        """Moves what has been gathered into the file.
+
+        The file is marked complete whenever no frame is open. So nothing needs to be done at exit,
+        whichever way the process then ends.
+        """
         content = {"paths": list(self._figures.items()), "notes": self._notes}
-        self._figures, self._notes = defaultdict(Counter), []
+        self._figures = defaultdict(Counter)
+        self._notes = []
         self._written_at = time.monotonic()
         if not self.is_on:
             return
-        data = json.dumps(content).encode()
-        record = _record(_MODULE, struct.pack("<I", len(data)) + b"graph_passes\0" + data)
         try:
-            self._file = self._file or _File()
-            self._file.append(record, _RUNNING if self._open_trees else _EXITED)
+            if self._file is None:
+                self._file = ProfileFile()
+            self._file.add(content, is_complete=self._threads_in_frames == 0)
         except OSError as error:
             self.is_on = False
-            complain(f"cannot write a profile ({error}); set INSTRUMENT_OUTPUT to another folder")
+            print_error(
+                f"cannot write a profile ({error}); set INSTRUMENT_OUTPUT to another folder"
+            )
 
 
 RECORDER = Recorder()

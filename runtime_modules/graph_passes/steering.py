@@ -1,6 +1,7 @@
-"""Makes partitioners obey the lists, checks that they did, and records what they took.
+"""Makes partitioners obey the `delegate:` lists, checks that they did, and records what they took.
 
-Without lists, no answer of theirs is changed.
+A partitioner picks the nodes of a graph that its backend will run. Without lists, none of its
+answers is changed. This file has what all partitioners share, and backends.py has the rest.
 """
 
 import functools
@@ -8,180 +9,161 @@ import importlib
 import inspect
 import threading
 from collections import Counter
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from . import lists
+from . import backends, lists
 from .graphs import nodes_of
-from .patching import Function, around, for_each_subclass
-from .recorder import RECORDER, complain
-from .timing import as_stage
+from .operators import is_operator, operator_of
+from .patching import Function, for_each_subclass, wrap
+from .recorder import RECORDER, print_error
+from .timing import run_as_stage
 
-_STEERABLE = {"VulkanPartitioner", "XnnpackPartitioner", "TOSAPartitioner", "NeutronPartitioner"}
-_SUPPORTED = "use those of Vulkan, XNNPACK, Arm or Neutron, or drop the delegate: patterns"
-_FUSED_ACTIVATIONS = ("aten.relu.default", "aten.hardtanh.default")
-_BAD_INPUT = 2
-
-
-class _State(threading.local):
-    partitioner: Any = None  # the outermost that is at work
-    was_steered = False
-    has_partitioned = False
-    fused: frozenset[Any] = frozenset()  # nodes of the patterns that may be taken whole
+_ADVICE = "use those of Vulkan, XNNPACK, Arm or Neutron, or drop the delegate: patterns"
+_BAD_INPUT_STATUS = 2
 
 
-_state = _State()
+class _ThreadState(threading.local):
+    is_partitioning = False
+    was_steered = False  # the partitioner at work, or one that it called, can obey the lists
+    has_partitioned = False  # some partitioner has run in this thread
 
 
-def refuse(sentence: str) -> NoReturn:
-    """Not an Exception, which ExecuTorch or the script might catch."""
-    RECORDER.note({"refusal": sentence})
-    complain(sentence)
-    raise SystemExit(_BAD_INPUT)
+_thread = _ThreadState()
 
 
-def _is_a(partitioner: Any, *names: str) -> bool:
-    return any(kind.__name__ in names for kind in type(partitioner).__mro__)
+class _Placement(NamedTuple):
+    """Where some nodes of an operator went, and why. The file holds the fields in this order."""
+
+    operator: str
+    is_delegated: bool
+    decided_by: str  # "allow", "block", or empty for the partitioner
+    globs: tuple[str, ...]
 
 
-def _is_supported(original: Function, self: Any, node: Any) -> Any:
-    """Every steerable partitioner asks torch's own partitioner, and that asks this."""
-    is_free = not _state.partitioner or node in _state.fused or lists.current().chooses(node)
-    return is_free and original(self, node)
+def stop_script(reason: str) -> NoReturn:
+    """Ends the script, because the lists cannot be obeyed.
+
+    It raises SystemExit, since ExecuTorch or the script might catch an Exception.
+    """
+    RECORDER.note({"refusal": reason})
+    print_error(reason)
+    raise SystemExit(_BAD_INPUT_STATUS)
 
 
-def _xnnpack_may_take(original: Function, self: Any, node: Any, program: Any) -> Any:
-    """A quantised operator cannot be parted from the activation that is fused with it."""
-    chosen = lists.current()
-    needs = [node]
-    if getattr(self, "fused_acts", None) and any(map(lists.is_quantisation, node.all_input_nodes)):
-        needs += (user for user in node.users if lists.operator_of(user) in _FUSED_ACTIVATIONS)
-    return all(map(chosen.chooses, needs)) and original(self, node, program)
+def _stop_if_disobeyed(taker: str, taken: list[Any]) -> None:
+    """Ends the script if any of the nodes that were taken is one that the lists refuse."""
+    refused = lists.current().refused(taken)
+    if refused:
+        operator = operator_of(refused[0])
+        stop_script(f"cannot steer {taker}, which takes {operator} against the lists; {_ADVICE}")
 
 
-def _xnnpack_group(original: Function, self: Any, node: Any, program: Any) -> list[Any]:
-    group = original(self, node, program)
-    refused = lists.current().refused(group)
-    if any(lists.operator_of(each) not in _FUSED_ACTIVATIONS for each in refused):
-        return []
-    group = [each for each in group if each not in refused]
-    _state.fused |= set(group)
-    return group
+def _is_node_supported(original: Function, self: Any, node: Any) -> Any:
+    """Refuses a node that is not chosen.
+
+    Every partitioner that can be steered uses torch's CapabilityBasedPartitioner, which asks this.
+    """
+    is_subject_to_lists = _thread.is_partitioning and node not in backends.FUSION.allowed_nodes
+    if is_subject_to_lists and not lists.current().chooses(node):
+        return False
+    return original(self, node)
 
 
-@functools.cache
-def _steer_xnnpack_config(kind: Any) -> None:
-    around(kind, "check_constraints", _xnnpack_may_take)
-    around(kind, "get_partition", _xnnpack_group)
+def _ops_to_not_decompose(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Lets a backend keep only chosen nodes from being decomposed.
 
-
-def _prepare(partitioner: Any) -> None:
-    if not _is_a(partitioner, "XnnpackPartitioner"):
-        return
-    configs = partitioner.target_partitioner_configs
-    if lists.current().allow:  # which wins over the script's own choice of configs
-        package = importlib.import_module("executorch.backends.xnnpack.partition.config")
-        for kind in (k for k in package.ALL_PARTITIONER_CONFIGS if k.target_name not in configs):
-            configs[kind.target_name] = kind()
-    for config in configs.values():
-        _steer_xnnpack_config(config.__class__)
-
-
-def _ops_to_keep_whole(original: Function, self: Any, /, *values: Any, **named: Any) -> Any:
-    """What stays on the CPU must be decomposed as usual, for want of a kernel."""
-    chosen = lists.current()
-    if not chosen:
-        return original(self, *values, **named)
-    _prepare(self)
-    operators, keeps = original(self, *values, **named)
+    A node that stays on the CPU must be decomposed as usual, because it may have no kernel there.
+    """
+    delegate_lists = lists.current()
+    if not delegate_lists.are_given:
+        return original(self, *args, **kwargs)
+    backends.prepare(self)
+    operators, backend_filter = original(self, *args, **kwargs)
     if not operators:
-        return operators, keeps
-    return operators, lambda node: chosen.chooses(node) and (keeps is None or keeps(node))
+        return operators, backend_filter
+
+    def keeps_whole(node: Any) -> Any:
+        if not delegate_lists.chooses(node):
+            return False
+        return backend_filter is None or backend_filter(node)
+
+    return operators, keeps_whole
 
 
-def _require_obedience(name: str, taken: list[Any]) -> None:
-    if refused := lists.current().refused(taken):
-        operator = lists.operator_of(refused[0])
-        refuse(f"cannot steer {name}, which takes {operator} against the lists; {_SUPPORTED}")
-
-
-def _account(partitioner: Any, result: Any) -> None:
-    name, chosen = type(partitioner).__name__, lists.current()
-    if chosen and not _state.was_steered:
-        refuse(f"cannot steer the partitioner {name}; {_SUPPORTED}")
-    nodes = [*filter(lists.is_operator, nodes_of(result.tagged_exported_program))]
-    taken = {node for node in nodes if node.meta.get("delegation_tag") in result.partition_tags}
-    _require_obedience(name, [node for node in nodes if node in taken])
-    rows: Counter[tuple[Any, ...]] = Counter()
+def _record_placements(partitioner_name: str, nodes: list[Any], taken: set[Any]) -> None:
+    delegate_lists = lists.current()
+    node_counts: Counter[_Placement] = Counter()
     for node in nodes:
-        verdict, is_taken = chosen.verdict(node), node in taken
-        decided_by = verdict.decided_by if verdict.is_chosen == is_taken else ""
-        rows[lists.operator_of(node), is_taken, decided_by, verdict.globs] += 1
-    RECORDER.note({"partitioner": name, "operators": [[*row, n] for row, n in rows.items()]})
+        decision = delegate_lists.decide(node)
+        is_taken = node in taken
+        decided_by = decision.decided_by
+        if decision.is_chosen != is_taken:  # so it was the partitioner's own choice
+            decided_by = ""
+        node_counts[_Placement(operator_of(node), is_taken, decided_by, decision.globs)] += 1
+    rows = [[*placement, count] for placement, count in node_counts.items()]
+    RECORDER.note({"partitioner": partitioner_name, "operators": rows})
 
 
-def _partition(original: Function, self: Any, /, *values: Any, **named: Any) -> Any:
-    is_outermost = _state.partitioner is None
-    if lists.current():
-        _prepare(self)
-    _state.was_steered = (_state.was_steered and not is_outermost) or _is_a(self, *_STEERABLE)
-    if not is_outermost:
-        return original(self, *values, **named)
-    _state.partitioner, _state.has_partitioned = self, True
+def _check_and_record(partitioner_name: str, result: Any) -> None:
+    """Makes sure that a partitioner's result obeys the lists, and records it."""
+    if lists.current().are_given and not _thread.was_steered:
+        stop_script(f"cannot steer the partitioner {partitioner_name}; {_ADVICE}")
+    nodes = [node for node in nodes_of(result.tagged_exported_program) if is_operator(node)]
+    taken = [node for node in nodes if node.meta.get("delegation_tag") in result.partition_tags]
+    _stop_if_disobeyed(partitioner_name, taken)
+    _record_placements(partitioner_name, nodes, set(taken))
+
+
+def _partition(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Runs a partitioner. If one calls another, only the outermost is timed and checked."""
+    if lists.current().are_given:
+        backends.prepare(self)
+    if _thread.is_partitioning:
+        _thread.was_steered |= backends.can_steer(self)
+        return original(self, *args, **kwargs)
+
+    name = type(self).__name__
+    _thread.was_steered = backends.can_steer(self)
+    _thread.has_partitioned = True
+    _thread.is_partitioning = True
     try:
-        result = as_stage(f"{type(self).__name__}.partition", original, self, *values, **named)
+        result = run_as_stage(f"{name}.partition", original, self, *args, **kwargs)
     finally:
-        _state.partitioner, _state.fused = None, frozenset()
-    _account(self, result)
+        _thread.is_partitioning = False
+        backends.FUSION.allowed_nodes = frozenset()
+    _check_and_record(name, result)
     return result
 
 
+def _patch_partitioner_class(cls: Any) -> None:
+    if inspect.isfunction(vars(cls).get("partition")):
+        wrap(cls, "partition", _partition)
+    if inspect.isfunction(vars(cls).get("ops_to_not_decompose")):
+        wrap(cls, "ops_to_not_decompose", _ops_to_not_decompose)
+
+
 def patch_partitioners(module: Any) -> None:
-    def patch(kind: Any) -> None:
-        for name, hook in (("partition", _partition), ("ops_to_not_decompose", _ops_to_keep_whole)):
-            if inspect.isfunction(vars(kind).get(name)):
-                around(kind, name, hook)
-
-    for_each_subclass(module.Partitioner, patch)
-    theirs = importlib.import_module("torch.fx.passes.infra.partitioner")
-    around(theirs.CapabilityBasedPartitioner, "_is_node_supported", _is_supported)
+    """Patches every partitioner, given ExecuTorch's module that defines their base class."""
+    for_each_subclass(module.Partitioner, _patch_partitioner_class)
+    torch_module = importlib.import_module("torch.fx.passes.infra.partitioner")
+    wrap(torch_module.CapabilityBasedPartitioner, "_is_node_supported", _is_node_supported)
 
 
-def _preprocess(name: str, original: Function, /, *values: Any, **named: Any) -> Any:
-    if not _state.has_partitioned:  # the script hands the backend a whole graph
-        nodes = (node for value in (*values, *named.values()) for node in nodes_of(value))
-        _require_obedience(f"{name} without a partitioner", list(nodes))
-    return as_stage(f"{name}.preprocess", original, *values, **named)
+def _preprocess(backend_name: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Times a backend as it compiles what it was given."""
+    if not _thread.has_partitioned:  # so the script itself hands the backend a whole graph
+        nodes = []
+        for argument in (*args, *kwargs.values()):
+            nodes += nodes_of(argument)
+        _stop_if_disobeyed(f"{backend_name} without a partitioner", nodes)
+    return run_as_stage(f"{backend_name}.preprocess", original, *args, **kwargs)
 
 
 def patch_backends(module: Any) -> None:
-    def patch(kind: Any) -> None:
-        if kind is not module.BackendDetails and "preprocess" in vars(kind):
-            around(kind, "preprocess", functools.partial(_preprocess, kind.__name__))
+    """Patches every backend, given ExecuTorch's module that defines their base class."""
+
+    def patch(cls: Any) -> None:
+        if cls is not module.BackendDetails and "preprocess" in vars(cls):
+            wrap(cls, "preprocess", functools.partial(_preprocess, cls.__name__))
 
     for_each_subclass(module.BackendDetails, patch)
-
-
-def _vulkan_support(original: Function, self: Any, /, *values: Any, **named: Any) -> None:
-    original(self, *values, **named)
-    if chosen := lists.current():
-        patterns = [each for each in self.fusable_subgraphs if not chosen.refused(each.all_nodes)]
-        self.fusable_subgraphs = patterns
-        self.fusable_nodes = {node for pattern in patterns for node in pattern.all_nodes}
-        _state.fused = frozenset(self.fusable_nodes)
-    if chosen.allow:
-        self.operator_blocklist, self.operator_allowlist = set(), None
-        self.nn_module_blocklist = self.nn_module_allowlist = None
-
-
-def patch_vulkan(module: Any) -> None:
-    around(module.VulkanSupportedOperators, "__init__", _vulkan_support)
-
-
-def _neutron_may_take(original: Function, self: Any, node: Any) -> Any:
-    """A cluster's other nodes follow this answer for its operator."""
-    chosen = lists.current()
-    return chosen.chooses(node) and (bool(chosen.allow) or original(self, node))
-
-
-def patch_neutron(module: Any) -> None:
-    around(module.NeutronSupportedOperators, "is_node_delegatable", _neutron_may_take)

@@ -1,4 +1,9 @@
-"""ExecuTorch's export scripts: their passes' times, and what their partitioners may take."""
+"""The module that profiles ExecuTorch's export scripts.
+
+Hooks in the script's own Python (runtime_modules/graph_passes) time its graph passes, and make its
+partitioners obey the `delegate:` patterns. The module has no settings of its own. Every command
+imports this file, so slow imports are inside the methods.
+"""
 
 from __future__ import annotations
 
@@ -10,19 +15,20 @@ from typing import TYPE_CHECKING, Any
 from instrument.base.errors import Code, Problem
 from instrument.base.settings import MODULES, Settings
 from instrument.modules.api import Diagnosis, Module, Records, RunSetup
-from instrument.modules.graph_passes.planning import hook_environment, may_export, reach_steps
-from instrument.plan.build import Build, Target
-from instrument.plan.model import Contribution
 
 if TYPE_CHECKING:
     from instrument.base.selection import Chooser, Selection
     from instrument.formats.reader import Reading
     from instrument.modules.api import Section
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution
     from instrument.profile.model import Profile
     from instrument.profile.totals import Row
 
 
 class GraphPasses(Module):
+    """Profiles Python scripts that import ExecuTorch, under `instrument run` or in a build."""
+
     name = "graph_passes"
     frame_kinds = MappingProxyType({"pass": "function", "lowering": "function"})
     needs_core = False
@@ -32,18 +38,24 @@ class GraphPasses(Module):
         return self.name in settings[MODULES] or bool(settings.selection.of_kind("delegate"))
 
     def problem_with(self, build: Build) -> Problem | None:
+        from instrument.modules.graph_passes.planning import may_export
+
         if may_export(build):
             return None
         return Problem(Code.NOT_APPLICABLE, "no custom command seems to use ExecuTorch")
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        return reach_steps(build, settings)
+        from instrument.modules.graph_passes.planning import plan_hooks
+
+        return plan_hooks(build, settings)
 
     def diagnose(self) -> list[Diagnosis]:
         return [Diagnosis(self.name, True, "for Python scripts that import ExecuTorch")]
 
     @contextmanager
     def added_to_run(self, environment: Mapping[str, str]) -> Iterator[RunSetup]:
+        from instrument.modules.graph_passes.planning import hook_environment
+
         yield RunSetup(hook_environment(environment))
 
     def check_run(self, selection: Selection, profiles: Iterable[Profile]) -> list[str]:

@@ -1,18 +1,37 @@
-"""Finds a smallest set of culprits, by halving."""
+"""The search behind `instrument bisect`: which operators make a script fail when delegated."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
+Trial = Callable[[list[str]], bool]  # says whether the script fails with these delegated
 
-def smallest_failing(suspects: Sequence[str], fails: Callable[[list[str]], bool]) -> list[str]:
-    """A set that fails, and from which none can be dropped. All fail together, and none passes.
 
-    For each culprit it takes one trial more than the suspects' number has bits.
+def _first_needed(found: list[str], suspects: Sequence[str], fails: Trial) -> int:
+    """Returns the lowest index at which `found` fails together with the suspects up to there.
+
+    It is a binary search. `found` is known to fail with all the suspects, and to pass with none.
+    """
+    low = 0
+    high = len(suspects) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if fails([*found, *suspects[: middle + 1]]):
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+def smallest_failing(suspects: Sequence[str], fails: Trial) -> list[str]:
+    """Returns a set of suspects that fails, and from which none can be dropped.
+
+    All the suspects together must fail, and the empty set must pass. Among N suspects, each one
+    that is returned takes about log2(N) + 1 trials.
     """
     found: list[str] = []
-    while suspects and not (found and fails(found)):
-        starts = [[*found, *suspects[:size]] for size in range(1, len(suspects))]
-        last = bisect_left(starts, True, key=fails)
-        found.insert(0, suspects[last])
-        suspects = suspects[:last]
+    while suspects:
+        index = _first_needed(found, suspects, fails)
+        found.insert(0, suspects[index])
+        suspects = suspects[:index]  # it failed without the later ones
+        if suspects and fails(found):
+            break
     return found

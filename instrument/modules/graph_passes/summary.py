@@ -1,6 +1,11 @@
-"""Passes and partitioned operators: added up over processes, and as tables."""
+"""Adds up the module's `details` over processes, and turns them into tables.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+There are three kinds of row. A `pass` row has the figures of one graph pass. An `operator` row
+says where a partitioner put some nodes of one operator, and why. A `refusal` row says why the
+script was stopped.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from instrument.base.formatting import amount, count, plural
@@ -11,36 +16,72 @@ from instrument.profile.totals import Row as FrameRow
 
 Row = dict[str, Any]
 
-FIGURES = (
-    *("calls", "skipped", "retraces", "recompiles"),
-    *("repeating", "idle", "nodes_before", "nodes_after"),
+# The figures of a `pass` row. Each is a sum over the pass's calls.
+PASS_FIGURES = (
+    "calls",
+    "skipped",
+    "retraces",
+    "recompiles",
+    "repeating",
+    "idle",
+    "nodes_before",
+    "nodes_after",
 )
-_ADDED = (*FIGURES, "nodes")
-_FAULTS = {
+_SUMMED_KEYS = (*PASS_FIGURES, "nodes")
+# The figures that count wasteful calls, each with what such a call does.
+_KINDS_OF_WASTE = {
     "repeating": "re-traces or recompiles more than once",
     "idle": "re-traces or recompiles, and changes nothing",
 }
-_TITLE = "Graph passes. A call is " + "; ".join(
-    f"{key} if it {why}" for key, why in _FAULTS.items()
+_PASSES_TITLE = (
+    f"Graph passes. A call is repeating if it {_KINDS_OF_WASTE['repeating']}; "
+    f"idle if it {_KINDS_OF_WASTE['idle']}"
 )
 
 
-def _waste(row: Row) -> list[str]:
-    return [f"{text}, in {plural(row[key], 'call')}" for key, text in _FAULTS.items() if row[key]]
+def _identity(row: Row) -> str:
+    """Returns a key that is equal for rows which differ only in their figures."""
+    items = []
+    for key, value in row.items():
+        if key not in _SUMMED_KEYS and key != "waste":
+            items.append((key, value))
+    return repr(items)
+
+
+def _merge(rows: Sequence[Row]) -> list[Row]:
+    """Returns new rows, in which those that differ only in their figures are added up."""
+    rows_by_identity: dict[str, list[Row]] = {}
+    for row in rows:
+        rows_by_identity.setdefault(_identity(row), []).append(row)
+    merged_rows = []
+    for alike in rows_by_identity.values():
+        merged = dict(alike[0])
+        for key in _SUMMED_KEYS:
+            if key in merged:
+                merged[key] = sum(row[key] for row in alike)
+        merged_rows.append(merged)
+    return merged_rows
+
+
+def _waste_in_words(row: Row) -> list[str]:
+    sentences = []
+    for key, what in _KINDS_OF_WASTE.items():
+        if row[key]:
+            sentences.append(f"{what}, in {plural(row[key], 'call')}")
+    return sentences
 
 
 def summarise(rows: Sequence[Row], chooser: Chooser) -> list[Row]:
-    merged: dict[str, Row] = {}
-    for row in rows:
-        identity = repr([(k, v) for k, v in row.items() if k not in (*_ADDED, "waste")])
-        known = merged.setdefault(identity, row | {key: 0 for key in _ADDED if key in row})
-        known |= {key: known[key] + row[key] for key in _ADDED if key in row}
-    for row in merged.values():
+    """Adds up the rows of all processes, and says in words what each pass wastes."""
+    merged = _merge(rows)
+    for row in merged:
         if row["kind"] == "pass":
-            row["waste"] = _waste(row)
-        elif row["kind"] == "operator":  # the hooks did the matching; this is for the warnings
+            row["waste"] = _waste_in_words(row)
+        elif row["kind"] == "operator":
+            # The hooks applied the lists already. This only tells the chooser which patterns
+            # matched, so that it can warn about the others.
             chooser.chooses("delegate", [row["operator"], *row["patterns"]])
-    return list(merged.values())
+    return merged
 
 
 def delegate_list_warnings(profiles: Iterable[Profile]) -> list[str]:
@@ -57,28 +98,29 @@ def delegate_list_warnings(profiles: Iterable[Profile]) -> list[str]:
     return chooser.warnings(chooser.unmatched())
 
 
-def _pass_cells(row: Row, frame: FrameRow) -> tuple[str, ...]:
-    sizes = (round(row[key] / (row["calls"] or 1)) for key in ("nodes_before", "nodes_after"))
-    return (
-        *(amount(frame.total, "s"), amount(frame.self_time, "s")),
-        *(count(row[key]) for key in ("calls", "retraces", "recompiles")),
-        " > ".join(map(count, sizes)),
-        *(row["name"], ", ".join(f"{row[key]:,} {key}" for key in _FAULTS if row[key])),
-    )
+def _pass_cells(row: Row, times: FrameRow) -> list[str]:
+    calls = row["calls"] or 1
+    mean_before = round(row["nodes_before"] / calls)
+    mean_after = round(row["nodes_after"] / calls)
+    wasteful = [f"{row[key]:,} {key}" for key in _KINDS_OF_WASTE if row[key]]
+    return [
+        amount(times.total, "s"),
+        amount(times.self_time, "s"),
+        count(row["calls"]),
+        count(row["retraces"]),
+        count(row["recompiles"]),
+        f"{count(mean_before)} > {count(mean_after)}",
+        row["name"],
+        ", ".join(wasteful),
+    ]
 
 
-def _decision(row: Row) -> str:
-    patterns = f" ({', '.join(dict.fromkeys(row['patterns']))})" if row["patterns"] else ""
-    if not row["decided_by"]:
-        return "the partitioner"
-    if row["decided_by"] == "allow" and not row["delegated"]:
-        return "the allow list, which lacks it"
-    return f"the {row['decided_by']} list{patterns}"
-
-
-def sections(rows: Sequence[Row], frames: Mapping[str, FrameRow]) -> Iterator[Section]:
-    passes = [(r, frames[r["frame"]]) for r in rows if r["kind"] == "pass" and r["frame"] in frames]
-    passes.sort(key=lambda pair: -pair[1].self_time)
+def _passes_section(passes: Sequence[Row], frames: Mapping[str, FrameRow]) -> Section:
+    table = []
+    row_frames = []
+    for row in sorted(passes, key=lambda row: -frames[row["frame"]].self_time):
+        table.append(_pass_cells(row, frames[row["frame"]]))
+        row_frames.append([row["frame"]])
     heading = (
         "total",
         "self",
@@ -89,20 +131,41 @@ def sections(rows: Sequence[Row], frames: Mapping[str, FrameRow]) -> Iterator[Se
         "pass",
         "wasteful calls",
     )
-    cells = [_pass_cells(*pair) for pair in passes]
-    owners = [[frame.frame.id] for _, frame in passes]
-    yield Section(_TITLE * bool(cells), heading, cells, text_columns=2, row_frames=owners)
+    return Section(_PASSES_TITLE, heading, table, text_columns=2, row_frames=row_frames)
 
-    operators = [row for row in rows if row["kind"] == "operator"]
-    for name in dict.fromkeys(row["partitioner"] for row in operators):
-        own = (row for row in operators if row["partitioner"] == name)
-        table = [
-            (
-                count(r["nodes"]),
-                "delegated" if r["delegated"] else "CPU",
-                r["operator"],
-                _decision(r),
-            )
-            for r in sorted(own, key=lambda row: (row["delegated"], row["operator"]))
-        ]
-        yield Section(name, ("nodes", "place", "operator", "decided by"), table, text_columns=3)
+
+def _decider_in_words(row: Row) -> str:
+    if not row["decided_by"]:
+        return "the partitioner"
+    if row["decided_by"] == "allow" and not row["delegated"]:
+        return "the allow list, which lacks it"
+    if not row["patterns"]:
+        return f"the {row['decided_by']} list"
+    patterns = ", ".join(dict.fromkeys(row["patterns"]))  # each of them once
+    return f"the {row['decided_by']} list ({patterns})"
+
+
+def _partitioner_section(name: str, operators: Sequence[Row]) -> Section:
+    table = []
+    for row in sorted(operators, key=lambda row: (row["delegated"], row["operator"])):
+        place = "delegated" if row["delegated"] else "CPU"
+        table.append([count(row["nodes"]), place, row["operator"], _decider_in_words(row)])
+    return Section(name, ("nodes", "place", "operator", "decided by"), table, text_columns=3)
+
+
+def sections(rows: Sequence[Row], frames: Mapping[str, FrameRow]) -> list[Section]:
+    """Returns the table of passes, slowest first, and then a table for each partitioner."""
+    passes = []
+    operators_by_partitioner: dict[str, list[Row]] = {}
+    for row in rows:
+        if row["kind"] == "pass" and row["frame"] in frames:  # the lists may have left it out
+            passes.append(row)
+        elif row["kind"] == "operator":
+            operators_by_partitioner.setdefault(row["partitioner"], []).append(row)
+
+    result = []
+    if passes:
+        result.append(_passes_section(passes, frames))
+    for name, operators in operators_by_partitioner.items():
+        result.append(_partitioner_section(name, operators))
+    return result

@@ -1,4 +1,8 @@
-"""Waits for a script to import ExecuTorch. Any Python that the command starts runs this first."""
+"""Loads the hooks for export scripts, in the folder above, once a script imports ExecuTorch.
+
+This folder is put on PYTHONPATH, so every Python that the command starts runs this file first. It
+must therefore cost next to nothing, and leave scripts that do not use ExecuTorch as they were.
+"""
 
 import os
 import sys
@@ -12,6 +16,7 @@ _PACKAGE = "_instrument_graph_passes"
 
 
 def _hooks() -> "Any":
+    """Returns the package of hooks. It is imported by its path, since it is not on sys.path."""
     if _PACKAGE not in sys.modules:
         from importlib import util
 
@@ -22,14 +27,18 @@ def _hooks() -> "Any":
     return sys.modules[_PACKAGE]
 
 
-class _Watcher:
+class _ExecuTorchFinder:
+    """A finder for sys.meta_path, which shows the hooks each import of a part of ExecuTorch."""
+
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        """Returns the spec of a module that is to be patched, and None for any other."""
         if name.startswith(("executorch.exir.", "executorch.backends.")):
             return _hooks().find_spec(self, name, path, target)
         return None
 
 
 def _run_the_next_sitecustomize() -> None:
+    """Takes this folder off sys.path, and runs the user's own sitecustomize, which this one hid."""
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     ours = sys.modules.pop("sitecustomize")
     try:
@@ -38,8 +47,9 @@ def _run_the_next_sitecustomize() -> None:
         if error.name != "sitecustomize":
             raise
     finally:
+        # Python is still importing this file, and expects to find a module of that name afterwards.
         sys.modules.setdefault("sitecustomize", ours)
 
 
-sys.meta_path.insert(0, _Watcher())
+sys.meta_path.insert(0, _ExecuTorchFinder())
 _run_the_next_sitecustomize()

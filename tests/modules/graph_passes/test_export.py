@@ -147,7 +147,9 @@ def test_the_hooks_choose_as_the_package_does():
         chooser = Chooser(Selection(*map(parse_patterns, texts)))
         hooks = lists.Lists(*map(lists.parse, texts))
         for name in names:
-            assert hooks.judge([name]).is_chosen == chooser.chooses("delegate", [name]), texts
+            assert hooks.decide_by_names([name]).is_chosen == chooser.chooses("delegate", [name]), (
+                texts
+            )
 
 
 def test_other_scripts_are_left_alone(tmp_path, out):
