@@ -49,9 +49,9 @@ function(_instrument_label_tests directory)
 endfunction()
 
 # Tells the shim why nothing was injected, or with no reason that all is well.
-function(_instrument_write_receipt reason)
-  if(DEFINED ENV{_INSTRUMENT_RECEIPT})
-    file(WRITE "$ENV{_INSTRUMENT_RECEIPT}/reason" "${reason}")
+function(_instrument_report_outcome reason)
+  if(DEFINED ENV{_INSTRUMENT_STATUS_FOLDER})
+    file(WRITE "$ENV{_INSTRUMENT_STATUS_FOLDER}/reason" "${reason}")
   elseif(NOT reason STREQUAL "")
     message(WARNING " instrument: profiling is on, but ${reason}.")
   endif()

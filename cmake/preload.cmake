@@ -21,11 +21,11 @@ if(_instrument_on)
   )
   set(_INSTRUMENT_ENTRY "${CMAKE_CURRENT_LIST_DIR}/instrument.cmake" CACHE INTERNAL "")
   set(_INSTRUMENT_PRELOADED ON CACHE INTERNAL "")
-  if(DEFINED ENV{_INSTRUMENT_RECEIPT})
-    file(WRITE "$ENV{_INSTRUMENT_RECEIPT}/cache" "${CMAKE_BINARY_DIR}/CMakeCache.txt")
+  if(DEFINED ENV{_INSTRUMENT_STATUS_FOLDER})
+    file(WRITE "$ENV{_INSTRUMENT_STATUS_FOLDER}/cache" "${CMAKE_BINARY_DIR}/CMakeCache.txt")
     # inject.cmake empties this once the plan is applied.
     file(
-      WRITE "$ENV{_INSTRUMENT_RECEIPT}/reason"
+      WRITE "$ENV{_INSTRUMENT_STATUS_FOLDER}/reason"
       "the project replaced CMAKE_PROJECT_INCLUDE_BEFORE, so the plugin was never loaded; "
       "add -DCMAKE_PROJECT_TOP_LEVEL_INCLUDES=\"$(instrument path)\""
     )

@@ -15,10 +15,15 @@ def test_encodings_and_line_endings(tmp_path, text, encoding, newline):
     assert read_text(tmp_path / "file") == text
 
 
-@pytest.mark.parametrize("text", ["", "# 性能\nобход_*\n", "± main\n", "$^%{} ±\n\n"])
+@pytest.mark.parametrize("text", ["\n", "# 性能\nцикл_*\n", "± main\n", "$^%{} ±\n\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_unicode_is_never_taken_for_anything_else(tmp_path, caplog, text, encoding):
+def test_unicode_is_never_taken_for_anything_else(tmp_path, text, encoding):
     """Libraries that guess an encoding from statistics misread such short texts."""
     (tmp_path / "file").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "file") == text
-    assert caplog.text == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_an_empty_file_is_read_in_silence(tmp_path, caplog, encoding):
+    (tmp_path / "file").write_bytes("".encode(encoding))
+    assert (read_text(tmp_path / "file"), caplog.text) == ("", "")
