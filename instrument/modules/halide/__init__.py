@@ -1,126 +1,110 @@
-"""Halide pipelines, through a lowering pass in whatever compiles them."""
+"""The module that profiles Halide pipelines on the host.
+
+Our lowering pass (runtime_modules/halide/pass) gets into whatever compiles a pipeline. It adds
+counters and calls of our hooks to the pipeline's code. docs/halide.md explains the method.
+
+Every configure and every command loads this file, so each method imports what it needs.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.base.folders import CMAKE as CMAKE
-from instrument.base.selection import Chooser
-from instrument.base.settings import Settings
-from instrument.modules.api import Diagnosis, ElfFile, Module, Records, RunSetup
-from instrument.modules.halide.planning import Usage, reach_generators
-from instrument.modules.halide.settings import THRESHOLD, toolchain
-from instrument.plan.build import LINKED_TYPES, Build, Target
-from instrument.plan.model import Contribution, TargetChange
+from instrument.modules.api import Diagnosis, ElfFile, Module
+from instrument.modules.halide.settings import THRESHOLD
 
 if TYPE_CHECKING:
+    from instrument.base.errors import Problem
+    from instrument.base.selection import Chooser
+    from instrument.base.settings import Settings
     from instrument.formats.reader import Reading
-    from instrument.modules.api import Section
+    from instrument.modules.api import Records, RunSetup, Section
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution
     from instrument.profile.totals import Row
 
-HEXAGON_MACHINE = "qdsp6"  # as ELF names it
+HEXAGON_MACHINE = "qdsp6"  # ELF's name for the Hexagon DSP
+# The first line of the text that the pass puts into each pipeline: see description.py.
 _DESCRIPTION_START = rb"instrument\.halide \d+ [\w:]+\n"
-_SITE_KINDS = ("func", "stage", "loop", "fork", "offload")
 
 
 def has_unnoted_pipeline(file: ElfFile) -> bool:
-    """Says whether a file holds a profiled pipeline that no note of the runtime tells of."""
-    if {"halide", "hexagon"}.intersection(file.noted_modules or ()):
+    """Says whether a file holds a profiled pipeline that the runtime's ELF note does not list."""
+    noted = file.noted_modules or ()
+    if "halide" in noted or "hexagon" in noted:
         return False
     return re.search(_DESCRIPTION_START, file.content) is not None
 
 
 class Halide(Module):
+    """Profiles the Funcs, updates and loops of pipelines that run on the host."""
+
     name = "halide"
     settings = (THRESHOLD,)
-    frame_kinds = MappingProxyType({"pipeline": "pipeline"} | dict.fromkeys(_SITE_KINDS, "func"))
+    frame_kinds = MappingProxyType(
+        {
+            "pipeline": "pipeline",
+            "func": "func",
+            "stage": "func",
+            "loop": "func",
+            "fork": "func",
+            "offload": "func",
+        }
+    )
     cmake_file = Path(__file__).parent / "notes.cmake"
 
     def build_tools(self, build: Build) -> dict[str, str]:
-        return dict.fromkeys(Usage(build).generators, "it is a Halide generator, a build tool")
+        from instrument.modules.halide.usage import HalideUsage
+
+        generators = HalideUsage(build).generators
+        return dict.fromkeys(generators, "it is a Halide generator, a build tool")
 
     def problem_with(self, build: Build) -> Problem | None:
-        return Usage(build).problem()
+        from instrument.modules.halide.usage import HalideUsage
+
+        return HalideUsage(build).problem()
 
     def is_expected(self, build: Build) -> bool:
-        return Usage(build).is_used
+        from instrument.modules.halide.usage import HalideUsage
+
+        return HalideUsage(build).is_used
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        from instrument.modules.halide.parts import runtime_part
-        from instrument.plan.runtime import SAMPLER
+        from instrument.modules.halide.planning import plan_host_pipelines
 
-        usage = Usage(build)
-        result = reach_generators(usage, settings)
-        result.runtime = runtime_part(settings[THRESHOLD])
-        result.required = [SAMPLER]
-        result.reached = [f"the pipelines of {name}" for name in sorted(usage.generators)]
-        for target in targets:
-            # A command of the project's own may put a pipeline into any link.
-            if target.type in LINKED_TYPES or target.name in usage.libraries:
-                result.injected[target.name] = TargetChange()
-            else:
-                result.skipped[target.name] = "it is no Halide library, and is not linked"
-        if usage.compiling:
-            result.footprint = ["the pass and its exported symbols to targets that link libHalide"]
-        return result
+        return plan_host_pipelines(build, targets, settings)
 
     def check(self, binary: Path) -> list[Problem]:
-        from instrument.modules.halide.reach import missed_pipelines
+        from instrument.modules.halide.checks import missed_pipelines
 
-        problems = []
-        for name, reason in missed_pipelines(binary).items():
-            cause = f"the Halide pipeline '{name}' is not profiled, because {reason}"
-            problems.append(Problem(Code.NOT_PROFILED, cause))
-        return problems
+        return missed_pipelines(binary)
 
     def is_found_in(self, file: ElfFile) -> bool:
         return file.machine != HEXAGON_MACHINE and has_unnoted_pipeline(file)
 
     def diagnose(self) -> list[Diagnosis]:
-        from instrument.base.tools import require_tool
-        from instrument.modules.halide.installation import SUPPORTED
+        from instrument.base.errors import InstrumentError
+        from instrument.modules.halide.building import require_host_tools
+        from instrument.modules.halide.installation import SUPPORTED_IN_WORDS
 
         try:
-            for names in (("c++", "g++", "clang++"), ("ld", "ld.lld"), ("objcopy", "llvm-objcopy")):
-                require_tool(*names)
+            require_host_tools()
         except InstrumentError as error:
             return [Diagnosis(self.name, False, str(error))]
-        versions = " or ".join(map(str, SUPPORTED))
-        return [Diagnosis(self.name, True, f"for projects with a shared Halide {versions}")]
+        detail = f"for projects with a shared Halide {SUPPORTED_IN_WORDS}"
+        return [Diagnosis(self.name, True, detail)]
 
     @contextmanager
     def added_to_run(self, environment: Mapping[str, str]) -> Iterator[RunSetup]:
-        import tempfile
+        from instrument.modules.halide.running import pass_preloaded
 
-        from instrument.modules.halide.helper import Orders, preload_environment, read_receipts
-        from instrument.plan.files import write_generated
-
-        with tempfile.TemporaryDirectory(prefix="instrument-") as folder:
-            settings = Settings(environment)
-            hexagon = asdict(toolchain(settings, ""))
-            orders = Orders(folder, settings[THRESHOLD], hexagon=hexagon, with_runtime=True)
-            helper = write_generated(Path(folder), orders.script("helper"))
-            addition = RunSetup(preload_environment(orders, helper, environment))
-            yield addition
-            receipts = read_receipts(Path(folder))
-        done = [name for name, reason in receipts.items() if not reason]
-        addition.notes += [
-            f"the Halide pipeline '{name}' is not profiled, because {reason}"
-            for name, reason in receipts.items()
-            if reason and name != "*"
-        ]
-        if done:
-            addition.notes.append(
-                f"programs that link the object or archive of {', '.join(done)} will write profiles"
-            )
-            addition.only_builds = True
+        with pass_preloaded(environment) as setup:
+            yield setup
 
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         from instrument.modules.halide.reading import HostRecords

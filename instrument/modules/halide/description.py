@@ -1,178 +1,290 @@
-"""What a pipeline says about itself: see runtime_modules/halide/pass/description.cpp."""
+"""Parses the text that the lowering pass puts into each pipeline to describe it.
+
+runtime_modules/halide/pass/description.cpp writes the text. These terms come from there:
+
+- A *site* is a place in the pipeline that gets a frame: the pipeline itself (always site 0), a
+  Func, an update stage, a loop, an async producer or an offloaded kernel. Sites form a tree.
+- The *words* are the array of 64-bit counters that the running pipeline keeps.
+- A *sum* says how to work one count out from the words, as words times constant factors. That
+  lets the pipeline keep far fewer counters than there are counts.
+"""
 
 import json
+import math
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-VERSION = 1
-# As in runtime_modules/halide/task.h.
-ARGUMENT_SETS = 8
-_LAYOUT_USED = 5  # from the word count on
+_VERSION = 1
+# These are as in runtime_modules/halide/task.h.
+_ARGUMENT_SETS = 8
+_LAYOUT_SIZE = 7
+_MEMORY_WORDS = 3
 
-Words = Mapping[int, int]  # by place; absent ones are zero
-Sum = Sequence[int]  # each word's place, then its factor
+Words = Mapping[int, int]  # by index; those that are absent are zero
+Sum = Sequence[int]  # a word's index, then its factor, and so on for each term
 
 
 def evaluate(terms: Sum, words: Words) -> int:
-    pairs = zip(terms[::2], terms[1::2], strict=True)
-    return sum(words.get(place, 0) * factor for place, factor in pairs)
-
-
-def _is_sum(terms: Sum) -> bool:
-    return len(terms) % 2 == 0 and all(isinstance(term, int) for term in terms)
+    """Returns the count that a sum stands for."""
+    total = 0
+    for index, factor in zip(terms[::2], terms[1::2], strict=True):
+        total += words.get(index, 0) * factor
+    return total
 
 
 class Site(NamedTuple):
-    parent: int
-    kind: str
+    """A place in a pipeline that gets a frame."""
+
+    parent: int  # the number of the site around it
+    kind: str  # its frame's kind
     name: str
-    func: str
-    traits: str
+    func: str  # the Func that it belongs to, if any
+    traits: str  # a letter for each of the properties below that holds
     entries: Sum
     untimed_entries: Sum
     repeats: Sum  # a loop's iterations, or the points that an update stores
-    switches: Sequence[int]
+    switches: Sequence[int]  # the words that the hooks set when they stop timing it
 
     @property
     def is_parallel(self) -> bool:
+        """Whether it is a parallel loop."""
         return "p" in self.traits
 
     @property
-    def is_marked(self) -> bool:
+    def can_be_sampled(self) -> bool:
+        """Whether the pipeline's code tells the sampler when it is in this site."""
         return "m" in self.traits
 
     @property
     def is_on_dsp(self) -> bool:
+        """Whether its code runs on a Hexagon DSP."""
         return "d" in self.traits
 
     def was_always_timed(self, words: Words) -> bool:
-        return not evaluate(self.untimed_entries, words) and not any(map(words.get, self.switches))
+        """Says whether the hooks timed every entry to the site."""
+        if evaluate(self.untimed_entries, words):
+            return False
+        return not any(words.get(switch) for switch in self.switches)
 
 
 class Func(NamedTuple):
+    """One of a pipeline's Funcs, which may be computed at several sites."""
+
     name: str
-    memory_slot: int  # negative if it is inlined
-    places: str  # where it is computed: h for the host, d for a DSP
-    computed: Sum | None
-    needed: Sum | None
+    memory_slot: int  # where its memory is counted; negative if it is inlined
+    processors: str  # where it is computed: h for the host, d for a DSP, or both
+    computed: Sum | None  # the points that it computed; None if they cannot be counted
+    needed: Sum | None  # the points that the outputs depend on; None if that is not known
     stack_bytes: int
+
+    @property
+    def is_inlined(self) -> bool:
+        """Whether Halide inlined it, so that it has no site and no memory."""
+        return self.memory_slot < 0
+
+    def is_computed_only_on(self, dsp: bool) -> bool:
+        """Says whether the DSP alone computes it, or with `dsp` false, the host alone."""
+        return self.processors == ("d" if dsp else "h")
 
 
 class Argument(NamedTuple):
+    """A scalar or a buffer that a pipeline is called with."""
+
     name: str
-    role: str
+    role: str  # scalar, input or output
     type: str
     dimensions: int
 
     def __str__(self) -> str:
-        shape = "" if self.role == "scalar" else f"[{self.dimensions}D]"
-        return f"{self.name}: {self.type}{shape}"
+        if self.role == "scalar":
+            return f"{self.name}: {self.type}"
+        return f"{self.name}: {self.type}[{self.dimensions}D]"
 
-    def take_value(self, words: Iterator[int]) -> Any:
+    @property
+    def word_count(self) -> int:
+        """How many words hold its value."""
+        return 1 if self.role == "scalar" else self.dimensions
+
+    def value_from(self, words: list[int]) -> Any:
+        """Returns a scalar's value, or a buffer's extents, as JSON data."""
         if self.role != "scalar":
-            return [next(words) for _ in range(self.dimensions)]
-        bits = struct.pack("<Q", next(words))
-        if "float" in self.type:
-            # Short enough for 0.1f to read as 0.1. Text for what JSON has no number for.
-            text = f"{struct.unpack('<d', bits)[0]:.{17 if '64' in self.type else 7}g}"
-            return text if "n" in text else float(text)
-        return struct.unpack("<q" if self.type.startswith("int") else "<Q", bits)[0]
+            return words
+        data = words[0].to_bytes(8, "little")
+        if "float" not in self.type:
+            return int.from_bytes(data, "little", signed=self.type.startswith("int"))
+        (value,) = struct.unpack("<d", data)
+        if not math.isfinite(value):
+            return str(value)  # JSON has no such number
+        digits = 17 if "64" in self.type else 7  # few enough for 0.1f to read as 0.1
+        return float(f"{value:.{digits}g}")
+
+
+class ArgumentSet(NamedTuple):
+    """The values that a pipeline was called with, by argument, and how often."""
+
+    values: dict[str, Any]
+    runs: int
 
 
 class Memory(NamedTuple):
+    """What a Func, or a whole pipeline, allocated."""
+
     allocations: int
     allocated_bytes: int
     peak_bytes: int
 
 
+class SiteTimes(NamedTuple):
+    """The ticks that a DSP spent in a site itself, and in that site's hooks."""
+
+    self_ticks: int
+    overhead_ticks: int
+
+
+class Layout(NamedTuple):
+    """The numbers on a description's second line, which say where things are in the words."""
+
+    threshold: int
+    site_count: int
+    word_count: int
+    value_count: int  # the words that one set of arguments takes
+    values_at: int  # the index of the first set of arguments
+    func_count: int  # those with a memory slot
+    memory_at: int  # the index of the first memory slot
+
+
 @dataclass(frozen=True)
 class Description:
+    """All that is known of a pipeline before it runs."""
+
     name: str
     target: str
     arguments: list[Argument]
-    sites: list[Site]
+    sites: list[Site]  # a parent comes before its children
     funcs: list[Func]
     loop_nest: list[str]
-    finished: Sum
-    word_count: int
-    value_count: int
-    values_at: int
-    func_count: int
-    memory_at: int
+    finished: Sum  # the runs that ended without an error
+    layout: Layout
+
+    @property
+    def is_on_dsp(self) -> bool:
+        """Whether the whole pipeline runs on a DSP, and not only parts that a host offloads."""
+        return self.sites[0].is_on_dsp
 
     @property
     def signature(self) -> str:
-        inputs = ", ".join(str(a) for a in self.arguments if a.role != "output")
-        outputs = ", ".join(str(a) for a in self.arguments if a.role == "output")
-        return f"{self.name}({inputs}) -> {outputs}"
+        """The pipeline's name with its inputs and outputs, for people to read."""
+        inputs = []
+        outputs = []
+        for argument in self.arguments:
+            if argument.role == "output":
+                outputs.append(str(argument))
+            else:
+                inputs.append(str(argument))
+        return f"{self.name}({', '.join(inputs)}) -> {', '.join(outputs)}"
 
-    def under(self, top: int) -> set[int]:
-        """A site with all that lie in it. Parents come first."""
+    def subtree(self, top: int) -> set[int]:
+        """Returns the number of a site, and those of all the sites inside it."""
         found = {top}
         for number, site in enumerate(self.sites):
-            if number and site.parent in found:
+            if number > 0 and site.parent in found:
                 found.add(number)
         return found
 
     def has_run(self, number: int, words: Words) -> bool:
-        """A thread of the pool may have only iterations, or only time."""
+        """Says whether a thread did any work in a site.
+
+        A thread of Halide's pool may have iterations or time in a loop that it never entered.
+        """
         site = self.sites[number]
-        counts = (evaluate(site.entries, words), evaluate(site.repeats, words))
-        return any((*counts, *self.times(number, words)))
+        if evaluate(site.entries, words) or evaluate(site.repeats, words):
+            return True
+        return any(self.times(number, words))
 
-    def times(self, number: int, words: Words) -> tuple[int, int]:
-        """A site's self time and its hooks' overhead. Only a DSP keeps them in its words."""
-        place = self.word_count + 2 * number
-        return words.get(place, 0), words.get(place + 1, 0)
+    def times(self, number: int, words: Words) -> SiteTimes:
+        """Returns a site's times. Only a DSP has them here, after the pipeline's own words."""
+        index = self.layout.word_count + 2 * number
+        return SiteTimes(words.get(index, 0), words.get(index + 1, 0))
 
-    def argument_sets(self, words: Words) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each with its number of runs."""
-        size = 1 + self.value_count
-        for start in range(self.values_at, self.values_at + ARGUMENT_SETS * size, size):
-            if runs := words.get(start, 0):
-                row = (words.get(place, 0) for place in range(start + 1, start + size))
-                valued = (argument for argument in self.arguments if argument.type != "pointer")
-                yield {argument.name: argument.take_value(row) for argument in valued}, runs
+    def _argument_values(self, words: Words, start: int) -> dict[str, Any]:
+        values = {}
+        limit = start + self.layout.value_count
+        for argument in self.arguments:
+            if argument.type == "pointer":  # its value is not kept
+                continue
+            end = start + argument.word_count
+            if end > limit:
+                raise ValueError("a pipeline has more arguments than values")
+            own_words = [words.get(index, 0) for index in range(start, end)]
+            values[argument.name] = argument.value_from(own_words)
+            start = end
+        return values
+
+    def argument_sets(self, words: Words) -> list[ArgumentSet]:
+        """Returns the different sets of arguments that the hooks kept."""
+        sets = []
+        set_size = 1 + self.layout.value_count  # the number of runs, and then the values
+        for number in range(_ARGUMENT_SETS):
+            start = self.layout.values_at + number * set_size
+            runs = words.get(start, 0)
+            if runs:
+                sets.append(ArgumentSet(self._argument_values(words, start + 1), runs))
+        return sets
 
     def memory(self, slot: int, words: Words) -> Memory:
-        size = len(Memory._fields)
-        return Memory(*(words.get(self.memory_at + slot * size + i, 0) for i in range(size)))
+        """Returns the figures in a memory slot. The one after the Funcs' is the pipeline's."""
+        start = self.layout.memory_at + slot * _MEMORY_WORDS
+        return Memory(words.get(start, 0), words.get(start + 1, 0), words.get(start + 2, 0))
 
 
-def _sums_in(description: Description) -> Iterator[Sum]:
-    yield description.finished
+def _has_valid_sums(description: Description) -> bool:
+    sums = [description.finished]
     for site in description.sites:
-        yield from (site.entries, site.untimed_entries, site.repeats)
+        sums += [site.entries, site.untimed_entries, site.repeats]
     for func in description.funcs:
-        yield from filter(None, (func.computed, func.needed))
+        sums += [func.computed or (), func.needed or ()]
+    for terms in sums:
+        if len(terms) % 2 or not all(isinstance(term, int) for term in terms):
+            return False
+    return True
 
 
-def parse_description(text: str) -> Description:
-    """Raises ValueError if it is damaged, or from a later release."""
-    try:
-        heading, numbers, facts_text = text.split("\n", 2)
-        _, version, name = heading.split(" ", 2)
-        if int(version) > VERSION:
-            raise ValueError("a pipeline is described in a newer way")
-        _, _, *layout = map(int, numbers.split())
-        layout, parents = layout[:_LAYOUT_USED], layout[_LAYOUT_USED:]
-        facts = json.loads(facts_text)
-        if any(parent >= max(site, 1) or parent < 0 for site, parent in enumerate(parents)):
+def _check_parents(parents: Sequence[int]) -> None:
+    for site, parent in enumerate(parents):
+        is_root = site == 0 and parent == 0
+        if not is_root and not 0 <= parent < site:
             raise ValueError("a pipeline's sites form no tree")
-        description = Description(
-            name,
-            facts["target"],
-            [Argument(*row) for row in facts["arguments"]],
-            [Site(parent, *row) for parent, row in zip(parents, facts["sites"], strict=True)],
-            [Func(*row) for row in facts["funcs"]],
-            facts["loop_nest"],
-            facts["finished"],
-            *layout,
-        )
-        if not all(map(_is_sum, _sums_in(description))) or not description.sites:
-            raise ValueError("a pipeline's counts are described wrongly")
-        return description
+
+
+def _parse(text: str) -> Description:
+    heading, numbers_line, facts_json = text.split("\n", 2)
+    _, version, name = heading.split(" ", 2)
+    if int(version) > _VERSION:
+        raise ValueError("a pipeline is described in a newer way")
+    numbers = [int(number) for number in numbers_line.split()]
+    parents = numbers[_LAYOUT_SIZE:]
+    facts = json.loads(facts_json)
+    _check_parents(parents)
+    description = Description(
+        name=name,
+        target=facts["target"],
+        arguments=[Argument(*row) for row in facts["arguments"]],
+        sites=[Site(parent, *row) for parent, row in zip(parents, facts["sites"], strict=True)],
+        funcs=[Func(*row) for row in facts["funcs"]],
+        loop_nest=facts["loop_nest"],
+        finished=facts["finished"],
+        layout=Layout(*numbers[:_LAYOUT_SIZE]),
+    )
+    if not _has_valid_sums(description) or not description.sites:
+        raise ValueError("a pipeline's counts are described wrongly")
+    return description
+
+
+def parse_description(data: bytes) -> Description:
+    """Parses a description. Raises ValueError if it is damaged, or from a later release."""
+    try:
+        return _parse(data.decode(errors="replace"))
     except (KeyError, TypeError) as error:
         raise ValueError("a pipeline's description is incomplete") from error

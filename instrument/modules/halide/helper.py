@@ -1,199 +1,190 @@
-"""The program that the lowering pass calls from inside a generator. See pass/helper.cpp.
+"""The helper: a program that the lowering pass calls for all that needs a decision or a compiler.
 
-It answers with one line. If it cannot, it says why, and the pipeline is built as it would be
-without it.
+The pass runs inside a generator, and calls us from runtime_modules/halide/pass/helper.cpp. Our
+arguments are a HelperConfig as JSON, one of _COMMANDS, and that command's own arguments. We answer
+with one line. If we cannot, we print the reason to stderr, and the pipeline is built unprofiled.
+
+A `target` here is Halide's name for a platform and its features, such as x86-64-linux-avx2.
 """
 
-import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from instrument.base.cache import writable_cache
-from instrument.base.errors import InstrumentError
+from instrument.base.errors import Code, InstrumentError, Problem
 from instrument.base.tools import require_tool, run_tool
-from instrument.modules.halide import parts
-from instrument.modules.halide.dsp_toolchain import FOLDER as HOOKS
-from instrument.modules.halide.dsp_toolchain import LOG_FOLDER, Toolchain
+from instrument.modules.halide import generator_outputs
+from instrument.modules.halide.building import LINKERS, Builder
+from instrument.modules.halide.dsp_toolchain import Toolchain
+from instrument.modules.halide.helper_config import HelperConfig
 from instrument.modules.halide.installation import installation_of
-from instrument.plan.files import step_script
-from instrument.plan.model import GeneratedFile
-
-HELPER_VARIABLE = "_INSTRUMENT_HALIDE_HELPER"
-RECEIPTS = "pipelines"
-LEFT_OUT = "the target lists leave it out"
-_DSP = "hexagon-32"
+from instrument.modules.halide.status_files import ALL_PIPELINES, write_status
 
 
-@dataclass(frozen=True)
-class Orders:
-    """What the helper is to do. Its script has them written in."""
-
-    folder: str  # for receipts
-    threshold: int
-    host: bool = True
-    hexagon: Mapping[str, Any] | None = None  # the fields of a Toolchain
-    # Outside CMake nothing else brings the runtime into the link.
-    with_runtime: bool = False
-    compiler: Sequence[str] = ()
-    left_out: Sequence[str] = field(default_factory=list)  # pipelines
-    host_target: str = "x86-64-linux"  # how Halide's names for the project's platform start
-    cross_compiler: Sequence[str] = ()  # for that platform, if it is not this machine's
-
-    def script(self, path: str, launches: bool = False) -> GeneratedFile:
-        arguments = [json.dumps(asdict(self)), *["launch"] * launches]
-        return step_script(path, __name__, arguments, parts.FOLDER, parts.PASS, HOOKS, LOG_FOLDER)
-
-    @property
-    def workshop(self) -> parts.Workshop:
-        return parts.Workshop(
-            writable_cache("halide", Path(self.folder, "cache")), tuple(self.compiler)
-        )
-
-    def companion(self) -> Path:
-        workshop = self.workshop
-        compiler = tuple(self.cross_compiler) or workshop.named_compiler
-        return parts.Workshop(workshop.cache, compiler).companion(self.with_runtime)
-
-    def linker(self) -> str:
-        if self.cross_compiler:
-            return run_tool(*self.cross_compiler, "-print-prog-name=ld").strip()
-        return require_tool("ld", "ld.lld")
+def _is_for_dsp(target: str) -> bool:
+    """Says whether the whole pipeline runs on a DSP, and not only parts that a host offloads."""
+    return target.startswith("hexagon-32")
 
 
-def read_receipts(folder: Path) -> dict[str, str]:
-    """Each pipeline that the pass met, with the reason if it left that one alone."""
-    return {file.name: file.read_text() for file in sorted((folder / RECEIPTS).glob("*"))}
+def _report_failure(config: HelperConfig, pipeline: str, error: InstrumentError) -> None:
+    subject = "Halide pipelines are" if pipeline == ALL_PIPELINES else f"'{pipeline}' is"
+    print(error.with_prefix(f"{subject} not profiled, because ").sentence(), file=sys.stderr)
+    write_status(Path(config.folder), pipeline, error.problem)
 
 
-def _write_receipt(orders: Orders, pipeline: str, reason: str) -> None:
-    folder = Path(orders.folder, RECEIPTS)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / pipeline.rpartition("::")[2].replace("/", "_")).write_text(reason)
+def _host_hooks(config: HelperConfig) -> Path:
+    """Returns the object that goes with each pipeline for the project's own platform."""
+    builder = Builder(config.cache(), config.cross_compiler or config.compiler)
+    return builder.hooks_object(config.with_runtime)
 
 
-def preload_environment(orders: Orders, helper: Path, before: Mapping[str, str]) -> dict[str, str]:
-    library = str(orders.workshop.preload_library())
-    if " " in library or ":" in library:
-        raise InstrumentError(
-            f"LD_PRELOAD cannot hold the space or colon in {library}",
-            "set XDG_CACHE_HOME elsewhere",
-        )
-    return {
-        HELPER_VARIABLE: str(helper),
-        "LD_PRELOAD": f"{before.get('LD_PRELOAD', '')} {library}".strip(),
-        # Or a program with AddressSanitizer would refuse to start.
-        "ASAN_OPTIONS": f"verify_asan_link_order=0:{before.get('ASAN_OPTIONS', '')}",
-    }
+def _host_linker(config: HelperConfig) -> str:
+    if config.cross_compiler:
+        return run_tool(*config.cross_compiler, "-print-prog-name=ld").strip()
+    return require_tool(*LINKERS)
 
 
-def _is_possible(orders: Orders, pipeline: str, prepare: Callable[[], object]) -> bool:
-    """Whatever `attach` will need is made first, while the pipeline can still do without."""
+def _can_build_host_hooks(config: HelperConfig, pipeline: str) -> bool:
     try:
-        prepare()
+        _host_hooks(config)
     except InstrumentError as error:
-        _warn(f"'{pipeline}' is", error)
-        _write_receipt(orders, pipeline, str(error))
+        _report_failure(config, pipeline, error)
         return False
     return True
 
 
-def _choose(orders: Orders, pipeline: str, target: str) -> str:
-    is_chosen, is_offload = pipeline not in orders.left_out, not target.startswith(_DSP)
-    host = is_chosen and orders.host and target.startswith(orders.host_target)
-    tools = Toolchain(**orders.hexagon) if is_chosen and orders.hexagon else None
-    dsp = tools is not None and (not is_offload or "-hvx" in target)
-    reason = f"no module is on for its target, {target}" if is_chosen else LEFT_OUT
-    _write_receipt(orders, pipeline, "" if host or dsp else reason)
-
-    workshop = orders.workshop
-    host = host and _is_possible(orders, pipeline, orders.companion)
-    if tools and dsp:
-        dsp = _is_possible(
-            orders,
-            pipeline,
-            lambda: (tools.linker, tools.hooks(workshop.cache, target, is_offload)),
-        )
-    return f"{host:d} {dsp:d} {orders.threshold}"
+def _can_build_dsp_hooks(
+    config: HelperConfig, toolchain: Toolchain, pipeline: str, target: str
+) -> bool:
+    try:
+        toolchain.linker()
+        toolchain.hooks_object(config.cache(), target, is_offload=not _is_for_dsp(target))
+    except InstrumentError as error:
+        _report_failure(config, pipeline, error)
+        return False
+    return True
 
 
-def _attach(orders: Orders, kind: str, target: str, file: str) -> str:
-    tools = Toolchain(**orders.hexagon) if orders.hexagon and target.startswith(_DSP) else None
+def _choose(config: HelperConfig, pipeline: str, target: str) -> str:
+    """Decides whether to profile a pipeline's code for the host, and its code for a DSP.
+
+    The answer is a 0 or a 1 for each, and then the threshold.
+    """
+    folder = Path(config.folder)
+    if pipeline in config.left_out:
+        left_out = Problem(Code.NOT_APPLICABLE, "the target lists leave it out")
+        write_status(folder, pipeline, left_out)
+        return f"0 0 {config.threshold}"
+
+    on_host = config.profiles_host and target.startswith(config.host_target)
+    has_dsp_code = _is_for_dsp(target) or "-hvx" in target
+    toolchain = config.dsp_toolchain if has_dsp_code else None
+    if not on_host and not toolchain:
+        no_module = Problem(Code.UNSUPPORTED, f"no module is on for its target, {target}")
+        write_status(folder, pipeline, no_module)
+        return f"0 0 {config.threshold}"
+
+    write_status(folder, pipeline, None)
+    # The hooks are built now, because a pipeline that calls them can no longer do without them.
+    on_host = on_host and _can_build_host_hooks(config, pipeline)
+    on_dsp = toolchain is not None and _can_build_dsp_hooks(config, toolchain, pipeline, target)
+    return f"{int(on_host)} {int(on_dsp)} {config.threshold}"
+
+
+def _attach_host_hooks(config: HelperConfig, kind: str, file: Path) -> None:
     if kind == "source":
-        parts.append_to_source(Path(file), "hexagon" if tools else "halide")
-        return "done"
-    if tools:
-        companion = tools.hooks(orders.workshop.cache, target, is_offload=False)
+        generator_outputs.add_to_source(file, is_for_dsp=False)
+    elif kind == "archive":
+        generator_outputs.add_to_archive(file, _host_hooks(config), require_tool("ar", "llvm-ar"))
     else:
-        companion = orders.companion()
+        generator_outputs.add_to_object(file, _host_hooks(config), _host_linker(config))
+
+
+def _attach_dsp_hooks(
+    config: HelperConfig, toolchain: Toolchain, kind: str, target: str, file: Path
+) -> None:
+    if kind == "source":
+        generator_outputs.add_to_source(file, is_for_dsp=True)
+        return
+    hooks = toolchain.hooks_object(config.cache(), target, is_offload=False)
     if kind == "archive":
-        archiver = tools.archiver if tools else require_tool("ar", "llvm-ar")
-        parts.add_to_archive(Path(file), companion, archiver)
+        generator_outputs.add_to_archive(file, hooks, toolchain.archiver())
     else:
-        linker = tools.linker if tools else orders.linker()
-        parts.merge_object(Path(file), companion, linker)
+        generator_outputs.add_to_object(file, hooks, toolchain.linker())
+
+
+def _attach(config: HelperConfig, kind: str, target: str, file: str) -> str:
+    """Adds the hooks to a file that a generator wrote. `kind` is source, archive or object."""
+    if config.dsp_toolchain and _is_for_dsp(target):
+        _attach_dsp_hooks(config, config.dsp_toolchain, kind, target, Path(file))
+    else:
+        _attach_host_hooks(config, kind, Path(file))
     return "done"
 
 
-def _offload_hooks(orders: Orders, target: str) -> str:
-    return str(Toolchain(**orders.hexagon or {}).hooks(orders.workshop.cache, target, True))
+def _offload_hooks(config: HelperConfig, target: str) -> str:
+    """Answers with the path of the hooks for code that a host offloads to a DSP."""
+    assert config.dsp_toolchain, "the pass asks only after _choose() has said to profile the DSP"
+    return str(config.dsp_toolchain.hooks_object(config.cache(), target, is_offload=True))
 
 
-def _pass_library(orders: Orders, library: str) -> str:
-    return str(orders.workshop.pass_library(installation_of(Path(library))))
+def _pass_library(config: HelperConfig, libhalide: str) -> str:
+    """Answers pass/preload.c with the path of the pass as a shared library."""
+    return str(config.builder().pass_library(installation_of(Path(libhalide))))
 
 
-def _runtime_library(orders: Orders) -> str:
-    return str(orders.workshop.runtime_library(orders.threshold)) if orders.with_runtime else ""
+def _runtime_library(config: HelperConfig) -> str:
+    """Answers with the path of a runtime for JIT code, unless the program should have its own."""
+    if not config.with_runtime:
+        return ""
+    return str(config.builder().runtime_library(config.threshold))
 
 
-def _pass_object(orders: Orders, library: str, output: str) -> str:
-    """A step of the build, whose links go on even if the pass does not compile."""
+def _write_pass_object(config: HelperConfig, libhalide: str, output: str) -> str:
+    """Writes the pass as an object file. The build runs this, as a step.
+
+    If the pass does not compile, the object is empty, so that the build's links still work.
+    """
+    builder = config.builder()
     try:
-        shutil.copyfile(orders.workshop.pass_object(installation_of(Path(library))), output)
+        shutil.copyfile(builder.pass_object(installation_of(Path(libhalide))), output)
     except InstrumentError as error:
-        _give_up(orders, error)
-        run_tool(*orders.workshop.compiler, "-c", "-xc", os.devnull, "-o", output)
+        _report_failure(config, ALL_PIPELINES, error)
+        run_tool(*builder.compiler, "-c", "-xc", os.devnull, "-o", output)
     return ""
 
 
-def _launch(orders: Orders, *command: str) -> str:
-    environment = {**os.environ, "INSTRUMENT_MODE": "off"}
+def _launch(config: HelperConfig, *command: str) -> str:
+    """Replaces this process with a generator that has the pass preloaded. The build runs this."""
+    environment = {**os.environ, "INSTRUMENT_MODE": "off"}  # a generator leaves no profile
     try:
-        environment |= preload_environment(orders, Path(orders.folder, "helper"), environment)
+        environment |= config.preload_environment(Path(config.folder, "helper"), environment)
     except InstrumentError as error:
-        _give_up(orders, error)
+        _report_failure(config, ALL_PIPELINES, error)
     os.execvpe(command[0], command, environment)
 
 
-def _warn(subject: str, error: InstrumentError) -> None:
-    print(InstrumentError(f"{subject} not profiled, because {error}").sentence(), file=sys.stderr)
-
-
-def _give_up(orders: Orders, error: InstrumentError) -> None:
-    _warn("Halide pipelines are", error)
-    _write_receipt(orders, "*", str(error))
+_COMMANDS: dict[str, Callable[..., str]] = {
+    "choose": _choose,
+    "attach": _attach,
+    "offload": _offload_hooks,
+    "pass": _pass_library,
+    "runtime": _runtime_library,
+    "object": _write_pass_object,
+    "launch": _launch,
+}
 
 
 def main() -> int:
-    stored, command, *arguments = sys.argv[1:]
-    orders = Orders(**json.loads(stored))
+    """Runs one command, prints its answer if it has one, and returns the exit status."""
+    config_json, command, *arguments = sys.argv[1:]
+    config = HelperConfig.from_json(config_json)
     try:
-        answer = {
-            "choose": _choose,
-            "attach": _attach,
-            "offload": _offload_hooks,
-            "pass": _pass_library,
-            "runtime": _runtime_library,
-            "object": _pass_object,
-            "launch": _launch,
-        }[command](orders, *arguments)  # type: ignore[operator]
+        answer = _COMMANDS[command](config, *arguments)
     except InstrumentError as error:
-        _give_up(orders, error)
+        _report_failure(config, ALL_PIPELINES, error)
         return 1
     if answer:
         print(answer)

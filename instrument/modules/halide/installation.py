@@ -1,44 +1,55 @@
-"""A Halide on this machine, and whether the pass can be built against it."""
+"""Finds the header and the version of a libHalide, and checks that the pass can be built for it."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from instrument.base.errors import InstrumentError
+from instrument.base.errors import Code, InstrumentError
 
-SUPPORTED = (19, 21)
-_VERSION = re.compile(rb"#define HALIDE_VERSION_MAJOR (\d+)")
-_FOLDERS_UP = 3  # as from lib/x86_64-linux-gnu
+_SUPPORTED_VERSIONS = (19, 21)
+SUPPORTED_IN_WORDS = " or ".join(map(str, _SUPPORTED_VERSIONS))
+_MAJOR_VERSION = re.compile(rb"#define HALIDE_VERSION_MAJOR (\d+)")
+_FOLDERS_UP = 3  # enough to reach /usr from a library in /usr/lib/x86_64-linux-gnu
 
 
 @dataclass(frozen=True)
 class Installation:
+    """A shared libHalide of a supported version, with its Halide.h."""
+
     library: Path
     header: Path
-    major: int
 
 
-def _headers_near(library: Path) -> list[Path]:
-    """Debian has them in include/halide19, for libHalide19.so."""
+def _find_header(library: Path) -> Path | None:
+    # For libHalide19.so, Debian has the header in include/halide19.
     suffix = library.name.removeprefix("libHalide").partition(".")[0]
-    prefixes = library.resolve().parents[:_FOLDERS_UP]
-    return [p / "include" / f / "Halide.h" for p in prefixes for f in (f"halide{suffix}", "")]
+    for prefix in library.resolve().parents[:_FOLDERS_UP]:
+        for folder in (prefix / "include" / f"halide{suffix}", prefix / "include"):
+            if (folder / "Halide.h").is_file():
+                return folder / "Halide.h"
+    return None
+
+
+def _check_version(header: Path) -> None:
+    match = _MAJOR_VERSION.search(header.read_bytes())
+    if match and int(match[1]) in _SUPPORTED_VERSIONS:
+        return
+    found = f"Halide {int(match[1])}" if match else "this Halide"
+    cause = f"the pass cannot be built against {found}"
+    raise InstrumentError(cause, f"use Halide {SUPPORTED_IN_WORDS}", Code.UNSUPPORTED)
 
 
 def installation_of(library: Path) -> Installation:
-    """Its error is a clause that can follow "because", and then the fix."""
+    """Returns the installation that a libHalide is part of.
+
+    Raises InstrumentError if the pass cannot be built for it.
+    """
     if library.suffix == ".a":
-        raise InstrumentError(
-            f"{library} is a static library, which the pass cannot join", "use a shared libHalide"
-        )
-    header = next((path for path in _headers_near(library) if path.is_file()), None)
+        cause = f"{library} is a static library, which the pass cannot join"
+        raise InstrumentError(cause, "use a shared libHalide", Code.UNSUPPORTED)
+    header = _find_header(library)
     if header is None:
-        raise InstrumentError(f"there is no Halide.h near {library}", "install Halide's headers")
-    match = _VERSION.search(header.read_bytes())
-    if not match or int(match[1]) not in SUPPORTED:
-        found = f"Halide {int(match[1])}" if match else "this Halide"
-        supported = " or ".join(map(str, SUPPORTED))
-        raise InstrumentError(
-            f"the pass cannot be built against {found}", f"use Halide {supported}"
-        )
-    return Installation(library.resolve(), header, int(match[1]))
+        cause = f"there is no Halide.h near {library}"
+        raise InstrumentError(cause, "install Halide's headers", Code.UNSUPPORTED)
+    _check_version(header)
+    return Installation(library.resolve(), header)

@@ -1,4 +1,4 @@
-# Notes how the project uses Halide, for instrument/halide/planning.py.
+# Notes how the project uses Halide, for usage.py.
 #
 # Halide's targets are visible only in the folder that found them, and add_halide_library() bakes
 # its command into a rule that nothing can read or change later. So this watches two of Halide's

@@ -1,133 +1,121 @@
-"""How a build uses Halide, and what gets the pass into each of its generators."""
+"""Plans how the lowering pass gets into a build's generators, and the runtime into its programs.
 
-import re
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from pathlib import Path
+A target that links libHalide gets the pass linked in. Any other generator, such as an imported or
+a Python one, is started by a launcher script that preloads the pass.
+"""
 
-from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.base.folders import GENERATED
+from collections.abc import Sequence
+from dataclasses import replace
+
 from instrument.base.selection import Chooser
 from instrument.base.settings import MODULES, Settings
-from instrument.modules.halide.settings import THRESHOLD, toolchain
-from instrument.plan.build import LINKED_TYPES, Build
+from instrument.modules.halide.building import runtime_part
+from instrument.modules.halide.dsp_toolchain import toolchain_from_settings
+from instrument.modules.halide.helper_config import HelperConfig
+from instrument.modules.halide.status_files import BUILD_FOLDER
+from instrument.modules.halide.settings import THRESHOLD
+from instrument.modules.halide.usage import HalideUsage
+from instrument.plan.build import LINKED_TYPES, Build, Target
 from instrument.plan.machines import AARCH64, build_problem, hook_kind
-from instrument.plan.model import Contribution, Step, TargetChange
+from instrument.plan.model import ANY_LANGUAGE, Contribution, Step, TargetChange
+from instrument.plan.runtime import SAMPLER
 
-FOLDER = GENERATED / "halide"
-# notes.cmake knows this name.
-_STEP = "instrument_halide"
-_COMPILER = re.compile(r"\bHalide::(Halide|Generator|GenGen|PyStubs)\b|/libHalide\d*\.(so|a)\b")
-_GENERATOR_MAIN = re.compile(r"\bHalide::(Generator|GenGen)\b|libHalide_GenGen|GenGen\.cpp")
-_LIBRARY_PATH = re.compile(r"/[^;:<>]*/libHalide\d*\.(so[.\d]*|a)\b")
+# notes.cmake uses the launcher only if a target of this name exists.
+_STEP_TARGET = "instrument_halide"
 
 
-@dataclass(frozen=True)
-class Usage:
-    build: Build
-
-    def _notes(self, what: str) -> list[dict[str, str]]:
-        return [note for note in self.build.notes.get("halide", ()) if note["what"] == what]
-
-    @cached_property
-    def libraries(self) -> dict[str, dict[str, str]]:
-        """What each add_halide_library() was told, by its target."""
-        return {note["target"]: note for note in self._notes("library")}
-
-    @cached_property
-    def compiling(self) -> dict[str, str]:
-        """The targets that link libHalide, each with all that it links."""
-        texts = (text for target in self.build.targets for text in target.properties.values())
-        if not any(map(_COMPILER.search, texts)):
-            return {}
-        linked = (target for target in self.build.targets if target.type in LINKED_TYPES)
-        items = {t.name: ";".join([self.build.links_of(t), *t.sources]) for t in linked}
-        return {name: text for name, text in items.items() if _COMPILER.search(text)}
-
-    @cached_property
-    def generators(self) -> set[str]:
-        named = {note["generator"] for note in self.libraries.values()}
-        mains = {name for name, text in self.compiling.items() if _GENERATOR_MAIN.search(text)}
-        return (named | mains) - {""}
-
-    @cached_property
-    def library(self) -> Path | None:
-        """The libHalide that those targets link, if it is there already."""
-        noted = (note["library"] for note in self._notes("package"))
-        paths = (m[0] for text in self.compiling.values() if (m := _LIBRARY_PATH.search(text)))
-        return next((Path(path) for path in (*noted, *paths) if path), None)
-
-    @property
-    def for_hexagon(self) -> list[str]:
-        return [
-            n for n, note in self.libraries.items() if re.search("hexagon|hvx", note["features"])
-        ]
-
-    @property
-    def named_sdk(self) -> str:
-        return next((note["sdk"] for note in self.libraries.values() if note["sdk"]), "")
-
-    def is_chosen(self, library: str, settings: Settings) -> bool:
-        return Chooser(settings.selection).chooses("target", [library])
-
-    @property
-    def is_used(self) -> bool:
-        return bool(self.build.notes.get("halide") or self.compiling)
-
-    def problem(self) -> Problem | None:
-        from instrument.modules.halide.installation import installation_of
-
-        if not self.is_used:
-            return Problem(Code.NOT_APPLICABLE, "the project does not use Halide")
-        if self.compiling and not self.library:
-            fix = "use an installed, shared libHalide"
-            return Problem(Code.UNSUPPORTED, "the project builds Halide itself", fix)
-        try:
-            if self.compiling and self.library:
-                installation_of(self.library)
-        except InstrumentError as error:
-            return error.problem
-        return None
+def is_chosen(library: str, settings: Settings) -> bool:
+    """Says whether the target lists select the add_halide_library() target of this name."""
+    return Chooser(settings.selection).chooses("target", [library])
 
 
-def reach_generators(usage: Usage, settings: Settings) -> Contribution:
-    """The same for both modules."""
-    from instrument.modules.halide.helper import Orders
+def _is_requested(module: str, settings: Settings) -> bool:
+    return module in settings[MODULES] or "auto" in settings[MODULES]
 
-    def is_requested(module: str) -> bool:
-        return bool({module, "auto"}.intersection(settings[MODULES]))
 
+def _pass_compiler(usage: HalideUsage) -> Sequence[str]:
+    """Returns the project's C++ compiler, or nothing if the pass needs another."""
+    compiler = usage.build.compilers.get("CXX")
+    is_native = usage.build.top.variables.get("CMAKE_CROSSCOMPILING", "") != "TRUE"
+    if compiler and (is_native or usage.libhalide_users):
+        return compiler.command
+    return ()
+
+
+def _helper_config(usage: HalideUsage, settings: Settings) -> HelperConfig:
     build = usage.build
-    folder = build.binary_dir / FOLDER
-    is_native = build.directories[0].variables.get("CMAKE_CROSSCOMPILING", "") != "TRUE"
-    compiler = build.compilers.get("CXX") if is_native or usage.compiling else None
-    orders = Orders(
-        str(folder),
-        settings[THRESHOLD],
-        host=is_requested("halide") and not build_problem(build),
-        hexagon=asdict(toolchain(settings, usage.named_sdk)) if is_requested("hexagon") else None,
-        compiler=compiler.command if compiler else (),
-        left_out=[
-            note["function"]
-            for name, note in usage.libraries.items()
-            if not usage.is_chosen(name, settings)
-        ],
+    dsp_toolchain = None
+    if _is_requested("hexagon", settings):
+        dsp_toolchain = toolchain_from_settings(settings, usage.hexagon_sdk)
+    left_out = []
+    for library in usage.libraries.values():
+        if not is_chosen(library.target, settings):
+            left_out.append(library.function)
+    config = HelperConfig(
+        folder=str(build.binary_dir / BUILD_FOLDER),
+        threshold=settings[THRESHOLD],
+        profiles_host=_is_requested("halide", settings) and not build_problem(build),
+        dsp_toolchain=dsp_toolchain,
+        compiler=_pass_compiler(usage),
+        left_out=left_out,
     )
-    if arm := next((c for c in build.compilers.values() if hook_kind(c.machine) == AARCH64), None):
-        target = f"arm-64-{build.system.lower()}"
-        orders = replace(orders, host_target=target, cross_compiler=arm.command)
-    files = [orders.script("halide/helper"), orders.script("halide/launch", launches=True)]
-    if not usage.compiling:
-        return Contribution(files=files, steps=[Step(_STEP)])
-    helper, code, library = str(folder / "helper"), str(folder / "pass.o"), str(usage.library)
+    for compiler in build.compilers.values():
+        if hook_kind(compiler.machine) == AARCH64:
+            host_target = f"arm-64-{build.system.lower()}"
+            return replace(config, host_target=host_target, cross_compiler=compiler.command)
+    return config
+
+
+def _pass_step(usage: HalideUsage) -> Step:
+    """Returns the step that compiles the pass, and links it into the users of libHalide."""
+    if not usage.libhalide_users:
+        return Step(_STEP_TARGET)
+    folder = usage.build.binary_dir / BUILD_FOLDER
+    helper = str(folder / "helper")
+    pass_object = str(folder / "pass.o")
+    libhalide = str(usage.libhalide)
     change = TargetChange(
-        link_options={"": [code]},
+        link_options={ANY_LANGUAGE: [pass_object]},
         libraries=["dl"],
-        dependencies=[_STEP],
-        link_depends=[code],
+        dependencies=[_STEP_TARGET],
+        link_depends=[pass_object],
         notes=["the lowering pass is linked in"],
     )
-    command, depends = (helper, "object", library, code), (helper, library)
-    changes = dict.fromkeys(usage.compiling, change)
-    step = Step(_STEP, code, command, depends, "the Halide lowering pass", changes)
-    return Contribution(files=files, steps=[step])
+    return Step(
+        _STEP_TARGET,
+        output=pass_object,
+        command=(helper, "object", libhalide, pass_object),
+        depends=(helper, libhalide),
+        what="the Halide lowering pass",
+        changes=dict.fromkeys(usage.libhalide_users, change),
+    )
+
+
+def plan_lowering_pass(usage: HalideUsage, settings: Settings) -> Contribution:
+    """Returns the scripts and the step that get the pass into every generator.
+
+    The halide and hexagon modules both ask for this, and the build has it once.
+    """
+    config = _helper_config(usage, settings)
+    scripts = [config.script("halide/helper"), config.script("halide/launch", "launch")]
+    return Contribution(files=scripts, steps=[_pass_step(usage)])
+
+
+def plan_host_pipelines(
+    build: Build, targets: Sequence[Target], settings: Settings
+) -> Contribution:
+    """Returns the halide module's changes to the build."""
+    usage = HalideUsage(build)
+    result = plan_lowering_pass(usage, settings)
+    result.runtime = runtime_part(settings[THRESHOLD])
+    result.required = [SAMPLER]
+    result.reached = [f"the pipelines of {name}" for name in sorted(usage.generators)]
+    for target in targets:
+        # A custom command of the project's may put a pipeline into any link.
+        if target.type in LINKED_TYPES or target.name in usage.libraries:
+            result.injected[target.name] = TargetChange()
+        else:
+            result.skipped[target.name] = "it is no Halide library, and is not linked"
+    if usage.libhalide_users:
+        result.footprint = ["the pass and its exported symbols to targets that link libHalide"]
+    return result

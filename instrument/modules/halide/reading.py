@@ -1,84 +1,100 @@
-"""What the host's hooks stored in a process's profile file."""
+"""Reads the records that the host's hooks stored in a process's profile file.
+
+There is one record with each pipeline's description, and one for each *context*: the counters of
+one thread, for one pipeline, under one call path. runtime_modules/halide/halide.h has the layouts.
+"""
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from instrument.modules.api import Records
+from instrument.modules.halide.call_tree import ThreadWork, add_entries, site_frames
 from instrument.modules.halide.description import Description, Words, parse_description
-from instrument.modules.halide.figures import (
-    Share,
-    count_entries,
-    pipeline_record,
-    site_frame,
-    with_timing,
-)
+from instrument.modules.halide.details import pipeline_record
 from instrument.profile.model import Frame, Node, Thread
 
-# runtime_modules/halide/halide.h
-_PIPELINE = struct.Struct("<5xQ")
-_CONTEXT = struct.Struct("<5xQQII")
+# Each record starts with a tag, and four bytes of padding.
+_PIPELINE_TAG = b"P"
+_CONTEXT_TAG = b"C"
+_PIPELINE_HEADER = struct.Struct("<5xQ")  # the description follows it
+_CONTEXT_HEADER = struct.Struct("<5xQQII")  # the words follow it
 
 
-class _Context(NamedTuple):
-    pipeline: int
-    link: int
-    thread: int
-    node: int
+@dataclass(frozen=True)
+class _Context:
+    pipeline_id: int
+    link: int  # also in the DSP's records of the work that this context offloaded
+    thread_number: int
+    node_number: int  # of the pipeline's own node
     words: Words
 
 
-def _context(data: bytes) -> _Context:
-    words = enumerate(struct.iter_unpack("<Q", data[_CONTEXT.size :]))
-    return _Context._make([*_CONTEXT.unpack_from(data), {at: w for at, (w,) in words if w}])
+@dataclass
+class _Pipeline:
+    description: Description
+    frames: list[Frame]  # by site
+    works: list[ThreadWork] = field(default_factory=list)
+
+
+def _parse_context(data: bytes) -> _Context:
+    pipeline_id, link, thread_number, node_number = _CONTEXT_HEADER.unpack_from(data)
+    words = {}
+    for index, (word,) in enumerate(struct.iter_unpack("<Q", data[_CONTEXT_HEADER.size :])):
+        if word:
+            words[index] = word
+    return _Context(pipeline_id, link, thread_number, node_number, words)
 
 
 class HostRecords(Records):
+    """The pipelines that ran in one process."""
+
     def __init__(self, records: Sequence[bytes], can_sample: bool) -> None:
         super().__init__()
-        self._descriptions: dict[int, Description] = {
-            _PIPELINE.unpack_from(data)[0]: parse_description(
-                data[_PIPELINE.size :].decode(errors="replace")
-            )
-            for data in records
-            if data.startswith(b"P")
-        }
-        self._contexts: dict[int, list[_Context]] = {}
-        words: dict[int, list[Words]] = {pipeline: [] for pipeline in self._descriptions}
-        for context in (_context(data) for data in records if data.startswith(b"C")):
-            if context.pipeline in words:
-                self._contexts.setdefault(context.thread, []).append(context)
-                words[context.pipeline].append(context.words)
-        self._frames = {
-            pipeline: [
-                with_timing(site_frame(description, site), site, words[pipeline], can_sample)
-                for site in description.sites
-            ]
-            for pipeline, description in self._descriptions.items()
-        }
-        self._shares: dict[int, list[Share]] = {pipeline: [] for pipeline in self._descriptions}
+        descriptions: dict[int, Description] = {}
+        contexts_by_pipeline: dict[int, list[_Context]] = {}
+        self._contexts_by_thread: dict[int, list[_Context]] = {}
+        for data in records:
+            if data.startswith(_PIPELINE_TAG):
+                (pipeline_id,) = _PIPELINE_HEADER.unpack_from(data)
+                descriptions[pipeline_id] = parse_description(data[_PIPELINE_HEADER.size :])
+            elif data.startswith(_CONTEXT_TAG):
+                context = _parse_context(data)
+                contexts_by_pipeline.setdefault(context.pipeline_id, []).append(context)
+                self._contexts_by_thread.setdefault(context.thread_number, []).append(context)
+
+        self._pipelines: dict[int, _Pipeline] = {}
+        for pipeline_id, description in descriptions.items():
+            all_words = [context.words for context in contexts_by_pipeline.get(pipeline_id, ())]
+            frames = site_frames(description, all_words, can_sample)
+            self._pipelines[pipeline_id] = _Pipeline(description, frames)
 
     def frames(self) -> dict[str, Frame]:
-        return {
-            f"{pipeline} {site}": frame
-            for pipeline, frames in self._frames.items()
-            for site, frame in enumerate(frames)
-        }
+        # The hooks name each frame by its pipeline's id and its site's number.
+        by_name = {}
+        for pipeline_id, pipeline in self._pipelines.items():
+            for site_number, frame in enumerate(pipeline.frames):
+                by_name[f"{pipeline_id} {site_number}"] = frame
+        return by_name
 
     def count(self, number: int, thread: Thread, nodes: Mapping[int, Node]) -> None:
-        for context in self._contexts.get(number, ()):
-            if context.node in nodes:
-                share = Share(context.words, thread, {0: nodes[context.node]})
-                pipeline = context.pipeline
-                count_entries(self._descriptions[pipeline], self._frames[pipeline], share)
-                self._shares[pipeline].append(share)
-                for site, node in share.nodes.items():
-                    if self._descriptions[pipeline].sites[site].kind == "offload":
-                        node.links += (f"{context.link}:{site}",)
+        for context in self._contexts_by_thread.get(number, ()):
+            pipeline = self._pipelines.get(context.pipeline_id)
+            if pipeline is None or context.node_number not in nodes:
+                continue
+            work = ThreadWork(context.words, thread, {0: nodes[context.node_number]})
+            add_entries(pipeline.description, pipeline.frames, work)
+            pipeline.works.append(work)
+            # If the DSP's log is read too, its threads with the same link go under these nodes.
+            for site_number, node in work.nodes.items():
+                if pipeline.description.sites[site_number].kind == "offload":
+                    node.links += (f"{context.link}:{site_number}",)
 
     def details(self) -> list[Any]:
-        return [
-            pipeline_record(self._descriptions[pipeline], self._frames[pipeline], shares)
-            for pipeline, shares in self._shares.items()
-            if shares
-        ]
+        records = []
+        for pipeline in self._pipelines.values():
+            if pipeline.works:
+                record = pipeline_record(pipeline.description, pipeline.frames, pipeline.works)
+                records.append(record)
+        return records

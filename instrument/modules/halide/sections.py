@@ -1,7 +1,6 @@
-"""A pipeline's record as tables for a terminal."""
+"""Lays out the records that summary.py returns as tables, for the terminal and the page."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from instrument.base.formatting import amount, byte_size, count, plural, share
@@ -11,86 +10,143 @@ from instrument.profile.totals import Row
 Record = Mapping[str, Any]
 
 
-def _value(value: Any) -> str:
-    return "x".join(map(str, value)) or "[]" if isinstance(value, list) else str(value)
+def _frame_ids(pipeline: Record, frames: Mapping[str, Row]) -> set[str]:
+    """Returns the ids of the pipeline's own frame, and of the frames inside it."""
+    ids = {site["frame"] for site in pipeline["sites"]}
+    for frame_id, row in frames.items():
+        if row.frame.kind == "pipeline" and row.frame.name == pipeline["pipeline"]:
+            ids.add(frame_id)
+    return ids
 
 
-def _runs(pipeline: Record) -> Section:
+def _title(pipeline: Record) -> str:
     title = f"{pipeline['signature']}: {plural(pipeline['runs'], 'run')}"
-    if unfinished := pipeline["runs"] - pipeline["finished"]:
+    unfinished = pipeline["runs"] - pipeline["finished"]
+    if unfinished:
         title += f", {unfinished:,} of them not finished"
     if pipeline["peak_bytes"]:
         title += f", peak heap {byte_size(pipeline['peak_bytes'])}"
-    if "overhead" in pipeline:
-        hooks = pipeline["overhead"] + sum(site["overhead"] for site in pipeline["sites"])
-        title += f", on the DSP, and {amount(hooks, pipeline['unit'])} in hooks"
-    rows = [
-        (count(row["runs"]), ", ".join(f"{k}={_value(v)}" for k, v in row["values"].items()))
-        for row in pipeline["arguments"]
+    if "overhead" in pipeline:  # only a DSP's records have it
+        overhead = pipeline["overhead"] + sum(site["overhead"] for site in pipeline["sites"])
+        title += f", on the DSP, and {amount(overhead, pipeline['unit'])} in hooks"
+    return title
+
+
+def _argument_text(name: str, value: Any) -> str:
+    if isinstance(value, list) and value:  # a buffer's extents
+        return f"{name}={'x'.join(map(str, value))}"
+    return f"{name}={value}"
+
+
+def _arguments_table(pipeline: Record, frame_ids: set[str]) -> Section:
+    rows = []
+    other_runs = pipeline["runs"]
+    for argument_set in pipeline["arguments"]:
+        texts = [_argument_text(name, value) for name, value in argument_set["values"].items()]
+        rows.append((count(argument_set["runs"]), ", ".join(texts)))
+        other_runs -= argument_set["runs"]
+    if other_runs > 0:
+        rows.append((count(other_runs), "others"))
+    return Section(_title(pipeline), ("runs", "called with"), rows, about=frame_ids)
+
+
+def _func_cells(func: Record, totals: Row | None, unit: str, all_funcs_time: float) -> list[str]:
+    """Returns a Func's row. `totals` are those of its frame, if it has one."""
+    if totals:
+        time = amount(func["time"], unit)
+        percentage = share(func["time"], all_funcs_time)
+        entries = count(totals.calls)
+        timing = totals.frame.timing
+    else:
+        time = percentage = "-"
+        entries = count(None)
+        timing = "inlined" if func["inlined"] else "-"
+    recompute = "-" if func["recompute"] is None else f"{func['recompute']:,.2f}x"
+    return [
+        time,
+        percentage,
+        entries,
+        count(func["computed"]),
+        recompute,
+        count(func["allocations"]),
+        byte_size(func["peak_bytes"]),
+        timing,
+        func["name"],
     ]
-    if (others := pipeline["runs"] - sum(row["runs"] for row in pipeline["arguments"])) > 0:
-        rows.append((count(others), "others"))
-    return Section(title, ("runs", "called with"), rows)
 
 
-def _funcs(pipeline: Record, frames: Mapping[str, Row]) -> Section:
-    sites = (site for site in pipeline["sites"] if site["kind"] == "func")
-    rows = {site["name"]: frames.get(site["frame"]) for site in sites}
-    whole, unit = sum(func["time"] for func in pipeline["funcs"]), pipeline["unit"]
-    table, owners = [], []
-    for func in sorted(pipeline["funcs"], key=lambda f: (f["inlined"], -f["time"], f["name"])):
-        name, recompute = func["name"], func["recompute"]
-        first = rows.get(name)
-        if not first and not func["computed"]:
-            continue
-        owners.append([first.frame.id] if first else [])
-        time = (amount(func["time"], unit), share(func["time"], whole)) if first else "--"
-        table.append(
-            (
-                *(*time, count(first.calls if first else None), count(func["computed"])),
-                "-" if recompute is None else f"{recompute:,.2f}x",
-                *(count(func["allocations"]), byte_size(func["peak_bytes"])),
-                first.frame.timing if first else "inlined" if func["inlined"] else "-",
-                name,
-            )
-        )
+def _funcs_table(pipeline: Record, frames: Mapping[str, Row]) -> Section:
+    totals_by_func = {}
+    for site in pipeline["sites"]:
+        if site["kind"] == "func":
+            totals_by_func[site["name"]] = frames.get(site["frame"])
+    all_funcs_time = sum(func["time"] for func in pipeline["funcs"])
+    # The slowest come first, and those that are inlined last.
+    funcs = sorted(pipeline["funcs"], key=lambda f: (f["inlined"], -f["time"], f["name"]))
+    rows = []
+    row_frames = []
+    for func in funcs:
+        totals = totals_by_func.get(func["name"])
+        if totals or func["computed"]:
+            rows.append(_func_cells(func, totals, pipeline["unit"], all_funcs_time))
+            row_frames.append([totals.frame.id] if totals else [])
     heading = ("own", "%", "entries", "points", "recompute", "allocs", "peak", "timing", "Func")
-    return Section("", heading, table, text_columns=2, row_frames=owners)
+    return Section("", heading, rows, text_columns=2, row_frames=row_frames)
 
 
-def _loops(pipeline: Record, frames: Mapping[str, Row]) -> Iterator[Section]:
-    sites = [site for site in pipeline["sites"] if site["frame"] in frames]
-    table, threads = [], []
-    sites = [site for site in sites if site["kind"] in ("loop", "stage")]
+def _loops_and_updates(pipeline: Record, frames: Mapping[str, Row]) -> list[Record]:
+    sites = []
+    for site in pipeline["sites"]:
+        if site["frame"] in frames and site["kind"] in ("loop", "stage"):
+            sites.append(site)
+    return sites
+
+
+def _loops_table(sites: Sequence[Record], frames: Mapping[str, Row]) -> Section:
+    rows = []
     for site in sites:
-        row = frames[site["frame"]]
-        times = (amount(time, row.frame.unit) for time in (row.total, row.self_time))
-        repeats = count(site.get("iterations", site.get("points")))
-        table.append((*times, count(site["entries"]), repeats, row.frame.timing, site["name"]))
-        threads += [
-            (amount(t["time"], row.frame.unit), count(t["iterations"]), str(t["tid"]), site["name"])
-            for t in site.get("threads", ())
-        ]
+        totals = frames[site["frame"]]
+        cells = (
+            amount(totals.total, totals.frame.unit),
+            amount(totals.self_time, totals.frame.unit),
+            count(site["entries"]),
+            count(site.get("iterations", site.get("points"))),
+            totals.frame.timing,
+            site["name"],
+        )
+        rows.append(cells)
     heading = ("total", "self", "entries", "iterations", "timing", "loop or update")
-    owners = [[site["frame"]] for site in sites]
-    yield Section("", heading, table, text_columns=2, is_brief=False, row_frames=owners)
-    owners = [[site["frame"]] for site in sites for _ in site.get("threads", ())]
-    heading_of_threads = ("busy", "iterations", "thread", "parallel loop")
-    yield Section("", heading_of_threads, threads, is_brief=False, row_frames=owners)
+    row_frames = [[site["frame"]] for site in sites]
+    return Section("", heading, rows, text_columns=2, is_brief=False, row_frames=row_frames)
+
+
+def _threads_table(sites: Sequence[Record], frames: Mapping[str, Row]) -> Section:
+    """Returns what each thread did of each parallel loop."""
+    rows = []
+    row_frames = []
+    for site in sites:
+        unit = frames[site["frame"]].frame.unit
+        for thread in site.get("threads", ()):
+            busy = amount(thread["time"], unit)
+            rows.append((busy, count(thread["iterations"]), str(thread["tid"]), site["name"]))
+            row_frames.append([site["frame"]])
+    heading = ("busy", "iterations", "thread", "parallel loop")
+    return Section("", heading, rows, is_brief=False, row_frames=row_frames)
+
+
+def _loop_nest_table(pipeline: Record, frame_ids: set[str]) -> Section:
+    heading = (f"loop nest, for {pipeline['target']}",)
+    rows = [(line,) for line in pipeline["loop_nest"]]
+    return Section("", heading, rows, is_brief=False, about=frame_ids)
 
 
 def pipeline_sections(pipelines: Sequence[Record], frames: Mapping[str, Row]) -> Iterator[Section]:
+    """Yields each pipeline's tables. `frames` has the flat table's rows, by frame id."""
     for pipeline in pipelines:
-        about = {site["frame"] for site in pipeline["sites"]}
-        about |= {
-            key
-            for key, row in frames.items()
-            if row.frame.kind == "pipeline" and row.frame.name == pipeline["pipeline"]
-        }
-        yield replace(_runs(pipeline), about=about)
-        yield _funcs(pipeline, frames)
-        yield from _loops(pipeline, frames)
-        nest = [(line,) for line in pipeline["loop_nest"]]
-        yield Section(
-            "", (f"loop nest, for {pipeline['target']}",), nest, is_brief=False, about=about
-        )
+        frame_ids = _frame_ids(pipeline, frames)
+        loops = _loops_and_updates(pipeline, frames)
+        yield _arguments_table(pipeline, frame_ids)
+        yield _funcs_table(pipeline, frames)
+        yield _loops_table(loops, frames)
+        yield _threads_table(loops, frames)
+        yield _loop_nest_table(pipeline, frame_ids)

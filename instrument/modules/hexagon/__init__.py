@@ -1,4 +1,10 @@
-"""Halide pipelines on a Hexagon DSP, whose hooks print their records to a log."""
+"""The module that profiles Halide pipelines on a Hexagon DSP.
+
+It shares the lowering pass with the halide module. A DSP writes no profile file, so its hooks
+(runtime_modules/hexagon) print their records to a log. docs/hexagon.md explains the method.
+
+Every configure and every command loads this file, so each method imports what it needs.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +13,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.base.settings import DEFAULT_MODE, Settings, frequency
-from instrument.formats.reader import LogDevice, ReadingOption, StreamDecoder
-from instrument.formats.reader import Reader as Reader
+from instrument.base.errors import Code, Problem
+from instrument.base.settings import frequency
+from instrument.formats.reader import LogDevice, ReadingOption
+from instrument.modules import halide
 from instrument.modules.api import Diagnosis, ElfFile, Module
-from instrument.modules.halide import HEXAGON_MACHINE, Halide, has_unnoted_pipeline
-from instrument.modules.halide import settings as options
-from instrument.modules.halide.planning import Usage, reach_generators
-from instrument.plan.build import Build, Target
-from instrument.plan.model import Contribution
+from instrument.modules.halide.settings import DSP_CLOCK, DSP_LOG, DSP_MEMORY
 
 if TYPE_CHECKING:
     from instrument.base.selection import Chooser
+    from instrument.base.settings import Settings
     from instrument.formats.device_log import Stream
-    from instrument.formats.reader import Reading
+    from instrument.formats.reader import Reading, StreamDecoder
     from instrument.modules.api import Section
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution
     from instrument.profile.totals import Row
 
 FREQUENCY = ReadingOption(
@@ -34,6 +39,8 @@ FREQUENCY = ReadingOption(
 
 
 class _DspLog(LogDevice):
+    """Tells the reader of logs how to decode a DSP's lines."""
+
     noun = "DSP"
     options = (FREQUENCY,)
     advice_on_lost_lines = "`adb logcat -G 16M` makes more room"
@@ -52,62 +59,53 @@ class _DspLog(LogDevice):
 
 
 class Hexagon(Module):
+    """Profiles pipelines that run on a DSP, and the parts that a host's pipelines offload to it."""
+
     name = "hexagon"
-    settings = (options.CLOCK, options.LOG, options.MEMORY)
-    frame_kinds = Halide.frame_kinds
+    settings = (DSP_CLOCK, DSP_LOG, DSP_MEMORY)
+    frame_kinds = halide.MODULE.frame_kinds
     reading_options = (FREQUENCY,)
     log_device = _DspLog()
     needs_core = False
-    cmake_file = Halide.cmake_file
+    cmake_file = halide.MODULE.cmake_file
 
     def problem_with(self, build: Build) -> Problem | None:
-        usage = Usage(build)
-        if not usage.for_hexagon:
-            return Problem(Code.NOT_APPLICABLE, "no add_halide_library() targets Hexagon")
-        return usage.problem() or self._tool_problem(usage.named_sdk)
+        from instrument.modules.halide.usage import HalideUsage
 
-    def _tool_problem(self, sdk: str) -> Problem | None:
-        try:
-            options.toolchain(Settings(), sdk).linker  # noqa: B018
-        except InstrumentError as error:
-            return error.problem
-        return None
+        usage = HalideUsage(build)
+        if not usage.hexagon_libraries:
+            return Problem(Code.NOT_APPLICABLE, "no add_halide_library() targets Hexagon")
+
+        from instrument.modules.hexagon.planning import tools_problem
+
+        return usage.problem() or tools_problem(usage.hexagon_sdk)
 
     def is_expected(self, build: Build) -> bool:
-        return bool(Usage(build).for_hexagon)
+        from instrument.modules.halide.usage import HalideUsage
+
+        return bool(HalideUsage(build).hexagon_libraries)
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        usage = Usage(build)
-        result = reach_generators(usage, settings)
-        result.reached = [name for name in usage.for_hexagon if usage.is_chosen(name, settings)]
-        channel = (
-            "FARF" if options.toolchain(settings, usage.named_sdk).uses_farf else "halide_print"
-        )
-        result.footprint = [f"hooks to each pipeline, which log by {channel}"]
-        if settings[DEFAULT_MODE] == "off":
-            result.warnings.append(
-                "a DSP has no environment, so it stays dormant only under a profiled host"
-            )
-        return result
+        from instrument.modules.hexagon.planning import plan_dsp_pipelines
+
+        return plan_dsp_pipelines(build, settings)
 
     def is_found_in(self, file: ElfFile) -> bool:
-        return file.machine == HEXAGON_MACHINE and has_unnoted_pipeline(file)
+        return file.machine == halide.HEXAGON_MACHINE and halide.has_unnoted_pipeline(file)
 
     def diagnose(self) -> list[Diagnosis]:
-        from instrument.base.tools import find_tool
+        from instrument.modules.hexagon.planning import describe_tools, tools_problem
 
-        problem = self._tool_problem("")
-        tools = options.toolchain(Settings(), "")
-        found = "" if problem else f"with {tools.compiler}, and {tools.sdk or 'no SDK'}"
-        qemu = find_tool("qemu-hexagon")
-        emulator = f"; {qemu} runs its code" if qemu else "; qemu-user would run its code here"
-        return [Diagnosis(self.name, not problem, str(problem or found + emulator))]
+        problem = tools_problem()
+        if problem:
+            return [Diagnosis(self.name, False, str(problem))]
+        return [Diagnosis(self.name, True, describe_tools())]
 
     def summarise(self, records: list[Any], chooser: Chooser) -> list[Any]:
-        return Halide().summarise(records, chooser)
+        return halide.MODULE.summarise(records, chooser)
 
     def sections(self, records: Sequence[Any], frames: Mapping[str, Row]) -> Iterable[Section]:
-        return Halide().sections(records, frames)
+        return halide.MODULE.sections(records, frames)
 
 
 MODULE = Hexagon()

@@ -1,0 +1,140 @@
+"""Compiles the lowering pass, and the hooks and the runtime that pipelines call on a host.
+
+Each result is cached, so it is compiled once for each compiler and each Halide.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from instrument.base.cache import cached, compiler_key, sources_key
+from instrument.base.folders import RUNTIME_MODULES
+from instrument.base.tools import is_clang, require_tool, run_tool
+from instrument.modules.halide.installation import Installation
+from instrument.plan.model import RuntimePart
+from instrument.plan.runtime import runtime_object
+
+HALIDE_SOURCES = RUNTIME_MODULES / "halide"
+PASS_SOURCES = HALIDE_SOURCES / "pass"
+
+LINKERS = ("ld", "ld.lld")
+_COMPILERS = ("c++", "g++", "clang++")
+_OBJCOPIES = ("objcopy", "llvm-objcopy")
+
+_PASS_FLAGS = ("-std=c++17", "-O0", "-g0", "-fPIC", "-fvisibility=hidden", "-w")
+_PRELOAD_FLAGS = ("-O1", "-fPIC", "-fexceptions", "-D_GNU_SOURCE", "-Wl,--as-needed")
+# The hooks get no unwind tables, so that a sample in them counts as the pipeline's.
+_HOOKS_FLAGS = ("-O2", "-g0", "-fPIC", "-fno-asynchronous-unwind-tables", "-fno-stack-protector")
+_PARTIAL_LINK_FLAGS = ("-r", "-nostdlib", "-Wl,--build-id=none")
+# The type information of Halide::Internal::IRMutator, which only a libHalide with RTTI has.
+_RTTI_SYMBOL = b"_ZTIN6Halide8Internal9IRMutatorE"
+
+
+def require_host_tools() -> None:
+    """Raises InstrumentError if this machine lacks a tool that the module needs."""
+    for names in (_COMPILERS, LINKERS, _OBJCOPIES):
+        require_tool(*names)
+
+
+def runtime_part(threshold: int, exports_jit_hooks: bool = False) -> RuntimePart:
+    """Returns the module's part of the runtime. `threshold` is for pipelines that are JIT code."""
+    visibility = "default" if exports_jit_hooks else "hidden"
+    defines = {"HALIDE_JIT_THRESHOLD": str(threshold), "HALIDE_JIT_VISIBILITY": f'"{visibility}"'}
+    return RuntimePart(HALIDE_SOURCES, unit="halide.c", prefix="halide", defines=defines)
+
+
+def _hide_inline_functions(object_file: Path) -> None:
+    """Makes every symbol of an object local, except the functions that are its own.
+
+    The pass's copies of inline functions must not replace the program's, or the other way round.
+    """
+    listing = run_tool(require_tool("nm", "llvm-nm"), "-P", object_file)
+    keep_global = []
+    for line in listing.splitlines():
+        name, symbol_type, *_ = line.split()
+        if symbol_type == "T":  # an inline function is weak, which is W
+            keep_global.append(f"-G{name}")
+    run_tool(require_tool(*_OBJCOPIES), "-R.group", *keep_global, object_file)
+
+
+class Builder:
+    """Builds things with one compiler, and returns their paths in the cache."""
+
+    def __init__(self, cache: Path, compiler: Sequence[str] = ()) -> None:
+        """Without a `compiler`, it uses the C++ compiler on PATH."""
+        self._cache = cache
+        self._given_compiler = tuple(compiler)
+
+    @cached_property
+    def compiler(self) -> tuple[str, ...]:
+        """The compiler's command."""
+        return self._given_compiler or (require_tool(*_COMPILERS),)
+
+    def _cache_key(self, *inputs: object) -> object:
+        return compiler_key(self.compiler), sources_key(HALIDE_SOURCES, PASS_SOURCES), inputs
+
+    def _shared_library(self, name: str, main_input: Path, arguments: Sequence[str | Path]) -> Path:
+        def link(output: Path) -> None:
+            run_tool(*self.compiler, "-shared", *arguments, "-o", output)
+
+        return cached(self._cache, name, self._cache_key(str(main_input)), link)
+
+    def _pass_flags(self, halide: Installation) -> list[str]:
+        flags = list(_PASS_FLAGS)
+        if _RTTI_SYMBOL in halide.library.read_bytes():
+            flags.append("-frtti")
+        else:
+            flags.append("-fno-rtti")
+        if not is_clang(self.compiler):
+            # objcopy leaves GCC's unique symbols global, and they would clash with the program's.
+            flags.append("-fno-gnu-unique")
+        flags.append(f"-I{halide.header.parent}")
+        return flags
+
+    def pass_object(self, halide: Installation) -> Path:
+        """Returns the pass as an object file, to link into a generator."""
+
+        def compile_pass(output: Path) -> None:
+            source = PASS_SOURCES / "pass.cpp"
+            run_tool(*self.compiler, *self._pass_flags(halide), "-c", source, "-o", output)
+            _hide_inline_functions(output)
+
+        status = halide.library.stat()
+        key = self._cache_key(str(halide.library), status.st_size, status.st_mtime)
+        return cached(self._cache, "pass.o", key, compile_pass)
+
+    def pass_library(self, halide: Installation) -> Path:
+        """Returns the pass as a shared library, to load into a generator that is already built."""
+        pass_object = self.pass_object(halide)
+        return self._shared_library("pass.so", pass_object, [pass_object, halide.library, "-ldl"])
+
+    def preload_library(self) -> Path:
+        """Returns the library for LD_PRELOAD, which loads the pass once a program uses Halide."""
+        source = PASS_SOURCES / "preload.c"
+        arguments: list[str | Path] = [*_PRELOAD_FLAGS, "-xc", source, "-ldl", "-pthread"]
+        return self._shared_library("preload.so", source, arguments)
+
+    def _runtime_object(self, threshold: int, exports_jit_hooks: bool) -> Path:
+        part = runtime_part(threshold, exports_jit_hooks)
+        return runtime_object(self.compiler, self._cache, "halide", part)
+
+    def runtime_library(self, threshold: int) -> Path:
+        """Returns the runtime as a shared library, for JIT code in a program that has none."""
+        runtime = self._runtime_object(threshold, exports_jit_hooks=True)
+        return self._shared_library("runtime.so", runtime, ["-Wl,--as-needed,--build-id", runtime])
+
+    def hooks_object(self, with_runtime: bool) -> Path:
+        """Returns the object that goes with each pipeline, so that it links without the runtime.
+
+        Its hooks call the runtime if the program has one. With `with_runtime`, it brings one.
+        """
+        runtime = []
+        if with_runtime:
+            runtime.append(str(self._runtime_object(threshold=0, exports_jit_hooks=False)))
+
+        def compile_hooks(output: Path) -> None:
+            flags = (*_HOOKS_FLAGS, *_PARTIAL_LINK_FLAGS)
+            source = HALIDE_SOURCES / "link.c"
+            run_tool(*self.compiler, *flags, *runtime, "-xc", source, "-o", output)
+
+        return cached(self._cache, "hooks.o", self._cache_key(*runtime), compile_hooks)
