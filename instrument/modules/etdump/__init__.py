@@ -1,86 +1,80 @@
-"""ExecuTorch's methods, operators and delegates, through an event tracer."""
+"""The module that profiles ExecuTorch's methods, operators and delegates.
+
+It links our event tracer (runtime_modules/etdump) into programs that use ExecuTorch. It also reads
+ETDumps, which are ExecuTorch's own profile files. See docs/how-to/executorch.md.
+
+Every configure and every command loads this file, so each method imports what it needs.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, Problem
-from instrument.base.folders import CMAKE as CMAKE
-from instrument.base.settings import Setting as Setting
-from instrument.base.settings import Settings
-from instrument.base.settings import whole_number as whole_number
-from instrument.formats.reader import Reader, Reading
-from instrument.modules.api import Diagnosis, Module, Records
-from instrument.modules.etdump.planning import Usage, reach_methods
-from instrument.modules.etdump.settings import OPTIONS, RUNS
-from instrument.plan.build import Build, Target
-from instrument.plan.model import Contribution
+from instrument.formats.reader import Reader
+from instrument.modules.api import Diagnosis, Module
+from instrument.modules.etdump.dump_header import BASE64_MARKS, is_dump
+from instrument.modules.etdump.settings import READING_OPTIONS, RUNS
 
 if TYPE_CHECKING:
     from instrument.base.selection import Chooser
-    from instrument.modules.api import Section
+    from instrument.base.settings import Settings
+    from instrument.formats.reader import Reading
+    from instrument.modules.api import Records, Section
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution
     from instrument.profile.model import Profile
     from instrument.profile.totals import Row
 
-# How the identifier of an ETDump comes out in base64: see serial.py.
-MARKS = (b"AABFRDAw", b"AEVEMD")
-_EXECUTE = re.compile(r"executorch::runtime::(aten::)?Method::execute\(")
+# How the names of the C++ functions that run a method start.
+_EXECUTE_FUNCTIONS = (
+    "executorch::runtime::Method::execute(",
+    "executorch::runtime::aten::Method::execute(",
+)
 
 
-def _read(paths: Sequence[Path], reading: Reading) -> Iterable[Profile]:
+def _read_dumps(paths: Sequence[Path], reading: Reading) -> Iterable[Profile]:
     from instrument.modules.etdump.dump_reader import read_dumps
 
     return read_dumps(paths, reading)
 
 
-def _is_dump(head: bytes) -> bool:
-    return b"ED00" in (head[4:8], head[8:12])
-
-
 class Etdump(Module):
+    """Profiles ExecuTorch through an event tracer, and reads ETDumps."""
+
     name = "etdump"
     settings = (RUNS,)
     # No kind of pattern selects a method, so it stays above the operators that are chosen.
     frame_kinds = MappingProxyType(
         {"method": "", "operator": "op", "delegate": "op", "kernel": "op"}
     )
-    readers = (Reader("ETDump", _is_dump, _read, marks=MARKS),)
-    reading_options = OPTIONS
+    readers = (Reader("ETDump", is_dump, _read_dumps, marks=tuple(BASE64_MARKS)),)
+    reading_options = READING_OPTIONS
     cmake_file = Path(__file__).parent / "options.cmake"
 
     def problem_with(self, build: Build) -> Problem | None:
-        if not Usage(build).users:
+        from instrument.modules.etdump.usage import ExecuTorchUsage
+
+        if not ExecuTorchUsage(build).users:
             return Problem(Code.NOT_APPLICABLE, "no program or shared library links ExecuTorch")
         if "CXX" not in build.compilers:
             return Problem(Code.NOT_APPLICABLE, "the project does not enable C++")
         return None
 
     def plan(self, build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
-        from instrument.plan.runtime import SAMPLER
+        from instrument.modules.etdump.planning import plan_host_tracer
 
-        usage = Usage(build)
-        result = reach_methods(usage, list(targets), settings[RUNS])
-        result.required = [SAMPLER]
-        result.skipped = {target.name: "it does not link ExecuTorch" for target in targets}
-        if not usage.own_sources:
-            result.footprint = ["two weak symbols that stand in for a shared ExecuTorch's"]
-        return result
+        return plan_host_tracer(build, targets, settings)
 
     def diagnose(self) -> list[Diagnosis]:
         from instrument.base.tools import find_tool
 
-        has_nm = find_tool("nm", "llvm-nm") is not None
-        return [
-            Diagnosis(
-                self.name,
-                has_nm,
-                "for projects that link ExecuTorch" if has_nm else "needs nm, from binutils",
-            )
-        ]
+        if not find_tool("nm", "llvm-nm"):
+            return [Diagnosis(self.name, False, "needs nm, from binutils")]
+        return [Diagnosis(self.name, True, "for projects that link ExecuTorch")]
 
     def open_records(self, records: Sequence[bytes], reading: Reading, can_sample: bool) -> Records:
         from instrument.modules.etdump.reading import TracerRecords
@@ -88,9 +82,9 @@ class Etdump(Module):
         return TracerRecords(self.without_padding(records), reading.options)
 
     def warnings_about(self, profile: Profile) -> list[str]:
-        if self.name in profile.details or not any(
-            _EXECUTE.match(f.name) for f in profile.frames.values()
-        ):
+        if self.name in profile.details:
+            return []
+        if not any(frame.name.startswith(_EXECUTE_FUNCTIONS) for frame in profile.frames.values()):
             return []
         return [
             "ExecuTorch ran a method that had no tracer: see `instrument explain`, and the build's "
@@ -103,7 +97,7 @@ class Etdump(Module):
         return summarise(records, chooser)
 
     def sections(self, records: Sequence[Any], frames: Mapping[str, Row]) -> Iterable[Section]:
-        from instrument.modules.etdump.summary import event_sections
+        from instrument.modules.etdump.sections import event_sections
 
         return event_sections(records)
 

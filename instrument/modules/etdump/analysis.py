@@ -1,265 +1,263 @@
-"""Gives a method's events their frames, their units, their places in the tree and their rows."""
+"""Gives a method's events their frames, their units and their places in a tree.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+It also makes each event's row for `details` in the JSON: see docs/reference/json.md. Both the
+tracer's records and ETDumps go through here. events.py defines ExecuTorch's terms.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from instrument.base.errors import InstrumentError
-from instrument.modules.etdump.backends import Backend, Kernel, all_backends, backend_for
-from instrument.modules.etdump.etrecord import Origin, RecordedMethod
-from instrument.modules.etdump.events import (
-    DELEGATE_CALL,
-    EXECUTE,
-    KERNEL_PREFIX,
-    LOAD,
-    Event,
-    Method,
-    Place,
+from instrument.modules.etdump.backends import (
+    Backend,
+    Kernel,
+    Options,
+    Warn,
+    all_backends,
+    backend_for,
 )
-from instrument.modules.etdump.settings import NANOSECONDS, Unit
-from instrument.modules.etdump.summary import spread
-from instrument.profile.model import Frame, Node
+from instrument.modules.etdump.call_tree import TimedEvent
+from instrument.modules.etdump.delegates import DelegateCall, delegate_calls, nest_kernels
+from instrument.modules.etdump.etrecord import ETRecords, GraphNode, RecordedMethod
+from instrument.modules.etdump.etrecord_matching import match_method
+from instrument.modules.etdump.events import EXECUTE, KERNEL_PREFIX, LOAD, Event, Method, Place
+from instrument.modules.etdump.settings import (
+    DELEGATE_TIME_UNIT,
+    ETRECORD,
+    NANOSECONDS,
+    TIME_UNIT,
+    Unit,
+)
+from instrument.modules.etdump.statistics import event_statistics
+from instrument.profile.model import Frame
 
-_EXCESS_NOTED = 1.05
-
-
-@dataclass(eq=False)
-class Part:
-    """An event that has a place in the tree."""
-
-    frame: Frame
-    event: Event
-    time: float  # in the frame's unit
-    children: list["Part"] = field(default_factory=list)
-
-    @property
-    def rest(self) -> float:
-        alike = (child.time for child in self.children if child.frame.unit == self.frame.unit)
-        return self.time - sum(alike)
-
-    def descendants(self) -> Iterable["Part"]:
-        pending = list(self.children)
-        while pending:
-            yield (part := pending.pop())
-            pending += part.children
+# A delegate's events may add up to this many times its calls' time before we warn of it.
+_TOLERATED_EXCESS = 1.05
 
 
-def not_attributed(delegate: Frame) -> Frame:
-    return Frame("[not attributed]", "marker", delegate.module, unit=delegate.unit)
+@dataclass
+class MethodTree:
+    """What the analysis makes of one method."""
+
+    recorded: RecordedMethod | None  # the same method in an ETRecord
+    roots: list[TimedEvent] = field(default_factory=list)  # its runs and its loading
+    by_event: dict[Event, TimedEvent] = field(default_factory=dict)  # all that are in the tree
+    rows: list[dict[str, Any]] = field(default_factory=list)  # one for each event
 
 
-class Analysis:
-    def __init__(
-        self, method: Method, options: Mapping[str, Any], warn: Callable[[str], None]
-    ) -> None:
-        self._method, self._options, self._warn = method, options, warn
-        self._places: dict[Place, list[Event]] = {}
+def _place_suffix(place: Place) -> str:
+    if not place.is_in_instruction:
+        return ""
+    if place.chain == 0:
+        return f"[{place.instruction}]"
+    return f"[{place.chain}:{place.instruction}]"
+
+
+def _operator_node(nodes: Sequence[GraphNode], operator: str) -> GraphNode | None:
+    """Returns the graph node that is an operator's own, or else the first.
+
+    An instruction has several nodes when its operator is one that another was decomposed into.
+    """
+    for node in nodes:
+        if f".{operator}." in node.operator:
+            return node
+    return nodes[0] if nodes else None
+
+
+def _modules_and_sources(nodes: Sequence[GraphNode]) -> dict[str, list[str]]:
+    modules = [node.module for node in nodes if node.module]
+    sources = [f"{node.file}:{node.line}" for node in nodes if node.file]
+    return {"modules": list(dict.fromkeys(modules)), "sources": list(dict.fromkeys(sources))}
+
+
+class _TreeBuilder:
+    """Builds the MethodTree of one method."""
+
+    def __init__(self, method: Method, options: Options, warn: Warn) -> None:
+        self._method = method
+        self._options = options
+        self._warn = warn
+        calls = delegate_calls(method)
+        self._delegate_calls = {call.event: call for call in calls}
+        self._tree = MethodTree(match_method(method, calls, options.get(ETRECORD.name), warn))
+        # An operator's event is called OPERATOR_CALL. The kernel's event inside it has the name.
+        self._operator_names: dict[Place, str] = {}
         for event in method.events:
-            self._places.setdefault(event.place, []).append(event)
-        self._calls = sorted(
-            (e for e in method.events if e.name == DELEGATE_CALL), key=lambda e: e.place
-        )
-        self.recorded = self._choose_record()
-        self.rows: list[dict[str, Any]] = []
-        self.parts: dict[Event, Part] = {}
-        self.tops = [self._top(event) for event in method.events if event.is_method]
-        instructions = [self._instruction(event) for event in method.events if event.is_instruction]
-        runner = next((top for top in self.tops if top.event.name != LOAD), None)
-        (runner.children if runner else self.tops).extend(instructions)
-        for event in (event for event in method.events if event not in self.parts):
-            if not (event.is_delegated and any(call.place == event.place for call in self._calls)):
-                self._row(event, event.name, None, self._unit(event))
+            if event.name.startswith(KERNEL_PREFIX):
+                self._operator_names.setdefault(event.place, event.name.removeprefix(KERNEL_PREFIX))
 
-    def _inner(self, call: Event) -> list[Event]:
-        return [event for event in self._places[call.place] if event.is_delegated]
+    def build(self) -> MethodTree:
+        events = self._method.events
+        for event in events:
+            if event.is_method:
+                self._tree.roots.append(self._add_event(event, self._root_name(event), "method"))
+        siblings = self._list_for_instructions()
+        for event in events:
+            if event.is_instruction:
+                siblings.append(self._add_instruction(event))
 
-    def _choose_record(self) -> RecordedMethod | None:
-        def agrees(recorded: RecordedMethod) -> bool:
-            for call in self._calls:
-                name, inner = recorded.backend_at(call.place[1]), self._inner(call)
-                known = self._known_backend(call) or backend_for("", inner).name
-                claimed = backend_for(name, inner)
-                if known not in ("", name) or (inner and claimed.name and not known):
-                    return False
-            return True
+        # The remaining events are only listed. Those inside a delegate call have their rows by now.
+        delegate_places = {event.place for event in self._delegate_calls}
+        for event in events:
+            is_inside_delegate = event.is_delegated and event.place in delegate_places
+            if event not in self._tree.by_event and not is_inside_delegate:
+                self._add_row(event, event.name, self._unit(event))
+        return self._tree
 
-        record = self._options.get("etrecord")
-        has_work = any(event.is_instruction for event in self._method.events)
-        fitting = [*filter(agrees, record.candidates(self._method))] if record and has_work else []
-        if fitting[1:]:
-            one, other = (f"'{each.name}' of {each.path}" for each in fitting[:2])
-            is_one_file = fitting[0].path == fitting[1].path
-            fix = (
-                "put the method's name in the dump's file name" if is_one_file else "give only one"
-            )
-            self._warn(
-                f"the events of {self._method.title} fit both {one} and {other}, and are shown as "
-                f"the first's; to choose, {fix}"
-            )
-        return next(iter(fitting), None)
+    def _root_name(self, event: Event) -> str:
+        if not self._method.is_named:
+            return event.name
+        if event.name == EXECUTE:
+            return self._method.title
+        if event.name == LOAD:
+            return f"load {self._method.title}"
+        return f"step of {self._method.title}"
 
-    def _known_backend(self, call: Event) -> str:
-        names = self._method.backends
-        if len(set(names)) > 1 and len(names) == len(self._calls):
-            return names[self._calls.index(call)]
-        return names[0] if len(set(names)) == 1 else ""
+    def _list_for_instructions(self) -> list[TimedEvent]:
+        """Instructions go under the event that runs the method. Without one, they are roots."""
+        for root in self._tree.roots:
+            if root.event.name != LOAD:
+                return root.children
+        return self._tree.roots
 
     def _unit(self, event: Event, kernel: Kernel | None = None) -> Unit:
         if event.is_in_nanoseconds:
             return NANOSECONDS
-        own = self._options.get("delegate_time_unit") if event.is_delegated else None
-        known = Unit("s", kernel.seconds_per_tick) if kernel and kernel.seconds_per_tick else None
-        return own or known or self._options.get("time_unit") or NANOSECONDS
+        delegate_unit: Unit | None = self._options.get(DELEGATE_TIME_UNIT.name)
+        if event.is_delegated and delegate_unit:
+            return delegate_unit
+        if kernel and kernel.seconds_per_tick:
+            return Unit("s", kernel.seconds_per_tick)
+        return self._options.get(TIME_UNIT.name) or NANOSECONDS
 
-    def _origins(self, event: Event) -> list[Origin]:
-        return self.recorded.origins_of(event) if self.recorded else []
+    def _graph_nodes(self, event: Event) -> list[GraphNode]:
+        if not self._tree.recorded:
+            return []
+        return self._tree.recorded.nodes_of(event)
 
-    def _row(
+    def _add_row(
         self,
         event: Event,
         name: str,
-        frame: Frame | None,
         unit: Unit,
+        frame: Frame | None = None,
         backend: Backend | None = None,
     ) -> None:
-        origins = self._origins(event)
-        operators = [origin.operator for origin in origins]
-        self.rows.append(
-            {
-                "method": self._method.title,
-                "instruction": event.place[1] if event.place[0] >= 0 else None,
-                "event": event.name,
-                "name": name,
-                "kind": frame.kind if frame else None,
-                "frame": frame.id if frame else None,
-                "unit": unit.name,
-                **spread(event, unit.tick),
-                "operators": backend.shown_operators(operators) if backend else operators,
-                "modules": list(dict.fromkeys(o.module for o in origins if o.module)),
-                "sources": list(dict.fromkeys(f"{o.file}:{o.line}" for o in origins if o.file)),
-            }
+        nodes = self._graph_nodes(event)
+        operators = [node.operator for node in nodes]
+        if backend:
+            operators = backend.shown_operators(operators)
+        row = {
+            "method": self._method.title,
+            "instruction": event.place.instruction if event.place.is_in_instruction else None,
+            "event": event.name,
+            "name": name,
+            "kind": frame.kind if frame else None,
+            "frame": frame.id if frame else None,
+            "unit": unit.name,
+            **event_statistics(event, unit.tick),
+            "operators": operators,
+            **_modules_and_sources(nodes),
+        }
+        self._tree.rows.append(row)
+
+    def _frame(self, event: Event, name: str, kind: str, unit: Unit, clock: str) -> Frame:
+        name_without_overload = name.partition(".")[0]  # `add`, for `add.out`
+        within = [("method", self._method.title)]
+        if kind != "method":
+            within.append(("op", name_without_overload))
+        node = None
+        if kind == "operator":
+            node = _operator_node(self._graph_nodes(event), name_without_overload)
+        node = node or GraphNode()
+        return Frame(
+            name,
+            kind,
+            module=self._method.title + _place_suffix(event.place),
+            file=node.file,
+            line=node.line,
+            linkage_name=node.operator,
+            unit=unit.name,
+            clock=clock,
+            within=tuple(within),
         )
 
-    def _part(
+    def _add_event(
         self,
         event: Event,
         name: str,
         kind: str,
-        kernel: Kernel | None = None,
         backend: Backend | None = None,
-    ) -> Part:
-        chain, instruction = event.place
-        place = (
-            "" if chain < 0 else f"[{instruction}]" if chain == 0 else f"[{chain}:{instruction}]"
-        )
-        origins = self._origins(event) if kind == "operator" else []
-        stem = name.partition(".")[0]
-        # The operators that one was decomposed into share its handle.
-        origin = next((o for o in origins if f".{stem}." in o.operator), next(iter(origins), None))
+        kernel: Kernel | None = None,
+    ) -> TimedEvent:
+        """Gives an event a frame and a row. The caller puts the result under its parent."""
         unit = self._unit(event, kernel)
-        frame = Frame(
-            *(name, kind, self._method.title + place),
-            file=origin.file if origin else None,
-            line=origin.line if origin else None,
-            linkage_name=origin.operator if origin else "",
-            unit=unit.name,
-            clock="device" if kernel and kernel.is_on_device else "wall",
-            within=(("method", self._method.title), *[("op", stem)] * (kind != "method")),
-        )
-        self._row(event, name, frame, unit, backend)
-        self.parts[event] = Part(frame, event, event.total * unit.tick)
-        return self.parts[event]
+        clock = "device" if kernel and kernel.is_on_device else "wall"
+        frame = self._frame(event, name, kind, unit, clock)
+        self._add_row(event, name, unit, frame, backend)
+        timed = TimedEvent(frame, event, event.total * unit.tick)
+        self._tree.by_event[event] = timed
+        return timed
 
-    def _top(self, event: Event) -> Part:
-        verb = {EXECUTE: "", LOAD: "load "}.get(event.name, "step of ")
-        return self._part(
-            event, verb + self._method.title if self._method.is_named else event.name, "method"
-        )
+    def _add_instruction(self, event: Event) -> TimedEvent:
+        if event in self._delegate_calls:
+            return self._add_delegate(self._delegate_calls[event])
+        name = self._operator_names.get(event.place, event.name)
+        return self._add_event(event, name, "operator")
 
-    def _instruction(self, event: Event) -> Part:
-        if event.name == DELEGATE_CALL:
-            return self._delegate(event)
-        # The call's event is the operator's. The kernel's own, inside it, only gives the name.
-        named = (e.name for e in self._places[event.place] if e.name.startswith(KERNEL_PREFIX))
-        return self._part(event, next(named, event.name).removeprefix(KERNEL_PREFIX), "operator")
+    def _add_delegate(self, call: DelegateCall) -> TimedEvent:
+        backend_name = call.backend
+        if self._tree.recorded:
+            backend_name = self._tree.recorded.backend_at(call.event.place.instruction)
+        backend = backend_for(backend_name, call.inner_events)
+        name = backend_name or backend.name or call.event.name
+        delegate = self._add_event(call.event, name, "delegate", backend)
+        if call.inner_events:
+            self._add_kernels(delegate, call.inner_events, backend)
+        elif backend_name:
+            self._warn_of_no_events([backend])
+        else:
+            self._warn_of_no_events(all_backends())
+        return delegate
 
-    def _delegate(self, call: Event) -> Part:
-        inner = self._inner(call)
-        name = (
-            self.recorded.backend_at(call.place[1]) if self.recorded else self._known_backend(call)
-        )
-        backend = backend_for(name, inner)
-        delegate = self._part(call, name or backend.name or call.name, "delegate", backend=backend)
-        if not inner:
-            advice = [b.how_to_get_events for b in ([backend] if name else all_backends())]
-            if any(advice):
-                self._warn(f"a delegate logged no kernel events; {'; '.join(filter(None, advice))}")
-            return delegate
-        kernels = dict(zip(inner, backend.kernels(inner, self._options, self._warn), strict=True))
-        for event, kernel in kernels.items():
-            if kernel.is_counted:
-                self._part(event, kernel.name, "kernel", kernel, backend)
+    def _warn_of_no_events(self, possible_backends: Sequence[Backend]) -> None:
+        advice = [each.how_to_get_events for each in possible_backends if each.how_to_get_events]
+        if advice:
+            self._warn(f"a delegate logged no kernel events; {'; '.join(advice)}")
+
+    def _add_kernels(self, delegate: TimedEvent, events: Sequence[Event], backend: Backend) -> None:
+        kernels = backend.kernels(events, self._options, self._warn)
+        in_tree = {}
+        for event, kernel in zip(events, kernels, strict=True):
+            if kernel.is_in_tree:
+                in_tree[self._add_event(event, kernel.name, "kernel", backend, kernel)] = kernel
             else:
-                self._row(event, kernel.name, None, self._unit(event, kernel), backend)
-        self._nest(delegate, {event: k for event, k in kernels.items() if k.is_counted})
-        if delegate.time - delegate.rest > _EXCESS_NOTED * delegate.time:
+                self._add_row(event, kernel.name, self._unit(event, kernel), backend=backend)
+        nest_kernels(delegate, in_tree)
+        if delegate.children_time > _TOLERATED_EXCESS * delegate.time:
             self._warn(
                 f"the events of {delegate.frame.name} add up to more than its calls took, so "
                 "totals in the tree are the events'; if their unit is wrong, give "
                 "--delegate-time-unit"
             )
-        return delegate
-
-    def _nest(self, delegate: Part, kernels: Mapping[Event, Kernel]) -> None:
-        """Events on the host's clock nest as their first runs did."""
-        on_host = [event for event, kernel in kernels.items() if not kernel.is_on_device]
-        around: list[Event] = []
-        for event in sorted(on_host, key=lambda e: (e.interval[0], -e.interval[1])):
-            # Delegates that know only durations lay their events end to end.
-            while around and not (
-                around[-1].contains(event)
-                and event.interval[0] < around[-1].interval[1]
-                and event.interval[0] < event.interval[1]
-            ):
-                around.pop()
-            (self.parts[around[-1]] if around else delegate).children.append(self.parts[event])
-            around.append(event)
-        by_name = {event.name: self.parts[event] for event in on_host}
-        for event, kernel in kernels.items():
-            if kernel.is_on_device:
-                by_name.get(kernel.within, delegate).children.append(self.parts[event])
 
 
-def analyse(
-    methods: Sequence[Method], options: Mapping[str, Any], warn: Callable[[str], None]
-) -> list[Analysis]:
-    analyses = [Analysis(method, options, warn) for method in methods]
-    has_work = any(event.is_instruction for method in methods for event in method.events)
-    if options.get("etrecord") and has_work and not any(a.recorded for a in analyses):
-        first, *more = options["etrecord"].paths
-        raise InstrumentError(
-            f"{first}{', like the others,' * bool(more)} is the ETRecord of another "
-            "model, whose instructions are not those that ran",
-            "name the one that was exported with this program",
-        )
-    return analyses
+def _wrong_etrecord_error(etrecords: ETRecords) -> InstrumentError:
+    subject = str(etrecords.paths[0])
+    if len(etrecords.paths) > 1:
+        subject += ", like the others,"
+    return InstrumentError(
+        f"{subject} is the ETRecord of another model, whose instructions are not those that ran",
+        "name the one that was exported with this program",
+    )
 
 
-def add_children(node: Node, part: Part, share: float, calls: Callable[[Part], int | None]) -> None:
-    """Gives a node its `share` of the part's time, divided among the part's descendants."""
-    pending = [(node, part)]
-    while pending:
-        node, part = pending.pop()
-        own = node
-        if part.frame.kind == "delegate" and part.children and part.rest > 0:
-            own = node.child(not_attributed(part.frame).id)
-            own.calls = None
-        own.self_time += max(part.rest, 0) * share
-        for child in part.children:
-            node.child(child.frame.id).add(Node(calls=calls(child)))
-            pending.append((node.child(child.frame.id), child))
-
-
-def frames_of(parts: Iterable[Part]) -> list[Frame]:
-    frames = [part.frame for part in parts]
-    return frames + [not_attributed(frame) for frame in frames if frame.kind == "delegate"]
+def analyse(methods: Sequence[Method], options: Options, warn: Warn) -> list[MethodTree]:
+    """Returns each method's tree. Raises InstrumentError if --etrecord fits none that ran."""
+    trees = [_TreeBuilder(method, options, warn).build() for method in methods]
+    etrecords = options.get(ETRECORD.name)
+    any_ran = any(method.ran_instructions for method in methods)
+    if etrecords and any_ran and not any(tree.recorded for tree in trees):
+        raise _wrong_etrecord_error(etrecords)
+    return trees

@@ -1,168 +1,187 @@
-"""Reads an ETRecord's maps and graphs, which are JSON. Its pickles are never opened."""
+"""Reads an ETRecord: a zip file from the export that ties a model's instructions to its source.
+
+Each instruction has *debug handles*, which are numbers that nodes of the exported graph also carry.
+We read only the ETRecord's maps and graphs, which are JSON. Its pickles are never opened.
+"""
+
+from __future__ import annotations
 
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from instrument.base.errors import InstrumentError
-from instrument.modules.etdump.events import (
-    DELEGATE_CALL,
-    KERNEL_PREFIX,
-    OPERATOR_CALL,
-    Event,
-    Method,
-)
+from instrument.modules.etdump.events import Event
 
-_LARGEST_MEMBER = 1 << 30
-_GRAPH = "edge_dialect_exported_program"
-_PLACE = re.compile(r'File "([^"]+)", line (\d+)')
-_LIBRARY = re.compile(r"(^|/)(torch|executorch|torchao)/|^<")
+_LARGEST_MEMBER = 1 << 30  # bytes
+_GRAPH_MEMBER = "edge_dialect_exported_program"
+_TRACEBACK_LINE = re.compile(r'File "([^"]+)", line (\d+)')
+_LIBRARY_FILE = re.compile(r"(^|/)(torch|executorch|torchao)/|^<")
+_OPERATOR_NAMESPACE = re.compile(r"^(executorch\.exir\.dialects\.\w+|torch)\.ops\.")
+_WRITE_IT_AGAIN = "write it again with generate_etrecord"
 
 
-class Origin(NamedTuple):
-    """A node of the exported graph."""
+class GraphNode(NamedTuple):
+    """A node of the exported graph, and where the model's code made it."""
 
-    operator: str
-    module: str
-    file: str | None
-    line: int | None
-
-
-def _origin(node: dict[str, Any]) -> Origin:
-    facts = node["metadata"]
-    places = _PLACE.findall(facts.get("stack_trace", ""))
-    own = [place for place in places if not _LIBRARY.search(place[0])] or places
-    _, _, module = facts.get("nn_module_stack", "").rpartition(";")[2].partition(",")
-    path, _, kind = module.partition(",")
-    return Origin(
-        re.sub(r"^(executorch\.exir\.dialects\.\w+|torch)\.ops\.", "", node["target"]),
-        f"{path} ({kind.rpartition('.')[2]})".lstrip() if kind else "",
-        *((own[-1][0], int(own[-1][1])) if own else (None, None)),
-    )
-
-
-def _nodes(graph: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """With those in the branches of control flow."""
-    for node in graph["nodes"]:
-        yield node
-        for argument in node["inputs"]:
-            if inner := argument["arg"].get("as_graph"):
-                yield from _nodes(inner["graph"])
-
-
-def _base_name(operator: str) -> str:
-    """`relu`, of `aten.relu.default` or of `relu.out`."""
-    return operator.split(".")[-2:][0].strip("_").removesuffix("_copy")
+    operator: str = ""  # such as aten.relu.default
+    module: str = ""  # the innermost torch.nn.Module, such as `layers.0 (Linear)`
+    file: str | None = None
+    line: int | None = None
 
 
 @dataclass
 class RecordedMethod:
+    """What an ETRecord knows of one method."""
+
     name: str
-    path: Path
-    handles: dict[str, Any]  # by instruction
-    delegates: dict[str, Any]  # likewise
-    origins: dict[int, list[Origin]]  # by handle
-    has_branches: bool  # whose instructions `handles` leaves out
+    path: Path  # of the ETRecord
+    # The keys of these two are instructions' numbers, as text.
+    handles: dict[str, Any]  # a debug handle, or a list of them
+    delegates: dict[str, Any]  # the backend's name, and the debug handles of each of its events
+    nodes: dict[int, list[GraphNode]]  # by debug handle
+    has_branches: bool  # if it has, `handles` leaves out the instructions inside them
 
     def backend_at(self, instruction: int) -> str:
+        """Returns the name of the backend that an instruction calls, or an empty string."""
         return str(self.delegates.get(str(instruction), {}).get("name", ""))
 
-    def origins_of(self, event: Event) -> list[Origin]:
-        """As the Inspector finds them."""
-        instruction = str(event.place[1])
-        handles = self.handles.get(instruction) if event.place[0] >= 0 else None
+    def _inner_handles(self, instruction: str, event_name: str) -> Any:
+        """Returns the handles of a delegate's own event, whose name may only contain its key."""
+        by_event = self.delegates[instruction].get("delegate_map") or {}
+        if event_name in by_event:
+            return by_event[event_name]
+        handles = None
+        for key in by_event:
+            if key in event_name:
+                handles = by_event[key]
+        return handles
+
+    def nodes_of(self, event: Event) -> list[GraphNode]:
+        """Returns the graph nodes that an event stands for, as ExecuTorch's Inspector does."""
+        if not event.place.is_in_instruction:
+            return []
+        instruction = str(event.place.instruction)
+        handles: Any = self.handles.get(instruction)
         if handles is not None and event.is_delegated and instruction in self.delegates:
-            inner = self.delegates[instruction].get("delegate_map") or {}
-            within = [inner[key] for key in inner if key in event.name]
-            handles = inner.get(event.name, within[-1] if within else None)
-        listed: list[Any] = handles if isinstance(handles, list) else [handles]
-        return [origin for handle in listed for origin in self.origins.get(handle, ())]
-
-    def fits(self, method: Method) -> bool:
-        for event in (e for e in method.events if e.name in (OPERATOR_CALL, DELEGATE_CALL)):
-            instruction = str(event.place[1])
-            is_delegate = instruction in self.delegates
-            if instruction not in self.handles:
-                if not self.has_branches:
-                    return False
-            elif is_delegate != (event.name == DELEGATE_CALL):
-                return False
-        # Lowering adds and replaces some operators, but leaves most.
-        kernels = [event for event in method.events if event.name.startswith(KERNEL_PREFIX)]
-        known = [(event, self.origins_of(event)) for event in kernels]
-        alike = [
-            _base_name(event.name.removeprefix(KERNEL_PREFIX))
-            in (_base_name(o.operator) for o in found)
-            for event, found in known
-            if found
-        ]
-        return 2 * sum(alike) >= len(alike)
-
-
-def _member(archive: zipfile.ZipFile, name: str) -> Any:
-    with archive.open(name) as stream:
-        text = stream.read(_LARGEST_MEMBER)
-    return json.loads(text)
-
-
-def _recorded_methods(archive: zipfile.ZipFile, path: Path) -> Iterator[RecordedMethod]:
-    names = archive.namelist()
-    delegates = _member(archive, "delegate_map") if "delegate_map" in names else {}
-    for name, handles in _member(archive, "debug_handle_map").items():
-        origins: dict[int, list[Origin]] = {}
-        member = next((m for m in (f"{_GRAPH}/{name}", _GRAPH) if m in names), None)
-        graph = _member(archive, member)["graph_module"]["graph"] if member else {"nodes": []}
-        nodes = [*_nodes(graph)]
-        for node in nodes:
-            if "debug_handle" in node["metadata"] and not node["target"].endswith("getitem"):
-                origins.setdefault(int(node["metadata"]["debug_handle"]), []).append(_origin(node))
-        by_place = {key: dict(value) for key, value in (delegates.get(name) or {}).items()}
-        has_branches = len(nodes) > len(graph["nodes"])
-        yield RecordedMethod(name, path, dict(handles), by_place, origins, has_branches)
+            handles = self._inner_handles(instruction, event.name)
+        if not isinstance(handles, list):
+            handles = [handles]
+        nodes: list[GraphNode] = []
+        for handle in handles:
+            nodes += self.nodes.get(handle, ())
+        return nodes
 
 
 @dataclass(frozen=True)
-class Record:
-    """Of one file, or of several."""
+class ETRecords:
+    """The methods of the files that --etrecord names. Repeating the option adds these up."""
 
     methods: list[RecordedMethod]
     paths: list[Path]
 
-    def __add__(self, other: "Record") -> "Record":
-        added = [method for method in other.methods if method.path not in self.paths]
-        return Record(self.methods + added, [*dict.fromkeys(self.paths + other.paths)])
-
-    def candidates(self, method: Method) -> Sequence[RecordedMethod]:
-        """The likeliest first. One with branches asks less of the events than one without."""
-        named = (m for m in self.methods if m.name == method.name or not method.is_named)
-        fitting = [recorded for recorded in named if recorded.fits(method)]
-        words = "|".join(re.escape(m.name) for m in sorted(fitting, key=lambda m: -len(m.name)))
-        hinted = re.findall(rf"(?<![^\W_])(?:{words})(?![^\W_])", method.hint)[-1:]
-        fitting = [recorded for recorded in fitting if recorded.name in hinted] or fitting
-        fitting = [recorded for recorded in fitting if not recorded.has_branches] or fitting
-        return sorted(fitting, key=lambda recorded: recorded.name != "forward")
+    def __add__(self, other: ETRecords) -> ETRecords:
+        new_methods = [method for method in other.methods if method.path not in self.paths]
+        new_paths = [path for path in other.paths if path not in self.paths]
+        return ETRecords(self.methods + new_methods, self.paths + new_paths)
 
 
-def read_etrecord(name: str) -> Record:
-    path = Path(name)
-    again = "write it again with generate_etrecord"
+def _innermost_module(stack: str) -> str:
+    """`stack` has an entry KEY,PATH,CLASS for each module around a node, joined by semicolons."""
+    innermost = stack.rpartition(";")[2]
+    _, _, path_and_class = innermost.partition(",")
+    path, _, class_name = path_and_class.partition(",")
+    if not class_name:
+        return ""
+    return f"{path} ({class_name.rpartition('.')[2]})".lstrip()
+
+
+def _graph_node(node: dict[str, Any]) -> GraphNode:
+    metadata = node["metadata"]
+    operator = _OPERATOR_NAMESPACE.sub("", node["target"])
+    module = _innermost_module(metadata.get("nn_module_stack", ""))
+    # The node's source is the innermost call in the user's own code, or else the innermost of all.
+    calls = _TRACEBACK_LINE.findall(metadata.get("stack_trace", ""))
+    if not calls:
+        return GraphNode(operator, module)
+    own_calls = [(file, line) for file, line in calls if not _LIBRARY_FILE.search(file)]
+    file, line = (own_calls or calls)[-1]
+    return GraphNode(operator, module, file, int(line))
+
+
+def _all_nodes(graph: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields a graph's nodes, with those in the branches of its control flow."""
+    for node in graph["nodes"]:
+        yield node
+        for argument in node["inputs"]:
+            branch = argument["arg"].get("as_graph")
+            if branch:
+                yield from _all_nodes(branch["graph"])
+
+
+def _nodes_by_handle(nodes: list[dict[str, Any]]) -> dict[int, list[GraphNode]]:
+    by_handle: dict[int, list[GraphNode]] = {}
+    for node in nodes:
+        if "debug_handle" in node["metadata"] and not node["target"].endswith("getitem"):
+            handle = int(node["metadata"]["debug_handle"])
+            by_handle.setdefault(handle, []).append(_graph_node(node))
+    return by_handle
+
+
+def _read_json(archive: zipfile.ZipFile, member: str) -> Any:
+    with archive.open(member) as stream:
+        text = stream.read(_LARGEST_MEMBER)
+    return json.loads(text)
+
+
+def _read_graph(archive: zipfile.ZipFile, method: str) -> Any:
+    for member in (f"{_GRAPH_MEMBER}/{method}", _GRAPH_MEMBER):
+        if member in archive.namelist():
+            return _read_json(archive, member)["graph_module"]["graph"]
+    return {"nodes": []}
+
+
+def _read_methods(archive: zipfile.ZipFile, path: Path) -> list[RecordedMethod]:
+    delegates_by_method = {}
+    if "delegate_map" in archive.namelist():
+        delegates_by_method = _read_json(archive, "delegate_map")
+    methods = []
+    for name, handles in _read_json(archive, "debug_handle_map").items():
+        graph = _read_graph(archive, name)
+        nodes = list(_all_nodes(graph))
+        delegates = delegates_by_method.get(name) or {}
+        # The calls of dict() make damaged data fail here, where the error is handled.
+        method = RecordedMethod(
+            name,
+            path,
+            nodes=_nodes_by_handle(nodes),
+            delegates={instruction: dict(each) for instruction, each in delegates.items()},
+            handles=dict(handles),
+            has_branches=len(nodes) > len(graph["nodes"]),
+        )
+        methods.append(method)
+    return methods
+
+
+def read_etrecord(file: str) -> ETRecords:
+    """Reads one ETRecord. Raises InstrumentError if it is none, or is damaged."""
+    path = Path(file)
     with path.open("rb") as stream:
-        if stream.read(2) != b"PK":
+        if stream.read(2) != b"PK":  # how every zip file starts
             raise InstrumentError(f"{path} is not an ETRecord", "name what generate_etrecord wrote")
         try:
             with zipfile.ZipFile(stream) as archive:
                 if not any(name.startswith("ETRECORD_V") for name in archive.namelist()):
-                    raise InstrumentError(f"{path} is a zip file, but not an ETRecord", again)
-                return Record([*_recorded_methods(archive, path)], [path])
+                    cause = f"{path} is a zip file, but not an ETRecord"
+                    raise InstrumentError(cause, _WRITE_IT_AGAIN)
+                return ETRecords(_read_methods(archive, path), [path])
         except (zipfile.BadZipFile, EOFError, zlib.error, OSError, NotImplementedError):
-            raise InstrumentError(f"{path} is truncated or damaged", again) from None
+            raise InstrumentError(f"{path} is truncated or damaged", _WRITE_IT_AGAIN) from None
         except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise InstrumentError(
-                f"{path} lacks a readable graph or map ({cause})", again
-            ) from None
+            cause = f"{path} lacks a readable graph or map ({type(error).__name__}: {error})"
+            raise InstrumentError(cause, _WRITE_IT_AGAIN) from None

@@ -1,61 +1,101 @@
-"""A method's events, whether the tracer kept them or an ETDump lists them."""
+"""A method's events, in the same form whether our tracer stored them or an ETDump lists them.
+
+In ExecuTorch, a *method* is an exported model's entry point, such as `forward`. It is a list of
+*chains*, each of which is a list of *instructions*. An instruction calls an operator or a
+*delegate*, which is a piece of the model that a *backend* such as XNNPACK runs. ExecuTorch reports
+an *event* for each of those, and a delegate may report events of its own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-EXECUTE, STEP, LOAD = "Method::execute", "Method::step", "Program::load_method"
-OPERATOR_CALL, DELEGATE_CALL = "OPERATOR_CALL", "DELEGATE_CALL"
-KERNEL_PREFIX = "native_call_"
+from instrument.base.errors import Code, Problem
 
-Place = tuple[int, int]  # a chain, and an instruction in it
+# These are the names that ExecuTorch gives its events.
+EXECUTE = "Method::execute"
+STEP = "Method::step"
+LOAD = "Program::load_method"
+OPERATOR_CALL = "OPERATOR_CALL"
+DELEGATE_CALL = "DELEGATE_CALL"
+KERNEL_PREFIX = "native_call_"  # the operator's name follows it
+
+# This is why a method has no events at all.
+NO_TRACING = Problem(
+    Code.BAD_INPUT,
+    "ExecuTorch was built without tracing",
+    "build it with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON and -DEXECUTORCH_BUILD_DEVTOOLS=ON",
+)
+
+
+class Place(NamedTuple):
+    """The instruction that an event belongs to."""
+
+    chain: int  # negative for an event of the whole method
+    instruction: int
+
+    @property
+    def is_in_instruction(self) -> bool:
+        """Whether it is really an instruction, and not the method as a whole."""
+        return self.chain >= 0
 
 
 @dataclass(eq=False)
 class Event:
-    """One of a method's events, over all its runs. Times are in the ticks of its source."""
+    """One of a method's events, over all its runs. Times are in the ticks of whoever timed it."""
 
     place: Place
-    name: str  # a delegate's may be a number
-    is_delegated: bool
+    name: str  # a delegate's own event may have a number for a name
+    is_delegated: bool  # whether a delegate reported it
     metadata: bytes = b""  # of its first run
-    interval: tuple[int, int] = (0, 0)  # likewise
-    values: Sequence[float] = ()  # of every run, or of a fair choice
+    first_start: int = 0
+    first_end: int = 0
+    durations: Sequence[float] = ()  # of every run, or of a uniform sample of them
     runs: int = 0
     total: float = 0
-    least: float = 0
-    most: float = 0
-    latest_metadata: Sequence[bytes] = ()  # of a few later runs, in an ETDump
-    is_in_nanoseconds: bool = False  # whatever unit the user names
+    shortest: float = 0
+    longest: float = 0
+    latest_metadata: Sequence[bytes] = ()  # of its last few runs; only an ETDump has these
+    is_in_nanoseconds: bool = False  # whatever unit the user names, because our tracer timed it
 
     @property
     def is_method(self) -> bool:
+        """Whether it is the running or the loading of the method itself."""
         return not self.is_delegated and self.name in (EXECUTE, STEP, LOAD)
 
     @property
     def is_instruction(self) -> bool:
-        return not self.is_delegated and self.place[0] >= 0 and self.name.endswith("_CALL")
-
-    def contains(self, other: "Event") -> bool:
-        return self.interval[0] <= other.interval[0] <= other.interval[1] <= self.interval[1]
+        """Whether it is the call of an operator or of a delegate."""
+        if self.is_delegated:
+            return False
+        return self.place.is_in_instruction and self.name.endswith("_CALL")
 
 
 @dataclass
 class Method:
+    """One method of one program, with its events."""
+
     name: str
     events: list[Event] = field(default_factory=list)
-    backends: Sequence[str] = ()  # of its delegates, if they are known
-    is_named: bool = False  # an ETDump does not say which method ran
-    suffix: str = ""  # tells it from a method of that name in another program
-    hint: str = ""  # text that may hold its name, if it has none
+    backends: Sequence[str] = ()  # the names of its delegates' backends, if they are known
+    is_named: bool = False  # whether `name` is its real one; an ETDump does not say which ran
+    suffix: str = ""  # tells it from a method of the same name in another program
+    name_hint: str = ""  # text that may hold its real name, such as the name of its dump
 
     @property
     def title(self) -> str:
+        """The name that reports show."""
         return self.name + self.suffix
 
+    @property
+    def ran_instructions(self) -> bool:
+        """Whether it ran, and was not only loaded."""
+        return any(event.is_instruction for event in self.events)
 
-def percentile(ordered: Sequence[float], share: float) -> float:
-    """Between the nearest two, as the Inspector has it."""
-    place = share * (len(ordered) - 1)
-    low = int(place)
-    high = min(low + 1, len(ordered) - 1)
-    return ordered[low] + (ordered[high] - ordered[low]) * (place - low)
+
+def short_operator_name(operator: str) -> str:
+    """Returns an operator's name without namespace and overload: `relu`, for `aten.relu.out`."""
+    parts = operator.split(".")
+    if len(parts) == 1:
+        return operator
+    return parts[-2]

@@ -1,129 +1,131 @@
-"""Which targets use ExecuTorch, and what gives their methods a tracer."""
+"""Plans how the tracer is compiled, and how it gets into each target that links ExecuTorch.
 
-import os
-import re
+The tracer must be compiled against the project's own ExecuTorch headers. So a step of the build
+runs building.py, with the flags of a target that has those headers.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from instrument.base.folders import GENERATED, RUNTIME_MODULES
-from instrument.plan.build import LINKED_TYPES, Build, Target, language_of
-from instrument.plan.files import step_script
-from instrument.plan.model import Contribution, Step, TargetChange
-
-FOLDER = RUNTIME_MODULES / "etdump"
-BOARD_FOLDER = FOLDER / "board"
-_BOARD_HEADERS = ("--specs=", "-specs=", "--sysroot=", "-isystem/")
-_STEP = "instrument_etdump"
-_LIBRARY = re.compile(
-    r"(?<![\w/.-])(executorch(::\w+|_\w+)?|extension_module\w*)(?![\w/.-])|libexecutorch"
+from instrument.base.folders import GENERATED
+from instrument.base.settings import Settings
+from instrument.modules.etdump.building import (
+    BOARD_RUNTIME_SOURCES,
+    BOARD_SOURCES,
+    HOST_SOURCES,
+    TRACER_OBJECT,
+    WRAP_OPTIONS_FILE,
 )
-_DEFINITION = re.compile(rb"\b(Program::load_method|Method::get_event_tracer)\s*\([^;{}\"]*\{")
-_USUAL_SOURCES = ("program.cpp", "method.cpp")
+from instrument.modules.etdump.settings import RUNS
+from instrument.modules.etdump.usage import ExecuTorchUsage
+from instrument.plan.build import Build, Target
+from instrument.plan.files import step_script
+from instrument.plan.model import ANY_LANGUAGE, Contribution, Step, TargetChange
+from instrument.plan.runtime import SAMPLER
+
+_STEP_TARGET = "instrument_etdump"
+_STEP_MODULE = "instrument.modules.etdump.building"
+_SCRIPT = "etdump/build"
 
 
-def _defines_what_is_wrapped(source: str) -> bool:
-    return (
-        language_of(source) == "CXX"
-        and os.path.isfile(source)
-        and bool(_DEFINITION.search(Path(source).read_bytes()))
-    )
+class _Tracer(NamedTuple):
+    """One of the two tracers: that for hosts, or that for firmware."""
+
+    sources: Path
+    included_folders: tuple[Path, ...]  # our other folders that its sources include files from
+    # The project's flags that start like this can change what headers declare, so it gets them too.
+    copied_flags: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Usage:
-    build: Build
-
-    @cached_property
-    def own_sources(self) -> dict[str, list[str]]:
-        """If the project builds ExecuTorch: its sources with the wrapped functions, by target."""
-        found = {
-            target.name: [
-                source
-                for source in target.sources
-                if (
-                    "executorch" in target.name.lower()
-                    or os.path.basename(source) in _USUAL_SOURCES
-                )
-                and _defines_what_is_wrapped(source)
-            ]
-            for target in self.build.targets
-        }
-        return {name: sources for name, sources in found.items() if sources}
-
-    def _names_it(self, links: str) -> bool:
-        return bool(
-            _LIBRARY.search(links) or self.own_sources.keys() & set(re.split("[;:<>]", links))
-        )
-
-    @cached_property
-    def users(self) -> list[Target]:
-        texts = (t.properties.get("LINK_LIBRARIES", "") for t in self.build.targets)
-        if not self.own_sources and not any(map(_LIBRARY.search, texts)):
-            return []
-        return [
-            target
-            for target in self.build.targets
-            if target.type in LINKED_TYPES
-            and (target.name in self.own_sources or self._names_it(self.build.links_of(target)))
-        ]
-
-    @cached_property
-    def header_source(self) -> str:
-        """A target that is compiled with ExecuTorch's headers."""
-        direct = (
-            target.name
-            for target in self.build.targets
-            if target.type != "INTERFACE_LIBRARY"
-            and _LIBRARY.search(target.properties.get("LINK_LIBRARIES", ""))
-        )
-        return next(iter(self.own_sources), None) or next(direct, self.users[0].name)
+_HOST_TRACER = _Tracer(HOST_SOURCES, included_folders=(), copied_flags=("-D", "-I/", "-stdlib="))
+_BOARD_TRACER = _Tracer(
+    BOARD_SOURCES,
+    included_folders=(HOST_SOURCES, BOARD_RUNTIME_SOURCES),
+    # Firmware also chooses its C library with flags.
+    copied_flags=(*_HOST_TRACER.copied_flags, "--specs=", "-specs=", "--sysroot=", "-isystem/"),
+)
 
 
-def reach_methods(
-    usage: Usage, chosen: list[Target], runs: int, board_flags: Sequence[str] = ()
+def _compiler_command(build: Build, target: Target, copied_flags: tuple[str, ...]) -> list[str]:
+    """Returns a target's C++ compiler, with its flags that start with one of `copied_flags`."""
+    command = list(build.compilers_of(target)["CXX"].command)
+    for flag in target.compile_flags("CXX"):
+        is_generator_expression = "$<" in flag
+        if flag.startswith(copied_flags) and not is_generator_expression:
+            command.append(flag)
+    return command
+
+
+def _property_argument(target: Target, name: str) -> str:
+    """Returns an argument that CMake expands to NAME=ONE|ANOTHER, for a list property."""
+    return f"{name}=$<JOIN:$<TARGET_PROPERTY:{target.name},{name}>,|>"
+
+
+def _changes_to_executorch(usage: ExecuTorchUsage) -> dict[str, TargetChange]:
+    # With LTO, GCC would inline the functions into their callers before the linker could wrap them.
+    changes = {}
+    for name, sources in usage.wrapped_sources.items():
+        changes[name] = TargetChange(source_options={source: ["-fno-lto"] for source in sources})
+    return changes
+
+
+def _plan_tracer(
+    usage: ExecuTorchUsage, targets: Sequence[Target], tracer: _Tracer, own_flags: Sequence[str]
 ) -> Contribution:
-    """With `board_flags`, the tracer is the one for firmware."""
+    """Returns the step that compiles a tracer, and the changes that link it."""
     folder = usage.build.binary_dir / GENERATED / "etdump"
-    code, wraps, script = (str(folder / name) for name in ("tracer.o", "wraps.rsp", "build"))
-    donor = next(target for target in usage.build.targets if target.name == usage.header_source)
-    flags = (
-        f
-        for f in donor.compile_flags("CXX")
-        if f.startswith(("-D", "-I/", "-stdlib=", *(_BOARD_HEADERS if board_flags else ())))
-        and "$<" not in f
+    tracer_object = str(folder / TRACER_OBJECT)
+    script_path = str(usage.build.binary_dir / GENERATED / _SCRIPT)
+    with_headers = usage.target_with_headers()
+    compiler = _compiler_command(usage.build, with_headers, tracer.copied_flags)
+    arguments = [str(folder), str(tracer.sources), *compiler, *own_flags]
+    script = step_script(_SCRIPT, _STEP_MODULE, arguments, tracer.sources, *tracer.included_folders)
+    step = Step(
+        _STEP_TARGET,
+        output=tracer_object,
+        command=(
+            script_path,
+            _property_argument(with_headers, "INCLUDE_DIRECTORIES"),
+            _property_argument(with_headers, "COMPILE_DEFINITIONS"),
+        ),
+        depends=(script_path,),
+        what="the ExecuTorch tracer",
+        changes=_changes_to_executorch(usage),
     )
-    defines = [f"-DINSTRUMENT_ETDUMP_RUNS={runs}"]
-    may_be_shared = not usage.own_sources and not board_flags
-    defines += ["-DINSTRUMENT_MAY_BE_SHARED"] * may_be_shared
-    sources = BOARD_FOLDER if board_flags else FOLDER
-    compiler = usage.build.compilers_of(donor)["CXX"].command
-    arguments = [str(folder), str(sources), *compiler, *flags, *board_flags, *defines]
-    # The board's tracer also includes the host's layout.h, and the board runtime's headers.
-    inputs = [BOARD_FOLDER, FOLDER, RUNTIME_MODULES / "cortex_m"] if board_flags else [FOLDER]
-    script_file = step_script(
-        "etdump/build", "instrument.modules.etdump.building", arguments, *inputs
-    )
-
-    def listed(name: str) -> str:
-        return f"{name}=$<JOIN:$<TARGET_PROPERTY:{donor.name},{name}>,|>"
-
-    command = (script, listed("INCLUDE_DIRECTORIES"), listed("COMPILE_DEFINITIONS"))
-    # With LTO, GCC would inline them into their callers before the linker could wrap them.
-    changes = {
-        name: TargetChange(source_options={source: ["-fno-lto"] for source in sources})
-        for name, sources in usage.own_sources.items()
-    }
-    result = Contribution(
-        files=[script_file],
-        steps=[Step(_STEP, code, command, (script,), "the ExecuTorch tracer", changes)],
-    )
-    for target in (target for target in chosen if target in usage.users):
-        result.injected[target.name] = TargetChange(
-            link_options={"": [code, f"@{wraps}"]},
-            libraries=["dl"] * may_be_shared,
-            dependencies=[_STEP],
-            link_depends=[code],
-        )
+    result = Contribution(files=[script], steps=[step])
+    user_names = {target.name for target in usage.users}
+    for target in targets:
+        if target.name in user_names:
+            result.injected[target.name] = TargetChange(
+                link_options={ANY_LANGUAGE: [tracer_object, f"@{folder / WRAP_OPTIONS_FILE}"]},
+                dependencies=[_STEP_TARGET],
+                link_depends=[tracer_object],
+            )
+        else:
+            result.skipped[target.name] = "it does not link ExecuTorch"
     return result
+
+
+def plan_host_tracer(build: Build, targets: Sequence[Target], settings: Settings) -> Contribution:
+    """Returns the changes that add the tracer for systems such as Linux and Android."""
+    usage = ExecuTorchUsage(build)
+    may_be_shared = not usage.wrapped_sources  # a prebuilt ExecuTorch may be a shared library
+    flags = [f"-DINSTRUMENT_ETDUMP_RUNS={settings[RUNS]}"]
+    if may_be_shared:
+        flags.append("-DINSTRUMENT_MAY_BE_SHARED")
+    result = _plan_tracer(usage, targets, _HOST_TRACER, flags)
+    result.required = [SAMPLER]
+    if may_be_shared:
+        result.footprint = ["two weak symbols that stand in for a shared ExecuTorch's"]
+        for change in result.injected.values():
+            change.libraries.append("dl")
+    return result
+
+
+def plan_board_tracer(
+    build: Build, targets: Sequence[Target], settings: Settings, board_flags: Sequence[str]
+) -> Contribution:
+    """Returns the changes that add the tracer for firmware, compiled with `board_flags`."""
+    flags = [*board_flags, f"-DINSTRUMENT_ETDUMP_RUNS={settings[RUNS]}"]
+    return _plan_tracer(ExecuTorchUsage(build), targets, _BOARD_TRACER, flags)

@@ -1,113 +1,179 @@
-"""What the tracer stored in a process's profile file: see runtime_modules/etdump/etdump.h."""
+"""Reads the records that our tracer stored in a process's profile file.
+
+There is one record for each method, and one for each of its events. Their layouts are in
+runtime_modules/etdump/etdump.h, where a method of one program is called a model.
+"""
 
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from instrument.modules.api import Records
-from instrument.modules.etdump.analysis import Part, add_children, analyse, frames_of
-from instrument.modules.etdump.dump_reader import NO_TRACING
-from instrument.modules.etdump.events import Event, Method
+from instrument.modules.etdump.analysis import analyse
+from instrument.modules.etdump.backends import Options
+from instrument.modules.etdump.call_tree import TimedEvent, add_to_node, frames_of
+from instrument.modules.etdump.events import NO_TRACING, Event, Method, Place
 from instrument.profile.model import Frame, Node, Thread
 
-_SAMPLE_SIZE = 256
-_MODEL = struct.Struct("<IIQ")
-_EVENT = struct.Struct("<IIQiiiIII6Q")
-_SAMPLE = struct.Struct(f"<{_SAMPLE_SIZE}f")
-_FROM_RUNTIME, _LOGGED_DELEGATE = 0, 2
-_UNTRACED, _EVENTS_LOST = 1, 2
+_MODEL_TAG = b"M"
+_EVENT_TAG = b"E"
+_MODEL_HEADER = struct.Struct("<4xIQ")  # the method's name and its backends' names follow it
+_EVENT_HEADER = struct.Struct("<4xIQiiiIII6Q")  # the sample, the name and the metadata follow it
+_SAMPLE = struct.Struct("<256f")
+_ALL_64_BITS = 2**64 - 1
+
+# These are the bits of a model's warnings.
+_WARNING_UNTRACED = 1
+_WARNING_EVENTS_LOST = 2
+
+# These say who reported an event.
+_FROM_RUNTIME = 0
+_LOGGED_DELEGATE = 2  # a delegate that gave its own times, perhaps in another unit
 
 
-def _event(data: bytes) -> tuple[int, int, Event]:
-    """With its model and its number."""
-    (
-        _,
-        number,
-        model,
-        chain,
-        instruction,
-        delegate_id,
-        source,
-        name_size,
-        metadata_size,
-        *figures,
-    ) = _EVENT.unpack_from(data)
-    start, end, runs, total, least_inverted, most = figures
-    tail = data[_EVENT.size + _SAMPLE.size :]
+class _EventHeader(NamedTuple):
+    number: int  # among its model's events
+    model: int
+    chain: int
+    instruction: int
+    delegate_id: int
+    source: int
+    name_size: int
+    metadata_size: int
+    first_start: int
+    first_end: int
+    runs: int
+    total: int
+    shortest_inverted: int  # with its bits flipped
+    longest: int
+
+
+class _StoredEvent(NamedTuple):
+    model: int
+    number: int
+    event: Event
+
+
+def _parse_event(data: bytes) -> _StoredEvent:
+    header = _EventHeader(*_EVENT_HEADER.unpack_from(data))
+    name_start = _EVENT_HEADER.size + _SAMPLE.size
+    name_end = name_start + header.name_size
     event = Event(
-        (chain, instruction),
-        tail[:name_size].decode(errors="replace") or str(delegate_id),
-        source != _FROM_RUNTIME,
-        tail[name_size : name_size + metadata_size],
-        (start, end),
-        _SAMPLE.unpack_from(data, _EVENT.size)[:runs],
-        *(runs, total, 2**64 - 1 - least_inverted if runs else 0, most),
-        is_in_nanoseconds=source != _LOGGED_DELEGATE,
+        place=Place(header.chain, header.instruction),
+        name=data[name_start:name_end].decode(errors="replace") or str(header.delegate_id),
+        is_delegated=header.source != _FROM_RUNTIME,
+        metadata=data[name_end : name_end + header.metadata_size],
+        first_start=header.first_start,
+        first_end=header.first_end,
+        durations=_SAMPLE.unpack_from(data, _EVENT_HEADER.size)[: header.runs],
+        runs=header.runs,
+        total=header.total,
+        shortest=_ALL_64_BITS - header.shortest_inverted if header.runs else 0,
+        longest=header.longest,
+        is_in_nanoseconds=header.source != _LOGGED_DELEGATE,
     )
-    return model, number, event
+    return _StoredEvent(header.model, header.number, event)
 
 
-def _total(node: Node) -> float:
+def _add_suffixes(methods: Mapping[int, Method]) -> None:
+    """Tells methods of the same name apart by their models' ids, as their dumps' names do."""
+    uses = Counter(method.name for method in methods.values())
+    for model, method in methods.items():
+        if uses[method.name] > 1:
+            method.suffix = f"-{model & 0xFFFF:04x}"
+
+
+def _total_time(node: Node) -> float:
     return node.self_time + sum(below.self_time for _, below in node.descendants())
 
 
 class TracerRecords(Records):
-    def __init__(self, records: Sequence[bytes], options: Mapping[str, Any]) -> None:
+    """The methods that one process loaded or ran.
+
+    The tracer has already put methods, operators and delegates into the threads' call trees. This
+    gives them their frames, and adds each delegate's own events.
+    """
+
+    def __init__(self, records: Sequence[bytes], options: Options) -> None:
         super().__init__()
-        methods: dict[int, Method] = {}
-        for data in (data for data in records if data.startswith(b"M")):
-            _, doubts, model = _MODEL.unpack_from(data)
-            name, *backends = data[_MODEL.size : -1].decode(errors="replace").split("\0")
+        methods = self._parse_methods(records)
+        stored_events = [_parse_event(data) for data in records if data.startswith(_EVENT_TAG)]
+        stored_events.sort(key=lambda stored: (stored.model, stored.number))
+        for stored in stored_events:
+            methods.setdefault(stored.model, Method("?")).events.append(stored.event)
+        _add_suffixes(methods)
+
+        timed_events: dict[Event, TimedEvent] = {}
+        for tree in analyse(list(methods.values()), options, self.warn):
+            timed_events |= tree.by_event
+            self._details += tree.rows
+
+        # The tracer names each frame by its model's id and its event's number.
+        self._frames: dict[str, Frame] = {}
+        for stored in stored_events:
+            if stored.event in timed_events:
+                self._frames[f"{stored.model} {stored.number}"] = timed_events[stored.event].frame
+        self._frames |= frames_of(timed_events.values())
+
+        self._delegates: dict[str, TimedEvent] = {}  # those with events of their own, by frame id
+        for timed in timed_events.values():
+            if timed.frame.kind == "delegate" and timed.children:
+                self._delegates[timed.frame.id] = timed
+        self._already_counted: set[TimedEvent] = set()
+
+    def _parse_methods(self, records: Iterable[bytes]) -> dict[int, Method]:
+        """Returns the methods by their models' ids, as yet without events."""
+        methods = {}
+        for data in records:
+            if not data.startswith(_MODEL_TAG):
+                continue
+            warnings, model = _MODEL_HEADER.unpack_from(data)
+            # Each name ends with a zero.
+            name, *backends = data[_MODEL_HEADER.size : -1].decode(errors="replace").split("\0")
             methods[model] = Method(name, backends=backends, is_named=True)
-            if doubts & _UNTRACED:
+            if warnings & _WARNING_UNTRACED:
                 self.warn(f"the method '{name}' has no events, because {NO_TRACING}")
-            if doubts & _EVENTS_LOST:
+            if warnings & _WARNING_EVENTS_LOST:
                 self.warn(
                     f"the method '{name}' had too many different events; the rest are left out"
                 )
-        numbered = sorted(
-            (_event(d) for d in records if d.startswith(b"E")), key=lambda row: row[:2]
-        )
-        for model, _, event in numbered:
-            methods.setdefault(model, Method("?")).events.append(event)
-        uses = Counter(method.name for method in methods.values())
-        for model, method in methods.items():
-            # As in the name of its dump.
-            method.suffix = f"-{model & 0xFFFF:04x}" if uses[method.name] > 1 else ""
-
-        analyses = analyse([*methods.values()], options, self.warn)
-        parts = {event: part for analysis in analyses for event, part in analysis.parts.items()}
-        self._details = [row for analysis in analyses for row in analysis.rows]
-        self._frames = {f"{m} {n}": parts[e].frame for m, n, e in numbered if e in parts}
-        self._frames |= {frame.id: frame for frame in frames_of(parts.values())}
-        self._delegates = {
-            part.frame.id: part
-            for part in parts.values()
-            if part.frame.kind == "delegate" and part.children
-        }
-        self._counted: set[Part] = set()
+        return methods
 
     def frames(self) -> dict[str, Frame]:
         return self._frames
 
     def count(self, number: int, thread: Thread, nodes: Mapping[int, Node]) -> None:
-        """A delegate's own events take the place of the C++ beneath it: both explain its time."""
-        for node in {node for node in nodes.values() if node.frame in self._delegates}:
-            self._explain(node, self._delegates[node.frame], thread)
+        for node in dict.fromkeys(nodes.values()):  # several numbers may have the same node
+            if node.frame in self._delegates:
+                self._replace_children(node, self._delegates[node.frame], thread)
 
-    def _explain(self, node: Node, delegate: Part, thread: Thread) -> None:
-        def calls(part: Part) -> int | None:
-            each, rest = divmod(part.event.runs, delegate.event.runs or 1)
-            return None if rest or node.calls is None else each * node.calls
+    def _replace_children(self, node: Node, delegate: TimedEvent, thread: Thread) -> None:
+        """Puts a delegate's own events under its node, in place of the C++ functions there.
 
-        share = _total(node) / (delegate.time or 1)
-        node.children, node.self_time, node.samples = {}, 0, 0
-        # The hooks' clock and the tracer's differ by a hair, and a kernel's time is the tracer's.
-        add_children(node, delegate, 1 if node.calls == delegate.event.runs else share, calls)
-        for part in delegate.descendants():
-            # Of events that do not come in every call, the first thread gets all.
-            known = calls(part)
-            known = part.event.runs * (part not in self._counted) if known is None else known
-            thread.calls[part.frame.id] = thread.calls.get(part.frame.id, 0) + known
-            self._counted.add(part)
+        Both explain the same time, so to keep both would count it twice. The events' figures are
+        for the whole process, and this node gets its share of them.
+        """
+
+        def calls_of(timed: TimedEvent) -> int | None:
+            """They are known only for an event that comes equally often in every call."""
+            per_call, remainder = divmod(timed.event.runs, delegate.event.runs or 1)
+            if remainder or node.calls is None:
+                return None
+            return per_call * node.calls
+
+        if node.calls == delegate.event.runs:
+            share = 1.0  # exactly, although the hooks' clock and the tracer's differ slightly
+        else:
+            share = _total_time(node) / (delegate.time or 1)
+        node.children = {}
+        node.self_time = 0
+        node.samples = 0
+        add_to_node(node, delegate, share, calls_of)
+
+        for timed in delegate.descendants():
+            calls = calls_of(timed)
+            if calls is None:  # so the first thread gets them all, which keeps the total exact
+                calls = 0 if timed in self._already_counted else timed.event.runs
+            thread.calls[timed.frame.id] = thread.calls.get(timed.frame.id, 0) + calls
+            self._already_counted.add(timed)

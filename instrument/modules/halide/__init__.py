@@ -1,7 +1,7 @@
 """The module that profiles Halide pipelines on the host.
 
 Our lowering pass (runtime_modules/halide/pass) gets into whatever compiles a pipeline. It adds
-counters and calls of our hooks to the pipeline's code. docs/halide.md explains the method.
+counters and calls of our hooks to the pipeline's code. See docs/how-to/halide.md.
 
 Every configure and every command loads this file, so each method imports what it needs.
 """

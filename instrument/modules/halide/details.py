@@ -1,4 +1,4 @@
-"""Makes a pipeline's record for `details` in the JSON. docs/halide.md lists its keys.
+"""Makes a pipeline's record for `details` in the JSON. docs/reference/json.md lists its keys.
 
 description.py defines sites, words and sums.
 """

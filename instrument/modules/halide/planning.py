@@ -12,8 +12,8 @@ from instrument.base.settings import MODULES, Settings
 from instrument.modules.halide.building import runtime_part
 from instrument.modules.halide.dsp_toolchain import toolchain_from_settings
 from instrument.modules.halide.helper_config import HelperConfig
-from instrument.modules.halide.status_files import BUILD_FOLDER
 from instrument.modules.halide.settings import THRESHOLD
+from instrument.modules.halide.status_files import BUILD_FOLDER
 from instrument.modules.halide.usage import HalideUsage
 from instrument.plan.build import LINKED_TYPES, Build, Target
 from instrument.plan.machines import AARCH64, build_problem, hook_kind

@@ -69,7 +69,9 @@ def _combine(rows: Iterable[Row], identity: Sequence[str]) -> list[Row]:
 def _apply_func_lists(pipeline: Row, chooser: Chooser) -> None:
     funcs, sites = pipeline["funcs"], pipeline["sites"]
     pipeline["funcs"] = [row for row in funcs if chooser.chooses("func", [row["name"]])]
-    pipeline["sites"] = [row for row in sites if chooser.chooses("func", [row["name"], row["func"]])]
+    pipeline["sites"] = [
+        row for row in sites if chooser.chooses("func", [row["name"], row["func"]])
+    ]
 
 
 def _add_recompute_ratios(pipeline: Row) -> None:

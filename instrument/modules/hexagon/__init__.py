@@ -1,7 +1,7 @@
 """The module that profiles Halide pipelines on a Hexagon DSP.
 
 It shares the lowering pass with the halide module. A DSP writes no profile file, so its hooks
-(runtime_modules/hexagon) print their records to a log. docs/hexagon.md explains the method.
+(runtime_modules/hexagon) print their records to a log. See docs/how-to/hexagon.md.
 
 Every configure and every command loads this file, so each method imports what it needs.
 """

@@ -128,7 +128,9 @@ class _StreamBuilder:
             self.profile.threads.append(by_link[link])
         return by_link[link]
 
-    def _start_work(self, description: Description, pipeline: Frame, context: Context) -> ThreadWork:
+    def _start_work(
+        self, description: Description, pipeline: Frame, context: Context
+    ) -> ThreadWork:
         """Returns a context's work, with a node for the pipeline at each of its entry sites.
 
         So offloaded code hangs directly under the pipeline, without the host's sites between.

@@ -1,4 +1,10 @@
-"""Bare-metal Cortex-M: planning its build, and reading what it prints or what GDB saves."""
+"""The platform of bare-metal Cortex-M firmware: planning its build, and reading its records.
+
+Firmware has no files and no threads of an operating system, so it gets a runtime of its own
+(runtime_modules/cortex_m). See docs/how-to/cortex-m.md.
+
+Every configure and every command loads this file, so each method imports what it needs.
+"""
 
 from __future__ import annotations
 
@@ -8,20 +14,20 @@ from typing import TYPE_CHECKING
 
 from instrument.base.errors import Code, Problem
 from instrument.base.folders import RUNTIME_MODULES
-from instrument.base.settings import Settings
-from instrument.base.tools import find_tool
-from instrument.modules.api import Diagnosis, Module
-from instrument.plan.build import Build, Target
-from instrument.plan.link_symbols import keep_symbols
-from instrument.plan.model import Contribution, Plan, TargetChange
-from instrument.platforms.api import Findings, Platform, SupportFile
-from instrument.platforms.cortex_m.reader import FIRMWARE_LOG, LOG_WITH_DUMPS, SAVED
+from instrument.modules.api import Diagnosis
+from instrument.platforms.api import Platform, SupportFile
+from instrument.platforms.cortex_m.inputs import FIRMWARE_LOG, LOG_WITH_DUMPS, SAVED_MEMORY
 from instrument.platforms.cortex_m.settings import CPU_FREQUENCY, SETTINGS
 
 if TYPE_CHECKING:
+    from instrument.base.settings import Settings
+    from instrument.modules.api import Module
+    from instrument.plan.build import Build, Target
+    from instrument.plan.model import Contribution, Plan, TargetChange
+    from instrument.platforms.api import Findings
     from instrument.symbols.elf import Binary
 
-_MODULES = ("functions", "etdump")
+_SUPPORTED_MODULES = ("functions", "etdump")
 _GDB_COMMANDS = SupportFile(
     "gdb",
     "Print the file of GDB commands for Cortex-M instead.",
@@ -34,7 +40,7 @@ class CortexM(Platform):
 
     name = "cortex_m"
     settings = SETTINGS
-    readers = (SAVED, LOG_WITH_DUMPS)
+    readers = (SAVED_MEMORY, LOG_WITH_DUMPS)
     reading_options = (CPU_FREQUENCY,)
     log_device = FIRMWARE_LOG
     cmake_file = Path(__file__).parent / "notes.cmake"
@@ -51,7 +57,7 @@ class CortexM(Platform):
         return Board(build).problem()
 
     def problem_with_module(self, module: Module) -> Problem | None:
-        if module.name in _MODULES:
+        if module.name in _SUPPORTED_MODULES:
             return None
         return Problem(Code.UNSUPPORTED, "it needs an operating system")
 
@@ -74,6 +80,8 @@ class CortexM(Platform):
         return flags
 
     def keep_symbols(self, target: Target) -> TargetChange:
+        from instrument.plan.link_symbols import keep_symbols
+
         # No build id is added: a linker script that does not name it would put it before the
         # vector table.
         return keep_symbols(target)
@@ -90,9 +98,12 @@ class CortexM(Platform):
         return check_output(plan.device_output, binary)
 
     def diagnose(self) -> list[Diagnosis]:
+        from instrument.base.tools import find_tool
+
         compiler = find_tool("arm-none-eabi-gcc")
-        detail = compiler or "needs arm-none-eabi-gcc, or Clang 19"
-        return [Diagnosis("Cortex-M", bool(compiler), detail)]
+        if not compiler:
+            return [Diagnosis("Cortex-M", False, "needs arm-none-eabi-gcc, or Clang 19")]
+        return [Diagnosis("Cortex-M", True, compiler)]
 
 
 PLATFORM = CortexM()

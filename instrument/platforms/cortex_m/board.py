@@ -1,66 +1,79 @@
-"""What a bare-metal Arm build's flags say about its processor."""
+"""Finds out from a bare-metal Arm build's flags which processors it is for."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 from instrument.base.errors import Code, Problem
 from instrument.plan.build import LANGUAGES, Build, Compiler
 
 # Clang 14 puts hooks into naked functions, which breaks them.
-_OLDEST = {"GNU": 11, "Clang": 19}
-_PROCESSOR = re.compile(r"(?:-mcpu=|-march=|-target[= ](?=\w+v\d))([\w.-]+)")
+_OLDEST_COMPILERS = {"GNU": 11, "Clang": 19}
+_PROCESSOR_FLAG = re.compile(r"(?:-mcpu=|-march=|-target[= ](?=\w+v\d))([\w.-]+)")
 _M_PROFILE = re.compile(r"cortex-m|star-mc|(arm|thumb)v\d(\.\d)?[es]?-?m\b")
+# Armv6-M and Armv8-M Baseline lack most 32-bit Thumb instructions, and such chips have little RAM.
 _BASELINE = re.compile(r"cortex-m(0|0plus|1|23)\b|v6|\.base")
+_OPTION_PROPERTIES = (
+    "COMPILE_OPTIONS",
+    "COMPILE_FLAGS",
+    "LINK_OPTIONS",
+    "LINK_FLAGS",
+    "LINK_LIBRARIES",
+)
 
 
 def compiler_problem(compiler: Compiler) -> Problem | None:
     """Returns why a compiler cannot put hooks into firmware, or None if it can."""
-    if compiler.is_at_least(_OLDEST):
+    if compiler.is_at_least(_OLDEST_COMPILERS):
         return None
     return Problem(
         Code.UNSUPPORTED,
         f"the compiler {compiler} is not supported for Cortex-M",
-        f"use GCC {_OLDEST['GNU']} or Clang {_OLDEST['Clang']} or later",
+        f"use GCC {_OLDEST_COMPILERS['GNU']} or Clang {_OLDEST_COMPILERS['Clang']} or later",
     )
 
 
-@dataclass(frozen=True)
 class Board:
-    build: Build
+    """Answers questions about the hardware that a build is for."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
 
     @cached_property
     def options(self) -> str:
-        """All that any target is compiled or linked with."""
-        build = self.build
-        names = ("COMPILE_OPTIONS", "COMPILE_FLAGS", "LINK_OPTIONS", "LINK_FLAGS", "LINK_LIBRARIES")
-        tools = (*LANGUAGES, "EXE_LINKER")
-        return " ".join(
-            [
-                *(word for compiler in build.compilers.values() for word in compiler.command[1:]),
-                *(f for folder in build.directories for tool in tools for f in folder.flags(tool)),
-                *(target.properties.get(name, "") for target in build.targets for name in names),
-                *(note["options"] for note in build.notes.get("cortex_m", ())),
-            ]
-        )
+        """All the options that any target is compiled or linked with, as one text to search."""
+        options: list[str] = []
+        for compiler in self.build.compilers.values():
+            options += compiler.command[1:]
+        for directory in self.build.directories:
+            for tool in (*LANGUAGES, "EXE_LINKER"):
+                options += directory.flags(tool)
+        for target in self.build.targets:
+            for name in _OPTION_PROPERTIES:
+                options.append(target.properties.get(name, ""))
+        for note in self.build.notes.get("cortex_m", ()):
+            options.append(note["options"])
+        return " ".join(options)
 
     @cached_property
     def processors(self) -> list[str]:
-        return sorted(set(_PROCESSOR.findall(self.options)))
+        """The processors and architectures that the options name."""
+        return sorted(set(_PROCESSOR_FLAG.findall(self.options)))
 
     @property
-    def has_baseline(self) -> bool:
-        return any(map(_BASELINE.search, self.processors))
-
-    @property
-    def compiler(self) -> Compiler:
-        return next(c for _, c in sorted(self.build.compilers.items()) if not compiler_problem(c))
+    def has_baseline_processor(self) -> bool:
+        """Whether any of the processors is a small one, such as a Cortex-M0."""
+        return any(_BASELINE.search(name) for name in self.processors)
 
     @property
     def machine_flags(self) -> list[str]:
-        """For code that runs on each of the build's processors, whatever its FPU."""
-        architecture = "armv6s-m" if self.has_baseline else "armv7-m"
+        """The flags for code that runs on each of the build's processors, whatever its FPU."""
+        architecture = "armv6s-m" if self.has_baseline_processor else "armv7-m"
         return ["-mthumb", f"-march={architecture}", "-mfloat-abi=soft"]
+
+    def supported_compilers(self) -> list[Compiler]:
+        """Returns the build's compilers that can make hooks, that of C first."""
+        compilers = [compiler for _, compiler in sorted(self.build.compilers.items())]
+        return [compiler for compiler in compilers if not compiler_problem(compiler)]
 
     def problem(self) -> Problem | None:
         """Returns why no part of the build can be profiled, or None."""

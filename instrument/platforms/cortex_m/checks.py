@@ -5,17 +5,17 @@ from instrument.platforms.api import Findings
 from instrument.platforms.cortex_m.settings import LOG
 from instrument.symbols.elf import Binary, defined_functions
 
-_USUAL_OUTPUTS = ("_write", "__io_putchar", "_putchar", "putchar_")  # as in output.c
+# The runtime prints through the first of these that the program defines: see its output.c.
+_USUAL_OUTPUT_FUNCTIONS = ("_write", "__io_putchar", "_putchar", "putchar_")
 _BY_GDB = "GDB can save them: see `instrument path --gdb`"
 
 
-def _route(output: str, defined: set[bytes]) -> str:
-    function = output.partition(":")[2]
-    if function or output == "semihosting":
-        return f"its records leave by {function or output}"
+def _how_records_leave(output: str, defined: set[bytes]) -> str:
+    if output == "semihosting":
+        return "its records leave by semihosting"
     if output == "memory":
         return f"its records stay in memory; {_BY_GDB}"
-    for name in _USUAL_OUTPUTS:
+    for name in _USUAL_OUTPUT_FUNCTIONS:
         if name.encode() in defined:
             return f"its records leave by {name}, or by semihosting if the program uses only that"
     return (
@@ -30,8 +30,10 @@ def check_output(output: str, binary: Binary) -> Findings:
         cause = "its file is stripped, so a report would have no names"
         return Findings(problems=[Problem(Code.NOT_PROFILED, cause, "keep an unstripped copy")])
     defined = defined_functions(binary.path)
-    function = output.partition(":")[2]
-    if function and function.encode() not in defined:
+    _, _, function = output.partition(":")  # as in putc:uart_send
+    if not function:
+        return Findings(facts=[_how_records_leave(output, defined)])
+    if function.encode() not in defined:
         cause = f"it has no function {function}, so it prints nothing"
         return Findings(problems=[Problem(Code.NOT_PROFILED, cause, f"correct {LOG.cmake}")])
-    return Findings(facts=[_route(output, defined)])
+    return Findings(facts=[f"its records leave by {function}"])

@@ -1,15 +1,19 @@
-"""Finds the ELF file of the firmware that ran. It has no build id, so its code must match."""
+"""Finds the image, which is the ELF file, of the firmware that ran.
+
+Firmware has no build id. So the runtime adds up a hash of the first instructions of each function
+that it records, and the right image is the one whose code gives the same sum: the fingerprint.
+"""
 
 import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from instrument.base.folders import build_tree_above
@@ -18,60 +22,98 @@ from instrument.formats.run_search import build_trees_for
 from instrument.plan.stored import target_files
 from instrument.symbols.elf import Binary, read_binary
 
-_ARM_PROGRAM = b"\x7fELF\x01", b"\x02\0\x28\0"
-_CODE = struct.Struct("<6H")  # of each function, as in tree.c
+_ELF_32_BIT = b"\x7fELF\x01"  # how the file starts
+_TYPE_OFFSET = 16
+_ARM_EXECUTABLE = b"\x02\x00\x28\x00"  # its type and its machine, which are at that offset
+# The hash is as in code_hash() of runtime_modules/cortex_m/tree.c.
+_HASHED_CODE = struct.Struct("<6H")
+_HASH_FACTOR = 31
 
 
-@dataclass
+class _Section(NamedTuple):
+    address: int
+    data: bytes
+
+
 class Image:
-    binary: Binary
+    """An ELF file that may be the firmware that ran."""
+
+    def __init__(self, binary: Binary) -> None:
+        self.binary = binary
 
     @cached_property
-    def _sections(self) -> list[tuple[int, bytes]]:
-        with self.binary.path.open("rb") as stream, suppress(ELFError):
-            elf: Any = ELFFile(stream)
-            loaded = (s for s in elf.iter_sections("SHT_PROGBITS") if s["sh_flags"] & 2)
-            return [(section["sh_addr"], section.data()) for section in loaded]
-        return []
+    def _loaded_sections(self) -> list[_Section]:
+        sections = []
+        with self.binary.path.open("rb") as stream:
+            try:
+                elf: Any = ELFFile(stream)
+                for section in elf.iter_sections("SHT_PROGBITS"):
+                    if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
+                        sections.append(_Section(section["sh_addr"], section.data()))
+            except ELFError:
+                return []
+        return sections
 
-    def _hash(self, address: int) -> int | None:
-        for start, data in self._sections:
-            if 0 <= address - 1 - start <= len(data) - _CODE.size:
+    def _code_hash(self, function: int) -> int | None:
+        """Returns None if the file has no code at that address."""
+        address = function - 1  # without the Thumb bit
+        for section in self._loaded_sections:
+            offset = address - section.address
+            if 0 <= offset <= len(section.data) - _HASHED_CODE.size:
                 result = 0
-                for halfword in _CODE.unpack_from(data, address - 1 - start):
-                    result = result * 31 + halfword
+                for halfword in _HASHED_CODE.unpack_from(section.data, offset):
+                    result = result * _HASH_FACTOR + halfword
                 return result
         return None
 
-    def has_code(self, addresses: Sequence[int], fingerprint: int) -> bool:
-        """A debugger may have stopped the board before it added the last function's share."""
-        hashes = [value for value in map(self._hash, addresses) if value is not None]
-        sums = [sum(hashes), *([sum(hashes[:-1])] if hashes[1:] else [])]
-        return len(hashes) == len(addresses) and fingerprint in (total % 2**32 for total in sums)
+    def matches(self, functions: Sequence[int], fingerprint: int) -> bool:
+        """Says whether the file's code gives the fingerprint. `functions` has one for each node."""
+        hashes = []
+        for function in functions:
+            code_hash = self._code_hash(function)
+            if code_hash is None:
+                return False
+            hashes.append(code_hash)
+        if sum(hashes) % 2**32 == fingerprint:
+            return True
+        # A debugger may have stopped the board just before it added the last node's hash.
+        return len(hashes) > 1 and sum(hashes[:-1]) % 2**32 == fingerprint
 
 
-def _files(reading: Reading, log: Path) -> Iterator[Path]:
-    for folder in reading.symbol_folders:
-        for above, _, names in os.walk(folder):
-            yield from (Path(above, name) for name in sorted(names))
-    own = build_tree_above(log.absolute().parent)
-    for tree in (*filter(None, [own]), *reading.build_trees, *build_trees_for([])):
-        yield from target_files(tree).values()
+def _candidate_files(reading: Reading, log: Path) -> Iterator[Path]:
+    for symbol_folder in reading.symbol_folders:
+        for folder, _, names in os.walk(symbol_folder):
+            for name in sorted(names):
+                yield Path(folder, name)
+    log_folder = log.absolute().parent
+    for tree in (build_tree_above(log_folder), *reading.build_trees, *build_trees_for([])):
+        if tree:
+            yield from target_files(tree).values()
     with suppress(OSError):
-        yield from sorted(log.absolute().parent.iterdir())
+        yield from sorted(log_folder.iterdir())
 
 
-def _is_arm_program(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as stream:
-                head = stream.read(20)
-            return (head[:5], head[16:]) == _ARM_PROGRAM
-    return False
+def _is_arm_executable(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            head = stream.read(_TYPE_OFFSET + len(_ARM_EXECUTABLE))
+    except OSError:
+        return False
+    return head.startswith(_ELF_32_BIT) and head[_TYPE_OFFSET:] == _ARM_EXECUTABLE
 
 
 def find_images(reading: Reading, log: Path) -> list[Image]:
-    """Under --symbols, in build trees nearby, and beside the log. Those with names come first."""
-    paths = dict.fromkeys(path.resolve() for path in _files(reading, log) if _is_arm_program(path))
-    binaries = [binary for binary in map(read_binary, paths) if binary]
-    return [*map(Image, sorted(binaries, key=lambda b: (not b.has_symbols, not b.has_lines)))]
+    """Returns the Arm programs under --symbols, in build trees nearby, and beside the log.
+
+    Those that have symbols and source lines come first.
+    """
+    paths = [path.resolve() for path in _candidate_files(reading, log) if _is_arm_executable(path)]
+    binaries = []
+    for path in dict.fromkeys(paths):
+        binary = read_binary(path)
+        if binary:
+            binaries.append(binary)
+    binaries.sort(key=lambda binary: (not binary.has_symbols, not binary.has_lines))
+    return [Image(binary) for binary in binaries]

@@ -1,3 +1,5 @@
+# Notes the options of each target's interface, for board.py.
+#
 # Firmware often names its processor only in the options that an interface library passes on.
 
 function(_instrument_note_interface_options directory)

@@ -1,4 +1,7 @@
-"""What a delegate's inner events mean. Each file here has a Backend as BACKEND."""
+"""What the events that a delegate reports mean, which depends on its backend.
+
+To support another backend, add a file to this folder that has a Backend as BACKEND.
+"""
 
 import importlib
 import pkgutil
@@ -9,48 +12,63 @@ from typing import Any
 
 from instrument.modules.etdump.events import Event
 
+Options = Mapping[str, Any]  # the values of the options in settings.py, by name
+Warn = Callable[[str], None]  # adds a warning to the report
+
 
 @dataclass(frozen=True)
 class Kernel:
-    """How to show an event. Those of one name are added up."""
+    """How to show one of a delegate's events. The events that get the same name are added up."""
 
     name: str
-    seconds_per_tick: float | None = None  # None: as the user says, or as the runtime's events
-    is_on_device: bool = False  # so its start and end say nothing of where it belongs
-    within: str = ""  # the event that it belongs under
-    is_counted: bool = True  # else it is only listed
+    seconds_per_tick: float | None = None  # if None, the unit is that of ExecuTorch's own events
+    # Whether a device's clock timed it. If so, its start and end do not tell where it belongs.
+    is_on_device: bool = False
+    parent_event: str = ""  # the name of the event that it then belongs under
+    is_in_tree: bool = True  # otherwise it is only listed in the details
 
 
 class Backend:
+    """Interprets one backend's events. This base class serves for backends that we do not know."""
+
     name = ""  # as ExecuTorch has it
-    how_to_get_events = ""
+    how_to_get_events = ""  # advice for when a delegate reported none
 
     def recognises(self, events: Sequence[Event]) -> bool:
-        """From one delegate call's events, since an ETDump does not name backends."""
+        """Says whether one delegate call's events are this backend's. An ETDump does not say."""
         return False
 
-    def kernels(
-        self, events: Sequence[Event], options: Mapping[str, Any], warn: Callable[[str], None]
-    ) -> list[Kernel]:
+    def kernels(self, events: Sequence[Event], options: Options, warn: Warn) -> list[Kernel]:
+        """Returns how to show each of one delegate call's events."""
         return [Kernel(event.name) for event in events]
 
-    def details(self, event: Event, warn: Callable[[str], None]) -> Iterable[tuple[str, Any]]:
-        """What any event of an ETDump holds for a module's `details`, with that module's name."""
+    def details(self, event: Event, warn: Warn) -> Iterable[tuple[str, Any]]:
+        """Returns what an event holds for another module, as that module's name and its record.
+
+        Every backend is asked about every event of an ETDump.
+        """
         return ()
 
     def shown_operators(self, operators: list[str]) -> list[str]:
+        """Returns those of an event's operators that are worth showing."""
         return operators
 
 
 @cache
 def all_backends() -> list[Backend]:
-    names = (module.name for module in pkgutil.iter_modules(__path__))
-    return [importlib.import_module(f"{__name__}.{name}").BACKEND for name in names]
+    """Returns the backend of each file in this folder."""
+    backends = []
+    for module in pkgutil.iter_modules(__path__):
+        backends.append(importlib.import_module(f"{__name__}.{module.name}").BACKEND)
+    return backends
 
 
 def backend_for(name: str, events: Sequence[Event]) -> Backend:
-    """By its name, if that is known."""
+    """Returns the backend of this name, or if `name` is empty, the one that recognises `events`."""
     for backend in all_backends():
-        if backend.name == name or (not name and events and backend.recognises(events)):
+        if name:
+            if backend.name == name:
+                return backend
+        elif events and backend.recognises(events):
             return backend
     return Backend()

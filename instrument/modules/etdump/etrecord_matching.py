@@ -1,0 +1,119 @@
+"""Works out which method of the given ETRecords is the one that ran.
+
+Nothing ties the two together, and an ETDump does not even name its method. So we compare the
+instructions that ran with those that each recorded method has.
+"""
+
+import re
+from collections.abc import Sequence
+
+from instrument.modules.etdump.backends import Warn, backend_for
+from instrument.modules.etdump.delegates import DelegateCall
+from instrument.modules.etdump.etrecord import ETRecords, RecordedMethod
+from instrument.modules.etdump.events import (
+    DELEGATE_CALL,
+    KERNEL_PREFIX,
+    OPERATOR_CALL,
+    Method,
+    short_operator_name,
+)
+
+
+def _base_name(operator: str) -> str:
+    """Returns a name that an operator's variants share: `view`, for `aten.view_copy.default`."""
+    return short_operator_name(operator).strip("_").removesuffix("_copy")
+
+
+def _instructions_agree(recorded: RecordedMethod, method: Method) -> bool:
+    """Says whether each instruction that ran is recorded, as the same kind of call."""
+    for event in method.events:
+        if event.name not in (OPERATOR_CALL, DELEGATE_CALL):
+            continue
+        instruction = str(event.place.instruction)
+        if instruction in recorded.handles:
+            is_recorded_as_delegate = instruction in recorded.delegates
+            if is_recorded_as_delegate != (event.name == DELEGATE_CALL):
+                return False
+        elif not recorded.has_branches:
+            return False
+    return True
+
+
+def _operators_agree(recorded: RecordedMethod, method: Method) -> bool:
+    """Says whether at least half of the operators that ran are those recorded for their places.
+
+    Lowering adds and replaces some operators, but leaves most as they are.
+    """
+    compared = 0
+    agreeing = 0
+    for event in method.events:
+        if not event.name.startswith(KERNEL_PREFIX):
+            continue
+        recorded_names = {_base_name(node.operator) for node in recorded.nodes_of(event)}
+        if recorded_names:
+            compared += 1
+        if _base_name(event.name.removeprefix(KERNEL_PREFIX)) in recorded_names:
+            agreeing += 1
+    return 2 * agreeing >= compared
+
+
+def _backends_agree(recorded: RecordedMethod, calls: Sequence[DelegateCall]) -> bool:
+    for call in calls:
+        recorded_name = recorded.backend_at(call.event.place.instruction)
+        observed_name = call.backend or backend_for("", call.inner_events).name
+        if observed_name:
+            if observed_name != recorded_name:
+                return False
+        elif call.inner_events and backend_for(recorded_name, call.inner_events).name:
+            return False  # we would have recognised the events of the recorded backend
+    return True
+
+
+def _named_in(text: str, candidates: Sequence[RecordedMethod]) -> list[RecordedMethod]:
+    """Returns the candidates with the name that comes last in `text`, as a word of its own."""
+    longest_first = sorted((each.name for each in candidates), key=len, reverse=True)
+    any_name = "|".join(map(re.escape, longest_first))
+    letter_or_digit = r"[^\W_]"
+    found = re.findall(f"(?<!{letter_or_digit})(?:{any_name})(?!{letter_or_digit})", text)
+    if not found:
+        return []
+    return [each for each in candidates if each.name == found[-1]]
+
+
+def _candidates(etrecords: ETRecords, method: Method) -> list[RecordedMethod]:
+    """Returns the recorded methods that the events fit best, the likeliest first."""
+    fitting = []
+    for recorded in etrecords.methods:
+        if method.is_named and recorded.name != method.name:
+            continue
+        if _instructions_agree(recorded, method) and _operators_agree(recorded, method):
+            fitting.append(recorded)
+    fitting = _named_in(method.name_hint, fitting) or fitting
+    # A method with branches fits more easily, so one without is the stronger match.
+    without_branches = [recorded for recorded in fitting if not recorded.has_branches]
+    return sorted(without_branches or fitting, key=lambda recorded: recorded.name != "forward")
+
+
+def _ambiguity_warning(method: Method, first: RecordedMethod, second: RecordedMethod) -> str:
+    if first.path == second.path:
+        fix = "put the method's name in the dump's file name"
+    else:
+        fix = "give only one"
+    return (
+        f"the events of {method.title} fit both '{first.name}' of {first.path} and "
+        f"'{second.name}' of {second.path}, and are shown as the first's; to choose, {fix}"
+    )
+
+
+def match_method(
+    method: Method, calls: Sequence[DelegateCall], etrecords: ETRecords | None, warn: Warn
+) -> RecordedMethod | None:
+    """Returns the recorded method that a method's events fit, and warns if several do."""
+    if not etrecords or not method.ran_instructions:
+        return None
+    fitting = [each for each in _candidates(etrecords, method) if _backends_agree(each, calls)]
+    if not fitting:
+        return None
+    if len(fitting) > 1:
+        warn(_ambiguity_warning(method, fitting[0], fitting[1]))
+    return fitting[0]
