@@ -19,6 +19,7 @@ from instrument.platforms import android, cortex_m, linux
 from instrument.platforms.api import Platform
 
 if TYPE_CHECKING:
+    from instrument.profile.model import Metric
     from instrument.symbols.elf import Binary
 
 ENTRY_POINT_GROUP = "instrument.modules"
@@ -83,6 +84,15 @@ def declared_settings(extensions: Iterable[Extension]) -> list[Setting[Any]]:
     for extension in extensions:
         settings += extension.settings
     return settings
+
+
+def declared_metrics() -> dict[str, "Metric"]:
+    """Returns the metrics that the modules and the platforms can record, by name."""
+    metrics = {}
+    for extension in all_extensions():
+        for metric in extension.metrics:
+            metrics[metric.name] = metric
+    return metrics
 
 
 def log_devices() -> list[LogDevice]:

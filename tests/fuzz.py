@@ -31,7 +31,7 @@ from instrument.modules.etdump.etrecord import read_etrecord
 from instrument.readers.load import load
 from instrument.symbols import resolve
 from instrument.views import VIEWS, Layout
-from instrument.views.changes import ChangeLayout, table
+from instrument.views.changes import CHANGE_VIEWS, ChangeLayout
 from tests.support.profiles import unpack
 from tests.support.tools import ROOT
 from tests.test_matrix import MATRIX
@@ -49,7 +49,7 @@ def show(file, **options):
     VIEWS[SHOWN[size % len(SHOWN)]](profile, Layout())
     if size % 7 == 0:
         VIEWS["html"](profile, Layout(has_source=False))
-        table(compare(profile, profile), ChangeLayout())
+        CHANGE_VIEWS["table"](compare(profile, profile), ChangeLayout())
 
 
 def as_it_is(data):

@@ -28,7 +28,11 @@ def clipped(text: str, room: int | None) -> str:
 
 
 def amount(value: float, unit: str) -> str:
-    """Writes a figure with its unit, such as "1.25 ms" or "4,096 cycles"."""
+    """Writes a figure with its unit, such as "1.25 ms", "4.0 KiB" or "4,096 cycles"."""
+    if unit == "count":
+        return f"{value:,.0f}"
+    if unit == "bytes":
+        return byte_size(round(value))
     if unit != "s":
         return f"{value:,.0f} {printable(unit)}"
     for scale, name in _TIME_UNITS:

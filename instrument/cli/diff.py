@@ -1,38 +1,77 @@
+"""`instrument diff`, which compares two profiles and checks the change against gates."""
+
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from instrument.base.errors import Code, InstrumentError
+from instrument.base.errors import Code, InstrumentError, unknown
 from instrument.base.text import read_text
 from instrument.cli.inputs import Inputs, input_options
-from instrument.cli.options import (
-    CHECK_FAILED,
-    PATH,
-    choice,
-    open_option,
-    output_options,
-    say,
-    warn,
-)
+from instrument.cli.options import CHECK_FAILED, PATH, open_option, output_options, say, warn
 from instrument.cli.output import deliver, format_for, open_page, page_to_open, terminal_size
-from instrument.comparison.changes import METRICS, Change, Comparison, compare
-from instrument.comparison.gates import Floors, judge, parse_gate
+from instrument.comparison.changes import compare
+from instrument.comparison.gate_syntax import parse_gate
+from instrument.comparison.gates import Minimums, apply_gates
+from instrument.comparison.model import Change, Comparison, Quantity, quantities_by_name
 from instrument.profile.focus import names_frame, no_such_frame
 from instrument.profile.model import Profile
-from instrument.views.changes import CHANGE_VIEWS, ChangeLayout, failure_text, verdict
+from instrument.registry import declared_metrics
+from instrument.views.changes import CHANGE_VIEWS, ChangeLayout
+from instrument.views.changes.wording import failure_text, outcome_text
 
 _ENDINGS = {"*.md": "markdown", "*.xml": "junit", "*.htm": "html"}
-_NAMED_FAILURES = 10
+_MOST_NAMED_FAILURES = 10
 
 
-def _accepted(patterns: Sequence[str], file: Path | None) -> list[str]:
-    lines = (line.strip() for line in (*patterns, *(read_text(file) if file else "").splitlines()))
-    return [line for line in lines if line and not line.startswith("#")]
+def _accepted_patterns(given: Sequence[str], file: Path | None) -> list[str]:
+    lines = list(given)
+    if file:
+        lines += read_text(file).splitlines()
+    patterns = []
+    for line in lines:
+        pattern = line.strip()
+        if pattern and not pattern.startswith("#"):
+            patterns.append(pattern)
+    return patterns
+
+
+def _views_by_file(files: Sequence[Path], view: str | None) -> dict[Path | None, str]:
+    """Returns the view for each file. Without files, there is one for None: standard output."""
+    if not files:
+        return {None: view or "table"}
+    views: dict[Path | None, str] = {}
+    for file in files:
+        view_by_name = format_for(file, CHANGE_VIEWS, _ENDINGS)
+        views[file] = view or view_by_name
+    return views
+
+
+def _add_page(views: dict[Path | None, str], view: str | None) -> Path:
+    """For --open: returns the first file that is a page, which is added if there is none."""
+    named_pages = [file for file, name in views.items() if file and name == "html"]
+    page = page_to_open(named_pages[0] if named_pages else None, view)
+    if view:  # which is html, and that is for the browser and not for standard output
+        views.pop(None, None)
+    views[page] = "html"
+    return page
+
+
+def _load_side(path: Path, inputs: Inputs, has_gates: bool, no_data: list[str]) -> Profile:
+    """With gates, a side without data fails them, and is no error. Why is added to `no_data`."""
+    try:
+        return inputs.load([path], to_compare=True, by_repeat=True)
+    except InstrumentError as error:
+        if not has_gates or error.problem.code is not Code.NO_DATA:
+            raise
+        no_data.append(str(error))
+        return Profile()
 
 
 def _rows_for(comparison: Comparison, names: Sequence[str]) -> list[Change]:
+    """Returns the changes of the frames that --frame names, in the order of the names."""
     rows: list[Change] = []
     for name in names:
         found = [change for change in comparison.changes if names_frame(name, change.frame)]
@@ -43,14 +82,37 @@ def _rows_for(comparison: Comparison, names: Sequence[str]) -> list[Change]:
     return rows
 
 
-def _say_verdict(comparison: Comparison) -> None:
+def _quantity_to_sort_by(name: str, comparison: Comparison) -> Quantity:
+    compared = quantities_by_name(comparison.compared_metrics())
+    if name.lower() in compared:
+        return compared[name.lower()]
+    all_metrics = declared_metrics() | comparison.recorded_metrics()
+    if name.lower() not in quantities_by_name(all_metrics.values()):
+        raise unknown("sort", name, compared)
+    if not comparison.jobs:  # there is nothing to sort, and the report says why
+        return compared["self"]
+    raise InstrumentError(
+        f"--sort {name} needs a metric that was not recorded on both sides",
+        f"use one of: {', '.join(compared)}",
+        Code.NO_DATA,
+    )
+
+
+def _complete_sort(context: click.Context, option: click.Parameter, start: str) -> list[str]:
+    names = quantities_by_name(declared_metrics().values())
+    return [name for name in names if name.startswith(start)]
+
+
+def _say_outcome(comparison: Comparison) -> None:
     for warning in comparison.warnings:
         warn(warning)
-    for failure in (*comparison.failures, *map(failure_text, comparison.failed[:_NAMED_FAILURES])):
+    for failure in comparison.failures:
         say(f"{failure}.")
+    for change in comparison.failed[:_MOST_NAMED_FAILURES]:
+        say(f"{failure_text(change)}.")
     if comparison.gates:
         advice = "; if that is intended, pass --accept NAME" if comparison.failed else ""
-        say(f"{verdict(comparison)}{advice}.")
+        say(f"{outcome_text(comparison)}{advice}.")
 
 
 @click.command()
@@ -60,27 +122,34 @@ def _say_verdict(comparison: Comparison) -> None:
 @open_option
 @click.option("--no-source", is_flag=True, help="Put no lines of source in the page.")
 @click.option("--frame", "frames", multiple=True, metavar="NAME", help="One row for each label.")
-@choice("--sort", METRICS, "The figure to show and sort by. Default: self; with --frame, total.")
+@click.option(
+    "--sort",
+    metavar="FIGURE",
+    shell_complete=_complete_sort,
+    help="The figure to show and sort by: calls, self, total, METRIC or METRIC.total. "
+    "Default: self; with --frame, total.",
+)
 @click.option(
     "--fail-on",
     multiple=True,
     metavar="FIGURE:+N%",
-    help="Fail if a frame's calls, self, total, packets or cycles grow by more. May be repeated.",
+    help="Fail if a frame's calls, self, total, packets, cycles, METRIC or METRIC.total grow by "
+    "more. May be repeated.",
 )
 @click.option(
     "--min-calls",
     type=click.IntRange(0),
-    default=Floors.calls,
+    default=Minimums.calls,
     show_default=True,
     help="A frame with fewer calls breaks no gate on calls.",
 )
 @click.option(
     "--min-share",
     type=click.FloatRange(0, 100),
-    default=100 * Floors.share,
+    default=100 * Minimums.share,
     show_default=True,
     metavar="PERCENT",
-    help="A frame with less of the time breaks no other gate.",
+    help="A frame with less of the time, or of the metric, breaks no other gate.",
 )
 @click.option(
     "--accept",
@@ -112,35 +181,31 @@ def command(
     Each side is anything that `report` reads. Runs are paired by label and test, and repeated runs
     give a spread. The exit status is 1 if a gate fails, has no data, or misses a job.
     """
-    gates = [parse_gate(text) for text in fail_on]
-    formats = {file: format_for(file, CHANGE_VIEWS, _ENDINGS) for file in output or [None]}
-    page = next((file for file, name in formats.items() if file and name == "html"), None)
-    if opens:
-        page = page_to_open(page, view)
-        formats = {file: name for file, name in formats.items() if file or not view} | {
-            page: "html"
-        }
-    accepted = _accepted(accept, accept_file)
-    sides, absences = [], []
-    for path in (before, after):
-        try:
-            sides.append(Inputs(for_inputs).load([path], to_compare=True, by_repeat=True))
-        except InstrumentError as error:
-            if not gates or error.problem.code is not Code.NO_DATA:
-                raise
-            sides.append(Profile())
-            absences.append(str(error))
-    comparison = compare(sides[0], sides[1], by_test=not frames)
-    chosen = _rows_for(comparison, frames) if frames and not absences else None
-    comparison.changes = chosen or comparison.changes
-    judge(comparison, gates, Floors(min_calls, min_share / 100), accepted)
-    comparison.failures = absences or comparison.failures
-    metric = sort or ("total" if frames else "self")
-    for file, by_name in formats.items():
+    views = _views_by_file(output, view)
+    page = _add_page(views, view) if opens else None
+    accepted = _accepted_patterns(accept, accept_file)
+    no_data: list[str] = []
+    profile_before = _load_side(before, Inputs(for_inputs), bool(fail_on), no_data)
+    profile_after = _load_side(after, Inputs(for_inputs), bool(fail_on), no_data)
+    comparison = compare(profile_before, profile_after, by_test=not frames)
+
+    # Gates are parsed only now, because a stored report may have metrics of any module.
+    metrics = declared_metrics() | comparison.recorded_metrics()
+    gates = [parse_gate(text, metrics.values()) for text in fail_on]
+    quantity = _quantity_to_sort_by(sort or ("total" if frames else "self"), comparison)
+    layout = ChangeLayout(quantity, top=top, has_source=not no_source)
+    if frames and not no_data:
+        comparison.changes = _rows_for(comparison, frames)
+        layout = replace(layout, chosen=comparison.changes)
+    apply_gates(comparison, gates, Minimums(min_calls, min_share / 100), accepted)
+    if no_data:  # any other failure only follows from that
+        comparison.failures = no_data
+
+    for file, name in views.items():
         size = terminal_size(file)
-        layout = ChangeLayout(metric, size.columns if size else None, top, chosen, not no_source)
-        deliver(CHANGE_VIEWS[view or by_name](comparison, layout), file)
-    if page and opens:
+        width = size.columns if size else None
+        deliver(CHANGE_VIEWS[name](comparison, replace(layout, width=width)), file)
+    if page:
         open_page(page)
-    _say_verdict(comparison)
+    _say_outcome(comparison)
     return 0 if comparison.passes else CHECK_FAILED

@@ -1,4 +1,7 @@
+"""`instrument report`, which reads profiles and shows them in one of the views."""
+
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,48 +18,59 @@ from instrument.formats.iprof import parse_recording
 from instrument.formats.run_search import recorded_runs
 from instrument.formats.runs import Run
 from instrument.profile.focus import focused, frames_named
+from instrument.profile.metrics import recorded_metric
 from instrument.profile.model import Profile
 from instrument.profile.totals import ORDERS
-from instrument.registry import all_modules
+from instrument.registry import all_modules, declared_metrics
 from instrument.views import ENDINGS, TEXT_VIEWS, VIEWS, Layout
 
 _TEXT_ENDINGS = ("", ".txt", ".log", ".overview")
 
 
 def _extract(profile: Profile, folder: Path) -> None:
+    """Writes the files that modules keep in a profile, each module's in a folder of its own."""
     written = 0
-    for module in (module for module in all_modules() if module.name in profile.details):
+    for module in all_modules():
+        if module.name not in profile.details:
+            continue
         for name, data in module.files(profile.details[module.name]):
-            (folder / module.name / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / module.name / name).write_bytes(data)
+            path = folder / module.name / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
             written += 1
-    say(
-        f"wrote {plural(written, 'file')} under {folder}" if written else "found nothing to extract"
-    )
+    if written:
+        say(f"wrote {plural(written, 'file')} under {folder}")
+    else:
+        say("found nothing to extract")
 
 
-def _run_cells(run: Run) -> tuple[str, ...]:
+def _run_cells(run: Run) -> list[str]:
     try:
         first = parse_recording(run.files[0])
         program, label = first.property("program"), first.property("label")
     except InstrumentError:
         program, label = "(unreadable)", ""
     started = datetime.fromtimestamp(run.started).isoformat(" ", "seconds")
-    return tuple(
-        map(
-            printable,
-            (started, str(run.count_processes()), program, label, " ".join(map(str, run.folders))),
-        )
-    )
+    folders = " ".join(map(str, run.folders))
+    cells = [started, str(run.count_processes()), program, label, folders]
+    return [printable(cell) for cell in cells]
 
 
 def _list_runs(paths: Sequence[Path]) -> None:
-    found = recorded_runs([path.parent if path.is_file() else path for path in paths])
+    folders = [path.parent if path.is_file() else path for path in paths]
+    found = recorded_runs(folders)
     if not found:
         say("no runs are recorded there")
         return
-    rows = [("started", "processes", "program", "label", "folder"), *map(_run_cells, found)]
-    click.echo("\n".join(line.rstrip() for line in align(rows, left=[0, 2, 3, 4])))
+    rows = [["started", "processes", "program", "label", "folder"]]
+    rows += [_run_cells(run) for run in found]
+    for line in align(rows, left=[0, 2, 3, 4]):
+        click.echo(line.rstrip())
+
+
+def _note_unknown_ending(output: Path | None, view: str) -> None:
+    if output and view == "overview" and output.suffix.lower() not in _TEXT_ENDINGS:
+        say(f"no format has the ending {output.suffix}, so this is the overview; see --format")
 
 
 @click.command()
@@ -64,6 +78,9 @@ def _list_runs(paths: Sequence[Path]) -> None:
 @view_options
 @open_option
 @choice("--sort", ORDERS, "The table's order. Default: self.")
+@click.option(
+    "--metric", metavar="NAME", help="Rank and draw by this recorded metric, not by time."
+)
 @click.option("--focus", metavar="FRAME", help="Only FRAME, a name or glob, and what it calls.")
 @click.option("--callers", metavar="FRAME", help="Show who calls FRAME.")
 @click.option("--full-names", is_flag=True, help="Shorten no name.")
@@ -82,6 +99,7 @@ def command(
     top: int | None,
     opens: bool,
     sort: str | None,
+    metric: str | None,
     focus: str | None,
     callers: str | None,
     full_names: bool,
@@ -100,26 +118,32 @@ def command(
     if listing:
         _list_runs(paths)
         return
-    by_name = format_for(output, VIEWS, ENDINGS)
-    if callers and (opens or (view or by_name) not in TEXT_VIEWS):
+    view_by_name = format_for(output, VIEWS, ENDINGS)
+    if callers and (opens or (view or view_by_name) not in TEXT_VIEWS):
         raise InstrumentError(
             "--callers is a text view", "drop it, or choose the frame in the page"
         )
     if opens:
-        output, view = page_to_open(output, view), "html"
-    if output and not view and by_name == "overview" and output.suffix.lower() not in _TEXT_ENDINGS:
-        say(f"no format has the ending {output.suffix}, so this is the overview; see --format")
-    view = view or by_name
+        output = page_to_open(output, view)
+        view = "html"
+    if not view:
+        view = view_by_name
+        _note_unknown_ending(output, view)
+
     inputs = Inputs(for_inputs)
-    profile = whole = inputs.load(paths, to_compare=view == "json", label=set_label)
-    if focus:
-        profile = focused(profile, frames_named(profile, focus))
+    whole = inputs.load(paths, to_compare=view == "json", label=set_label)
+    profile = focused(whole, frames_named(whole, focus)) if focus else whole
     layout = Layout(
         top=top, sort=sort or "self", full_names=full_names, has_source=not no_source, unit=unit
     )
+    arguments = inputs.arguments(paths)
+    if metric is not None:
+        chosen = recorded_metric(profile, metric.lower(), declared_metrics().values())
+        layout = replace(layout, metric=chosen)
+        arguments.append(f"--metric={chosen.name}")
     callers_of = frames_named(profile, callers) if callers else ()
     if extract:
         _extract(whole, extract)
-    write_report(profile, view, output, layout, inputs.arguments(paths), callers_of)
+    write_report(profile, view, output, layout, arguments, callers_of)
     if output and opens:
         open_page(output)

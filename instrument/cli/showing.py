@@ -1,38 +1,93 @@
-"""Writes a report, and ends it with the doubts about its data and a command to try next."""
+"""Writes a report, and follows it with warnings about its data and a command to try next.
+
+The views are imported where they are used, so that every command starts quickly.
+"""
 
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from instrument.cli.options import say, warn
 from instrument.cli.output import deliver, format_for, terminal_size, wants_colour, working
-from instrument.profile.merge import merged_tree
+from instrument.profile.accuracy import warnings_about_times
+from instrument.profile.metrics import warnings_about_metric
 from instrument.profile.model import Profile
 from instrument.profile.names import spellings
-from instrument.profile.totals import Row, doubts_about_times, flat_rows
+from instrument.profile.totals import Row
 from instrument.views import ENDINGS, VIEWS, Layout
 
-_LONGEST_SUGGESTED = 40
-_PREFIX = len("instrument: warning: .")
+_LONGEST_SUGGESTED_NAME = 40
+_MESSAGE_OVERHEAD = len("instrument: warning: .")
+
+
+@dataclass
+class _Report:
+    """A view's result, and the messages that follow it on standard error."""
+
+    data: str | bytes
+    warnings: list[str]
+    next_command: str = ""
+
+
+def _hottest_name(rows: list[Row]) -> str:
+    for row in rows:
+        if row.frame.kind != "waiting":
+            return spellings(row.frame.name)[-1]
+    return ""
 
 
 def _next_command(rows: list[Row], arguments: Sequence[str]) -> str:
-    names = (spellings(row.frame.name)[-1] for row in rows if row.frame.kind != "waiting")
-    name = next(names, "")
-    callers = f", or {shlex.join(['--callers', name])}" * (0 < len(name) <= _LONGEST_SUGGESTED)
-    return f"next: {shlex.join(['instrument', 'report', *arguments, '--open'])}{callers}"
+    text = f"next: {shlex.join(['instrument', 'report', *arguments, '--open'])}"
+    name = _hottest_name(rows)
+    if 0 < len(name) <= _LONGEST_SUGGESTED_NAME:
+        text += f", or {shlex.join(['--callers', name])}"
+    return text
 
 
-def _note_unit(profile: Profile, layout: Layout) -> None:
-    from instrument.views.exports import unit_name, units_of
-    from instrument.views.exports.folded import folded_unit
+def _fitted(layout: Layout, output: Path | None, messages: Sequence[str]) -> Layout:
+    """On a terminal, limits the view to the room that the messages and the prompt leave."""
+    size = terminal_size(output)
+    if not size:
+        return layout
+    lines_below = 1  # the prompt
+    for message in messages:
+        lines_below += 1 + (len(message) + _MESSAGE_OVERHEAD) // size.columns
+    height = max(size.lines - lines_below, 1)
+    return replace(layout, width=size.columns, height=height, has_colour=wants_colour(output))
 
-    unit = folded_unit(profile, layout)
-    others = "".join(
-        f"; --unit {each} gives the rest" for each in units_of(profile) if each != unit
-    )
-    say(f"the figures are {unit_name(unit)}{others}")
+
+def _warnings_about(profile: Profile, layout: Layout) -> list[str]:
+    warnings = list(profile.warnings)
+    if layout.metric:
+        warnings += warnings_about_metric(profile, layout.metric)
+    return warnings
+
+
+def _overview(
+    profile: Profile, output: Path | None, layout: Layout, arguments: Sequence[str]
+) -> _Report:
+    from instrument.views.overview import overview_of, summaries_for
+
+    by_time, ranked = summaries_for(profile, layout)
+    warnings = _warnings_about(profile, layout)
+    if layout.metric is None or layout.metric.unit == "s":
+        warnings += warnings_about_times(by_time.rows)
+    next_command = _next_command(ranked.rows, arguments)
+    layout = _fitted(layout, output, [*warnings, next_command])
+    return _Report(overview_of(by_time, ranked, layout), warnings, next_command)
+
+
+def _other_view(
+    profile: Profile, view: str, output: Path | None, layout: Layout, callers_of: Collection[str]
+) -> _Report:
+    warnings = _warnings_about(profile, layout)
+    layout = _fitted(layout, output, warnings)
+    if callers_of:
+        from instrument.views.callers import callers_view
+
+        return _Report(callers_view(profile, layout, callers_of), warnings)
+    return _Report(VIEWS[view](profile, layout), warnings)
 
 
 def write_report(
@@ -43,34 +98,24 @@ def write_report(
     arguments: Sequence[str] = (),
     callers_of: Collection[str] = (),
 ) -> None:
-    """`arguments` name the same data for another `report`."""
-    view, layout = view or format_for(output, VIEWS, ENDINGS), layout or Layout()
-    doubts, last = list(profile.warnings), []
+    """Writes a view of a profile to `output`, or else to standard output.
+
+    Without `view`, the file's name picks it. `arguments` are those that would give another
+    `instrument report` the same data. With `callers_of`, it shows the callers of those frame ids.
+    """
+    view = view or format_for(output, VIEWS, ENDINGS)
+    layout = layout or Layout()
     with working(f"making the {view}"):
-        if is_overview := view == "overview" and not callers_of:
-            root = merged_tree(profile)
-            rows = flat_rows(profile, root)
-            doubts, last = doubts + doubts_about_times(rows), [_next_command(rows, arguments)]
-        if size := terminal_size(output):
-            below = sum(1 + (len(line) + _PREFIX) // size.columns for line in (*doubts, *last))
-            height = max(size.lines - below - 1, 1)  # the prompt takes one too
-            layout = replace(
-                layout, width=size.columns, height=height, has_colour=wants_colour(output)
-            )
-        if callers_of:
-            from instrument.views.callers import callers_view
-
-            data: str | bytes = callers_view(profile, layout, callers_of)
-        elif is_overview:
-            from instrument.views.overview import overview_of
-
-            data = overview_of(profile, root, rows, layout)
+        if view == "overview" and not callers_of:
+            report = _overview(profile, output, layout, arguments)
         else:
-            data = VIEWS[view](profile, layout)
-    deliver(data, output)
+            report = _other_view(profile, view, output, layout, callers_of)
+    deliver(report.data, output)
     if view == "folded":
-        _note_unit(profile, layout)
-    for doubt in doubts:
-        warn(doubt)
-    for line in last:
-        say(line)
+        from instrument.views.exports.folded import explain_figures
+
+        say(explain_figures(profile, layout))
+    for warning in report.warnings:
+        warn(warning)
+    if report.next_command:
+        say(report.next_command)

@@ -1,1 +1,1 @@
-"""Two profiles side by side: matching their frames and jobs, and gating on the change."""
+"""Compares two profiles: it matches their frames and jobs, and checks the changes against gates."""

@@ -1,160 +1,218 @@
-"""The figures of each frame before and after, for each job that both sides ran."""
+"""Pairs the jobs of two profiles, and finds each frame's figures before and after."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import median
 
-from instrument.comparison.inlining import inlining_notes
+from instrument.comparison.inlining import frames_changed_by_inlining
 from instrument.comparison.matching import matched
+from instrument.comparison.model import (
+    CALLS,
+    SELF,
+    TOTAL,
+    Change,
+    Comparison,
+    Figure,
+    PairedJob,
+    Quantity,
+    Side,
+    repeat_count,
+)
+from instrument.profile.accuracy import warnings_about_times
 from instrument.profile.merge import merged_tree
-from instrument.profile.model import Frame, Job, Profile, Thread
-from instrument.profile.totals import doubts_about_times, flat_rows, whole_by_unit
+from instrument.profile.metrics import Amounts
+from instrument.profile.model import Frame, Job, Metric, Profile, Thread
+from instrument.profile.totals import Row, flat_rows, whole_by_unit, whole_of_metric
 
-METRICS = ("calls", "self", "total")
 
-
-@dataclass(frozen=True)
-class Figure:
-    """One value for each repeat of a job."""
-
-    values: tuple[float, ...]
-
-    @property
-    def middle(self) -> float:
-        return self.values[0] if len(self.values) == 1 else median(self.values)
-
-    @property
-    def usual(self) -> tuple[float, float]:
-        """The lowest and the highest, without the most extreme eighth at either end."""
-        ordered, dropped = sorted(self.values), len(self.values) // 8
-        return ordered[dropped], ordered[-1 - dropped]
+def _profile_of(profile: Profile, threads: list[Thread]) -> Profile:
+    """Returns some threads of a profile, at a cost that does not grow with the rest of it."""
+    frames = {}
+    for thread in threads:
+        for key in thread.frame_ids():
+            frames[key] = profile.frames[key]
+    return Profile(frames, threads)
 
 
 @dataclass(frozen=True)
-class Side:
-    figures: dict[str, Figure]  # by metric; code without hooks has no calls
-    samples: float  # in one repeat
-    whole: float
-    is_present: bool
+class _Repeat:
+    """The flat table of one run of a job.
+
+    Where runs were added together and cannot be told apart, it holds them all, and the scales
+    turn its sums into the mean of one run.
+    """
+
+    rows: dict[str, Row]  # by frame id
+    wholes: dict[str, float]  # by unit
+    scale: float
+    metric_scales: dict[Metric, float]  # for each metric that it recorded
 
 
-@dataclass
-class Change:
-    job: Job
-    frame: Frame
-    before: Side
-    after: Side
-    is_inlining: bool = False  # the compiler's choice explains it
-    failures: list[str] = field(default_factory=list)  # the gates that it broke
-    is_accepted: bool = False
-
-    @property
-    def status(self) -> str:
-        return "vanished" if not self.after.is_present else "" if self.before.is_present else "new"
-
-    def pair(self, metric: str) -> tuple[Figure, Figure] | None:
-        before, after = self.before.figures.get(metric), self.after.figures.get(metric)
-        return (before, after) if before and after else None
-
-    def delta(self, metric: str) -> float:
-        pair = self.pair(metric)
-        return pair[1].middle - pair[0].middle if pair else 0
-
-    def of_whole(self, metric: str) -> float | None:
-        return self.delta(metric) / self.before.whole if self.before.whole else None
+def _repeat_of(profile: Profile) -> _Repeat:
+    rows = flat_rows(profile, merged_tree(profile))
+    metric_scales = {}
+    for metric in profile.metrics().values():
+        recording = [thread for thread in profile.threads if metric in thread.metrics]
+        metric_scales[metric] = 1 / repeat_count(recording)
+    return _Repeat(
+        rows={row.frame.id: row for row in rows},
+        wholes=whole_by_unit(rows),
+        scale=1 / repeat_count(profile.threads),
+        metric_scales=metric_scales,
+    )
 
 
-@dataclass
-class Comparison:
-    before: Profile  # with matched frames
-    after: Profile
-    changes: list[Change] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)  # that both sides have
-    threads: dict[Job, tuple[list[Thread], list[Thread]]] = field(default_factory=dict)
-    missing: dict[Job, str] = field(default_factory=dict)  # and the side that lacks it
-    warnings: list[str] = field(default_factory=list)
-    gates: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)  # those that are not about one frame
-
-    @property
-    def failed(self) -> list[Change]:
-        return [change for change in self.changes if change.failures and not change.is_accepted]
-
-    @property
-    def passes(self) -> bool:
-        return not self.failures and not self.failed
+def _repeats_of(job: Profile) -> list[_Repeat]:
+    threads_by_repeat: dict[frozenset[str], list[Thread]] = {}
+    for thread in job.threads:
+        threads_by_repeat.setdefault(thread.repeats, []).append(thread)
+    were_added_together = any(len(names) > 1 for names in threads_by_repeat)
+    if were_added_together or len(threads_by_repeat) == 1:
+        return [_repeat_of(job)]
+    return [_repeat_of(_profile_of(job, threads)) for threads in threads_by_repeat.values()]
 
 
-def _part(profile: Profile, threads: list[Thread]) -> Profile:
-    used = {frame for thread in threads for frame in thread.frame_ids()}
-    return Profile({key: profile.frames[key] for key in used}, threads)
+class _JobFigures:
+    """The figures of one job on one side."""
 
+    def __init__(self, job: Profile, metrics: Sequence[Metric]) -> None:
+        self._repeats = _repeats_of(job)
+        self._wholes: dict[str, float] = {}  # by unit, filled as they are needed
+        self._metric_wholes = {metric: self._metric_whole(metric) for metric in metrics}
 
-class _Measures:
-    """Of one job on one side."""
+    def _repeats_with(self, metric: Metric) -> list[_Repeat]:
+        """A run that did not record a metric is left out, and does not count as zero."""
+        return [repeat for repeat in self._repeats if metric in repeat.metric_scales]
 
-    def __init__(self, profile: Profile, threads: list[Thread]) -> None:
-        self.part = _part(profile, threads)
-        repeats: dict[frozenset[str], list[Thread]] = {}
-        for thread in threads:
-            repeats.setdefault(thread.repeats, []).append(thread)
-        groups, self._scale = list(repeats.values()), 1.0
-        if any(len(names) > 1 for names in repeats):  # folded, so only their mean is known
-            groups, self._scale = [threads], 1 / len(frozenset().union(*repeats))
-        parts = [self.part] if len(groups) == 1 else [_part(profile, group) for group in groups]
-        tables = [flat_rows(part, merged_tree(part)) for part in parts]
-        self._rows = [{row.frame.id: row for row in table} for table in tables]
-        self._wholes = [whole_by_unit(table) for table in tables]
+    def _metric_whole(self, metric: Metric) -> float:
+        wholes = []
+        for repeat in self._repeats_with(metric):
+            whole = whole_of_metric(list(repeat.rows.values()), metric)
+            wholes.append(repeat.metric_scales[metric] * whole)
+        return median(wholes)
 
-    def side(self, frame: Frame) -> Side:
-        rows = [table.get(frame.id) for table in self._rows]
-        columns: dict[str, list[float]] = {
-            "calls": [(row.calls or 0) if row else 0 for row in rows],
-            "self": [row.self_time if row else 0 for row in rows],
-            "total": [row.total if row else 0 for row in rows],
+    def _whole(self, unit: str) -> float:
+        if unit not in self._wholes:
+            wholes = [repeat.scale * repeat.wholes.get(unit, 0) for repeat in self._repeats]
+            self._wholes[unit] = median(wholes)
+        return self._wholes[unit]
+
+    def _metric_figures(self, frame: Frame, metric: Metric) -> dict[Quantity, Figure]:
+        own = []
+        total = []
+        for repeat in self._repeats_with(metric):
+            row = repeat.rows.get(frame.id) or Row(frame)
+            amounts = row.amounts(metric) or Amounts()
+            own.append(repeat.metric_scales[metric] * amounts.own)
+            total.append(repeat.metric_scales[metric] * amounts.total)
+        return {
+            Quantity("self", metric): Figure(tuple(own)),
+            Quantity("total", metric): Figure(tuple(total)),
         }
-        if any(rows) and all(row.calls is None for row in rows if row):
-            del columns["calls"]
-        return Side(
-            {name: Figure(tuple(self._scale * v for v in each)) for name, each in columns.items()},
-            self._scale * median(row.samples if row else 0 for row in rows),
-            self._scale * median(whole.get(frame.unit, 0) for whole in self._wholes),
-            any(rows),
+
+    def has_values(self, frame: Frame, metric: Metric) -> bool:
+        """Says whether a frame has a metric in any repeat."""
+        for repeat in self._repeats:
+            row = repeat.rows.get(frame.id)
+            if row and row.amounts(metric):
+                return True
+        return False
+
+    def side(self, frame: Frame, metrics: Iterable[Metric]) -> Side:
+        """Returns a frame's figures. They are zero in a repeat that does not have the frame."""
+        calls, own, total, samples = [], [], [], []
+        is_present = False
+        is_counted = False
+        for repeat in self._repeats:
+            row = repeat.rows.get(frame.id)
+            if row is None:
+                row = Row(frame)
+            else:
+                is_present = True
+                is_counted = is_counted or row.calls is not None
+            calls.append(repeat.scale * (row.calls or 0))
+            own.append(repeat.scale * row.self_time)
+            total.append(repeat.scale * row.total)
+            samples.append(repeat.scale * row.samples)
+        figures = {SELF: Figure(tuple(own)), TOTAL: Figure(tuple(total))}
+        if is_counted or not is_present:
+            figures[CALLS] = Figure(tuple(calls))
+        for metric in metrics:
+            figures |= self._metric_figures(frame, metric)
+        whole = self._whole(frame.unit)
+        return Side(figures, median(samples), whole, self._metric_wholes, is_present)
+
+
+def _changes_in(job: Job, paired: PairedJob) -> Iterator[Change]:
+    metrics = paired.metrics()
+    before = _JobFigures(paired.before, metrics)
+    after = _JobFigures(paired.after, metrics)
+    changed_by_inlining = frames_changed_by_inlining(paired.before, paired.after)
+    frames = paired.before.frames | paired.after.frames
+    for key, frame in sorted(frames.items()):
+        own_metrics = []
+        for metric in metrics:
+            if before.has_values(frame, metric) or after.has_values(frame, metric):
+                own_metrics.append(metric)
+        yield Change(
+            job,
+            frame,
+            before.side(frame, own_metrics),
+            after.side(frame, own_metrics),
+            is_inlining=key in changed_by_inlining,
         )
 
 
-def _by_job(sides: Sequence[Profile], by_test: bool) -> Iterator[dict[Job, list[Thread]]]:
-    labels = [{thread.job.label for thread in side.threads} for side in sides]
-    by_test = by_test and all(any(t.job.test for t in side.threads) for side in sides)
-    only = "".join(labels[-1]) if all(len(each) == 1 for each in labels) else None
-    for side in sides:
-        jobs: dict[Job, list[Thread]] = {}
-        for thread in side.threads:
-            job = Job(thread.job.label if only is None else only, thread.job.test * by_test)
-            jobs.setdefault(job, []).append(thread)
-        yield jobs
+def _has_tests(profile: Profile) -> bool:
+    return any(thread.job.test for thread in profile.threads)
 
 
-def _changes(job: Job, old: _Measures, new: _Measures) -> Iterator[Change]:
-    frames = old.part.frames | new.part.frames
-    explained = inlining_notes(old.part, new.part)
-    for key, frame in sorted(frames.items()):
-        yield Change(job, frame, old.side(frame), new.side(frame), key in explained)
+def _common_label(before: Profile, after: Profile) -> str | None:
+    """If each side has just one label, the two are paired, under the label of `after`."""
+    labels_before = {thread.job.label for thread in before.threads}
+    labels_after = {thread.job.label for thread in after.threads}
+    if len(labels_before) == 1 and len(labels_after) == 1:
+        return labels_after.pop()
+    return None
+
+
+def _threads_by_job(side: Profile, label: str | None, by_test: bool) -> dict[Job, list[Thread]]:
+    jobs: dict[Job, list[Thread]] = {}
+    for thread in side.threads:
+        job = thread.job
+        if label is not None:
+            job = job._replace(label=label)
+        if not by_test:
+            job = job._replace(test="")
+        jobs.setdefault(job, []).append(thread)
+    return jobs
+
+
+def _warnings_about(side: Profile, name: str) -> list[str]:
+    warnings = side.warnings + warnings_about_times(flat_rows(side, merged_tree(side)))
+    return [f"{name}: {warning}" for warning in warnings]
 
 
 def compare(before: Profile, after: Profile, by_test: bool = True) -> Comparison:
-    """If each side has one label, the two are paired whatever they are."""
+    """Compares two profiles, job by job, and changes neither.
+
+    Each test is a job of its own if `by_test` is set and both sides have tests.
+    """
     result = Comparison(*matched(before, after))
-    for name, side in (("before", before), ("after", after)):
-        doubts = doubts_about_times(flat_rows(side, merged_tree(side)))
-        result.warnings += [f"{name}: {warning}" for warning in (*side.warnings, *doubts)]
-    old, new = _by_job((result.before, result.after), by_test)
-    result.jobs = sorted(old.keys() & new.keys())
-    result.missing = {
-        job: "after" if job in old else "before" for job in sorted(old.keys() ^ new.keys())
-    }
-    for job in result.jobs:
-        result.threads[job] = old[job], new[job]
-        sides = _Measures(result.before, old[job]), _Measures(result.after, new[job])
-        result.changes += _changes(job, *sides)
+    result.warnings = _warnings_about(before, "before") + _warnings_about(after, "after")
+    label = _common_label(before, after)
+    by_test = by_test and _has_tests(before) and _has_tests(after)
+    jobs_before = _threads_by_job(result.before, label, by_test)
+    jobs_after = _threads_by_job(result.after, label, by_test)
+    for job in sorted(jobs_before.keys() | jobs_after.keys()):
+        if job not in jobs_before:
+            result.missing[job] = "before"
+        elif job not in jobs_after:
+            result.missing[job] = "after"
+        else:
+            result.jobs[job] = PairedJob(
+                _profile_of(result.before, jobs_before[job]),
+                _profile_of(result.after, jobs_after[job]),
+            )
+            result.changes += _changes_in(job, result.jobs[job])
     return result

@@ -1,158 +1,222 @@
-"""Fails a comparison on changes that are beyond both a limit and the noise."""
+"""Checks a comparison against gates, which are limits on how much a frame's figure may grow.
+
+A frame breaks a gate only if it grew by more than both the limit and the noise. A gate also
+fails if the data that it needs is missing, so that a broken measurement does not pass for good.
+"""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
-from instrument.base.errors import InstrumentError, unknown
-from instrument.comparison.changes import Change, Comparison
+from instrument.comparison.model import CALLS, SELF, Change, Comparison, Gate, Quantity, Status
 from instrument.profile.focus import names_frame
-from instrument.profile.model import SAMPLED, WAITING, Job
-from instrument.profile.names import inline_mark
+from instrument.profile.model import SAMPLED, WAITING, Job, Metric
+from instrument.profile.names import inline_mark, matches_glob
 
-# Each name's metric, and the unit that it is for, if only one.
-_NAMES = {
-    "calls": ("calls", None),
-    "self": ("self", None),
-    "total": ("total", None),
-    "time": ("self", "s"),
-    "packets": ("self", "packets"),
-    "cycles": ("self", "cycles"),
-}
-_LIMIT = re.compile(r"\+?\s*(\d+\.?\d*|\.\d+)\s*(%|[num]?s)?")
-_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_INCOMPLETE = "incomplete"
+_ACCEPT_INCOMPLETE = "incomplete"
 _SAMPLING_SIGMAS = 3
-_ROUNDING = 1e-9
-# Waiting is mostly other programs' turn. A wait that matters shows in its caller's total.
-_WAITED = "[waiting] grew past the limit, which fails no gate; gate on total to catch that"
+_ROUNDING_ERROR = 1e-9  # relative
+# On a busy machine, most of [waiting] is time spent waiting for a CPU. A wait that matters also
+# shows in the total of its caller.
+_WAITING_GREW = "[waiting] grew past the limit, which fails no gate; gate on total to catch that"
 
 
 @dataclass(frozen=True)
-class Gate:
-    text: str
-    metric: str
-    unit: str | None
-    limit: float
-    is_relative: bool
+class Minimums:
+    """A frame that is smaller than these breaks no gate."""
 
-
-@dataclass(frozen=True)
-class Floors:
-    """A frame below these fails no gate."""
-
-    calls: int = 1000
-    share: float = 0.01
-
-
-def parse_gate(text: str) -> Gate:
-    name, _, limit = (part.strip() for part in text.lower().partition(":"))
-    if name not in _NAMES:
-        raise InstrumentError(f"in --fail-on, {unknown('figure', name, _NAMES)}")
-    if not (match := _LIMIT.fullmatch(limit)):
-        raise InstrumentError(
-            f"the gate '{text}' has no limit on growth", f"write it like {name}:+5%"
-        )
-    (metric, unit), suffix = _NAMES[name], match[2] or ""
-    if suffix in _SECONDS and (metric == "calls" or unit not in (None, "s")):
-        raise InstrumentError(f"the gate '{text}' gives {name} as a time", f"drop the '{suffix}'")
-    size = float(match[1]) / 100 if suffix == "%" else float(match[1]) * _SECONDS.get(suffix, 1)
-    unit = "s" if suffix in _SECONDS else unit
-    return Gate(f"{name}:+{match[1]}{suffix}", metric, unit, size, suffix == "%")
-
-
-def _applies(gate: Gate, change: Change) -> bool:
-    return bool(change.pair(gate.metric)) and gate.unit in (None, change.frame.unit)
-
-
-def _sampling_noise(change: Change, metric: str) -> float:
-    """The counts of samples are Poisson's, and each stands for the same time."""
-    sides = change.before, change.after
-    samples = sum(side.samples for side in sides)
-    if metric == "calls" or change.frame.timing != SAMPLED or not samples:
-        return 0
-    each = sum(side.figures["self"].middle for side in sides) / samples
-    both = sum(side.figures[metric].middle for side in sides)
-    return _SAMPLING_SIGMAS * math.sqrt(both * each / len(change.after.figures[metric].values))
-
-
-def _breaks(gate: Gate, change: Change, floors: Floors, absorbed: float) -> bool:
-    """Even the best usual run after must be over the limit from the worst usual run before."""
-    before, after = (side.figures[gate.metric] for side in (change.before, change.after))
-    floor = floors.calls if gate.metric == "calls" else floors.share * change.after.whole
-    allowed = gate.limit * (before.middle if gate.is_relative else 1)
-    growth = after.usual[0] - before.usual[1] - (absorbed if gate.metric == "self" else 0)
-    least = max(allowed, _sampling_noise(change, gate.metric)) + _ROUNDING * after.middle
-    return after.middle >= floor and growth > least
+    calls: int = 1000  # for gates on calls
+    share: float = 0.01  # of the job's whole, for all other gates
 
 
 def _names_job(pattern: str, job: Job) -> bool:
     kind, _, glob = pattern.partition(":")
-    name = {"label": job.label, "test": job.test}.get(kind)
-    return bool(name) and (name == glob or fnmatchcase(name or "", glob))
+    if kind == "label" and job.label:
+        return matches_glob(job.label, glob)
+    if kind == "test" and job.test:
+        return matches_glob(job.test, glob)
+    return False
 
 
-def _judge_jobs(comparison: Comparison, accepted: Sequence[str]) -> set[str]:
-    """A new test has nothing to be compared with. A new label may be a lost baseline."""
-    used = set()
-    if comparison.gates and comparison.before.complete and not comparison.after.complete:
-        if _INCOMPLETE in accepted:
-            used.add(_INCOMPLETE)
-        else:
-            comparison.failures.append(
-                f"only the profile after is incomplete; rerun it, or pass --accept {_INCOMPLETE}"
-            )
-    labels = {job.label for job in comparison.jobs}
-    for job, side in comparison.missing.items():
-        matches = {pattern for pattern in accepted if _names_job(pattern, job)}
-        used |= matches
-        fact = (
-            f"the job '{job}' is missing {side}"
-            if str(job)
-            else f"a job is unlabelled only {'before' if side == 'after' else 'after'}"
+class _Accepted:
+    """The patterns of --accept. It remembers which of them were of use."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._used: set[str] = set()
+
+    def _use(self, matching: list[str]) -> bool:
+        self._used.update(matching)
+        return bool(matching)
+
+    def accepts_incomplete(self) -> bool:
+        return self._use([pattern for pattern in self._patterns if pattern == _ACCEPT_INCOMPLETE])
+
+    def accepts_job(self, job: Job) -> bool:
+        return self._use([pattern for pattern in self._patterns if _names_job(pattern, job)])
+
+    def accepts_change(self, change: Change) -> bool:
+        by_job = self.accepts_job(change.job)
+        by_frame = self._use([each for each in self._patterns if names_frame(each, change.frame)])
+        return by_job or by_frame
+
+    def unused(self) -> list[str]:
+        return [pattern for pattern in self._patterns if pattern not in self._used]
+
+
+def _check_completeness(comparison: Comparison, accepted: _Accepted) -> None:
+    became_incomplete = comparison.before.complete and not comparison.after.complete
+    if comparison.gates and became_incomplete and not accepted.accepts_incomplete():
+        comparison.failures.append(
+            f"only the profile after is incomplete; rerun it, or pass --accept {_ACCEPT_INCOMPLETE}"
         )
-        if matches or not comparison.gates or (side == "before" and job.label in labels):
-            comparison.warnings.append(fact)
-        else:
-            name = f"test:{job.test}" if job.label in labels else f"label:{job.label}"
-            comparison.failures.append(f"{fact}; run it, or pass --accept '{name}'")
-    return used
 
 
-def _absorbed_time(comparison: Comparison) -> dict[tuple[Job, str], float]:
-    """The self time of functions that are now inlined, by their marks."""
-    times: dict[tuple[Job, str], float] = {}
-    for change in comparison.changes:
-        if change.is_inlining and not change.after.is_present:
-            key = change.job, inline_mark(change.frame.name, change.frame.file)
-            times[key] = times.get(key, 0) + change.before.figures["self"].usual[1]
-    return times
+def _missing_job_text(job: Job, side: str) -> str:
+    if str(job):
+        return f"the job '{job}' is missing {side}"
+    other_side = "before" if side == "after" else "after"
+    return f"a job is unlabelled only {other_side}"
 
 
-def judge(
-    comparison: Comparison, gates: Sequence[Gate], floors: Floors, accepted: Sequence[str]
+def _check_missing_jobs(comparison: Comparison, accepted: _Accepted) -> None:
+    """A new test only has nothing to be compared with, but a new label may be a lost baseline."""
+    compared_labels = {job.label for job in comparison.jobs}
+    for job, side in comparison.missing.items():
+        text = _missing_job_text(job, side)
+        is_only_a_test = job.label in compared_labels
+        is_new_test = is_only_a_test and side == "before"
+        if accepted.accepts_job(job) or is_new_test or not comparison.gates:
+            comparison.warnings.append(text)
+            continue
+        pattern = f"test:{job.test}" if is_only_a_test else f"label:{job.label}"
+        comparison.failures.append(f"{text}; run it, or pass --accept '{pattern}'")
+
+
+def _no_data_text(gate: Gate) -> str:
+    return f"there is no data for the gate {gate.text}; gate on what both profiles measure"
+
+
+def _check_metric_is_recorded(
+    comparison: Comparison, gate: Gate, metric: Metric, accepted: _Accepted
 ) -> None:
-    comparison.gates = [gate.text for gate in gates]
-    used = _judge_jobs(comparison, accepted)
-    times = _absorbed_time(comparison)
+    """Fails for each job in which only one side has the metric, and if no job has it at all."""
+    if not comparison.jobs or metric.name not in comparison.recorded_metrics():
+        comparison.failures.append(_no_data_text(gate))
+        return
+    is_compared_somewhere = metric in comparison.compared_metrics()
+    for job, paired in comparison.jobs.items():
+        sides = paired.sides_without(metric)
+        if not sides:
+            continue
+        place = f" in '{job}'" if str(job) else ""
+        text = (
+            f"the gate {gate.text} has no data{place}, because {metric.name} ({metric.unit}) "
+            f"was not recorded {' or '.join(sides)}"
+        )
+        is_for_other_jobs = len(sides) > 1 and is_compared_somewhere
+        if is_for_other_jobs or accepted.accepts_job(job):
+            comparison.warnings.append(text)
+        else:
+            comparison.failures.append(f"{text}; record it on both sides")
+
+
+def _sampling_noise(change: Change, quantity: Quantity) -> float:
+    """Returns how far a sampled time may differ by chance.
+
+    The number of samples has a Poisson distribution, and each sample stands for the same time.
+    """
+    before, after = change.before, change.after
+    samples = before.samples + after.samples
+    if change.frame.timing != SAMPLED or not samples:
+        return 0
+    if change.unit_of(quantity) != change.frame.unit:
+        return 0  # it is no time, and so does not come from the samples
+    time_per_sample = (before.figures[SELF].median + after.figures[SELF].median) / samples
+    both_sides = before.figures[quantity].median + after.figures[quantity].median
+    repeats = len(after.figures[quantity].values)
+    return _SAMPLING_SIGMAS * math.sqrt(max(both_sides * time_per_sample, 0) / repeats)
+
+
+def _breaks(gate: Gate, change: Change, minimums: Minimums, inherited: float) -> bool:
+    """Says whether even the best usual run after is over the limit from the worst one before.
+
+    `inherited` is growth that the frame took over from functions that are now inlined in it.
+    """
+    before = change.before.figures[gate.quantity]
+    after = change.after.figures[gate.quantity]
+    if gate.quantity == CALLS:
+        minimum: float = minimums.calls
+    else:
+        minimum = minimums.share * change.after.whole_of(gate.quantity)
+    if after.median < minimum:
+        return False
+    allowed = gate.limit
+    if gate.is_relative:
+        allowed *= before.median
+    allowed = max(allowed, _sampling_noise(change, gate.quantity))
+    growth = after.usual_lowest - before.usual_highest - inherited
+    return growth > allowed + _ROUNDING_ERROR * after.median
+
+
+def _now_inlined(changes: list[Change], quantity: Quantity) -> dict[tuple[Job, str], float]:
+    """Returns the earlier self figure of each function that is now inlined, by job and mark."""
+    figures: dict[tuple[Job, str], float] = {}
+    if quantity.part != "self":
+        return figures
+    for change in changes:
+        if change.is_inlining and change.status is Status.VANISHED and change.has(quantity):
+            key = change.job, inline_mark(change.frame.name, change.frame.file)
+            figures[key] = figures.get(key, 0) + change.before.figures[quantity].usual_highest
+    return figures
+
+
+def _changes_under(gate: Gate, comparison: Comparison) -> list[Change]:
+    changes = []
+    for change in comparison.changes:
+        if change.has(gate.quantity) and gate.frame_unit in (None, change.frame.unit):
+            changes.append(change)
+    return changes
+
+
+def _apply_gate(
+    comparison: Comparison, gate: Gate, minimums: Minimums, accepted: _Accepted
+) -> None:
+    quantity = gate.quantity
+    changes = _changes_under(gate, comparison)
+    if quantity.metric:  # it may well be zero everywhere, as leaked bytes should be
+        _check_metric_is_recorded(comparison, gate, quantity.metric, accepted)
+    elif not any(change.after.figures[quantity].median for change in changes):
+        comparison.failures.append(_no_data_text(gate))
+
+    now_inlined = _now_inlined(comparison.changes, quantity)
+    for change in changes:
+        if change.is_inlining:
+            continue
+        inherited = sum(now_inlined.get((change.job, mark), 0) for mark in change.frame.inlined)
+        if not _breaks(gate, change, minimums, inherited):
+            continue
+        if change.frame != WAITING or quantity.metric:
+            change.broken_gates.append(gate)
+        elif quantity == SELF and _WAITING_GREW not in comparison.warnings:
+            comparison.warnings.append(_WAITING_GREW)
+
+
+def apply_gates(
+    comparison: Comparison, gates: Sequence[Gate], minimums: Minimums, accept: Sequence[str] = ()
+) -> None:
+    """Adds to a comparison which frames break which gates, and its other failures and warnings.
+
+    `accept` has the patterns of --accept: frames, `label:GLOB`, `test:GLOB` or `incomplete`.
+    """
+    comparison.gates = list(gates)
+    accepted = _Accepted(accept)
+    _check_completeness(comparison, accepted)
+    _check_missing_jobs(comparison, accepted)
     for gate in gates:
-        changes = [change for change in comparison.changes if _applies(gate, change)]
-        if not any(c.after.figures[gate.metric].middle for c in changes):
-            comparison.failures.append(
-                f"there is no data for the gate {gate.text}; gate on what both profiles measure"
-            )
-        for change in (change for change in changes if not change.is_inlining):
-            absorbed = sum(times.get((change.job, mark), 0) for mark in change.frame.inlined)
-            if not _breaks(gate, change, floors, absorbed):
-                continue
-            if change.frame != WAITING:
-                change.failures.append(gate.text)
-            elif gate.metric == "self" and _WAITED not in comparison.warnings:
-                comparison.warnings.append(_WAITED)
-    for change in (change for change in comparison.changes if change.failures):
-        matches = {p for p in accepted if _names_job(p, change.job) or names_frame(p, change.frame)}
-        change.is_accepted = bool(matches)
-        used |= matches
-    comparison.warnings += [f"--accept '{p}' accepts nothing" for p in accepted if p not in used]
+        _apply_gate(comparison, gate, minimums, accepted)
+    for change in comparison.changes:
+        if change.broken_gates:
+            change.is_accepted = accepted.accepts_change(change)
+    for pattern in accepted.unused():
+        comparison.warnings.append(f"--accept '{pattern}' accepts nothing")

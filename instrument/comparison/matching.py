@@ -1,23 +1,35 @@
-"""Makes the frames of two profiles the same frames, whatever a rebuild did to them."""
+"""Gives a function the same frame id in two profiles, whatever a rebuild did to it.
+
+A rebuild may change a library's version, the suffix of a compiler's clone, the address of code
+without a name, or the file or binary that a function is in.
+"""
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 from instrument.profile.merge import add_tree
-from instrument.profile.model import Frame, Node, Profile
+from instrument.profile.model import Frame, Node, Profile, Thread
 from instrument.profile.names import without_clone
 
 _LIBRARY_VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
 _ADDRESS = re.compile(r".*\+0x[0-9a-f]+")
 
+_Renaming = dict[str, Frame]  # the frame that takes the place of each id
+
+
+def _without_clone_number(name: str) -> str:
+    """Turns `f.constprop.3` into `f`, and `f.part.7` into `f.part`."""
+    function, piece = without_clone(name)
+    return function + piece
+
 
 def _canonical(frame: Frame) -> Frame:
-    """Clones that replace a function are that function. Nameless code is one frame a binary."""
+    """Returns the frame without the parts of its names that differ from build to build."""
     if frame.kind != "function":
         return frame
     module = _LIBRARY_VERSION.sub("", frame.module)
-    name, linkage_name = ("".join(without_clone(n)) for n in (frame.name, frame.linkage_name))
+    name = _without_clone_number(frame.name)
+    linkage_name = _without_clone_number(frame.linkage_name)
     if not linkage_name and _ADDRESS.fullmatch(name):
         name = f"[unnamed code in {module}]"
     if (name, linkage_name, module) == (frame.name, frame.linkage_name, frame.module):
@@ -25,40 +37,60 @@ def _canonical(frame: Frame) -> Frame:
     return replace(frame, name=name, linkage_name=linkage_name, module=module)
 
 
-def _by_name(frames: dict[str, Frame], others: dict[str, Frame]) -> dict[tuple[str, ...], Frame]:
-    """Those that the other side lacks, if their names tell them apart."""
-    taken = {frame.id for frame in others.values()}
-    left = {frame.id: frame for frame in frames.values() if frame.id not in taken}.values()
-    keyed = [((f.kind, f.linkage_name or f.name, f.unit), f) for f in left]
-    uses = Counter(key for key, _ in keyed)
-    return {key: frame for key, frame in keyed if uses[key] == 1}
+def _unmatched_by_name(side: _Renaming, other_side: _Renaming) -> dict[tuple[str, ...], Frame]:
+    """Returns the frames that the other side lacks, except any that share their name."""
+    other_ids = {frame.id for frame in other_side.values()}
+    namesakes: dict[tuple[str, ...], dict[str, Frame]] = {}
+    for frame in side.values():
+        if frame.id not in other_ids:
+            key = (frame.kind, frame.linkage_name or frame.name, frame.unit)
+            namesakes.setdefault(key, {})[frame.id] = frame
+    unique = {}
+    for name, frames in namesakes.items():
+        if len(frames) == 1:
+            (unique[name],) = frames.values()
+    return unique
 
 
-def _renamed(profile: Profile, frames: dict[str, Frame]) -> Profile:
-    result = replace(profile, frames={}, threads=[])
+def _follow_moves(before: _Renaming, after: _Renaming) -> None:
+    """Gives a function that moved to another file or binary its new place in `before` too."""
+    arrived = _unmatched_by_name(after, before)
+    moves = {}
+    for name, frame in _unmatched_by_name(before, after).items():
+        if name in arrived:
+            moves[frame.id] = arrived[name]
+    for key, frame in before.items():
+        if frame.id in moves:
+            before[key] = replace(moves[frame.id], timing=frame.timing, clock=frame.clock)
+
+
+def _renamed_thread(thread: Thread, renaming: _Renaming) -> Thread:
+    root = Node()
+    add_tree(root, thread.root, lambda old_id: renaming[old_id].id)
+    calls: dict[str, int] = {}
+    for old_id, count in thread.calls.items():
+        new_id = renaming[old_id].id
+        calls[new_id] = calls.get(new_id, 0) + count
+    return replace(thread, root=root, calls=calls)
+
+
+def _renamed(profile: Profile, renaming: _Renaming) -> Profile:
+    threads = [_renamed_thread(thread, renaming) for thread in profile.threads]
+    result = replace(profile, frames={}, threads=threads)
+    # Where several frames become one, it holds all that was inlined in any of them.
     inlined: dict[str, set[str]] = {}
-    for old, frame in frames.items():
+    for old_id, frame in renaming.items():
         result.add_frame(frame)
-        inlined.setdefault(frame.id, set()).update(profile.frames[old].inlined)
+        inlined.setdefault(frame.id, set()).update(profile.frames[old_id].inlined)
     for key, marks in inlined.items():
         if marks != set(result.frames[key].inlined):
             result.frames[key] = replace(result.frames[key], inlined=tuple(sorted(marks)))
-    for thread in profile.threads:
-        root = Node()
-        add_tree(root, thread.root, lambda old: frames[old].id)
-        calls: Counter[str] = Counter()
-        for old, count in thread.calls.items():
-            calls[frames[old].id] += count
-        result.threads.append(replace(thread, root=root, calls=dict(calls)))
     return result
 
 
 def matched(before: Profile, after: Profile) -> tuple[Profile, Profile]:
-    """A function that moved to another file or binary is matched by its name."""
-    old, new = ({key: _canonical(f) for key, f in side.frames.items()} for side in (before, after))
-    arrivals = _by_name(new, old)
-    moves = {f.id: arrivals[key] for key, f in _by_name(old, new).items() if key in arrivals}
-    for key, frame in old.items():
-        if moved := moves.get(frame.id):
-            old[key] = replace(moved, timing=frame.timing, clock=frame.clock)
-    return _renamed(before, old), _renamed(after, new)
+    """Returns copies of both profiles, in which the same function has the same id."""
+    renaming_before = {key: _canonical(frame) for key, frame in before.frames.items()}
+    renaming_after = {key: _canonical(frame) for key, frame in after.frames.items()}
+    _follow_moves(renaming_before, renaming_after)
+    return _renamed(before, renaming_before), _renamed(after, renaming_after)

@@ -168,10 +168,11 @@ class _Parser:
         return exclusions
 
     def _gates(self, texts: list[str]) -> list[str]:
-        from instrument.comparison.gates import parse_gate
+        from instrument.comparison.gate_syntax import parse_gate
+        from instrument.registry import declared_metrics
 
         try:
-            return [parse_gate(text).text for text in texts]
+            return [parse_gate(text, declared_metrics().values()).text for text in texts]
         except InstrumentError as error:
             raise self._located(("fail_on",), error) from None
 

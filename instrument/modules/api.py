@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from instrument.formats.reader import LogDevice, Reader, Reading, ReadingOption
     from instrument.plan.build import Build, Target
     from instrument.plan.model import Contribution
-    from instrument.profile.model import Frame, Node, Profile, Thread
+    from instrument.profile.model import Frame, Metric, Node, Profile, Thread
     from instrument.profile.totals import Row
 
 _RECORD_ALIGNMENT = 8
@@ -64,6 +64,21 @@ class Section:
 
 
 @dataclass(frozen=True)
+class FrameColour:
+    """The colour of a module's frames in the page. Modules may share one."""
+
+    label: str  # for the legend
+    light: str  # a CSS colour for the light theme, on which dark text is readable
+    dark: str  # the same for the dark theme, and light text
+    # If given, it is only for frames with this clock, and wins over another module's colour.
+    clock: str | None = None
+
+
+# For the operators of a neural network, whichever module records them.
+OPERATOR_COLOUR = FrameColour("operator", light="#b9a3f2", dark="#6248b0")
+
+
+@dataclass(frozen=True)
 class ElfFile:
     """A file that `instrument verify` examines."""
 
@@ -95,7 +110,9 @@ class Records:
     def count(self, number: int, thread: Thread, nodes: Mapping[int, Node]) -> None:
         """Adds what the module counted itself to a thread.
 
-        `number` and the keys of `nodes` are the numbers that the profile file uses.
+        `number` and the keys of `nodes` are the numbers that the profile file uses, and that
+        core's locate() gives. For a metric, call thread.add_value(), or thread.add_metric() to say
+        that it was recorded although there may be no value.
         """
 
     def details(self) -> list[Any]:
@@ -108,6 +125,7 @@ class Extension(ABC):
 
     name: str
     settings: Sequence[Setting[Any]] = ()
+    metrics: Sequence[Metric] = ()  # all that it can record: see Records.count()
     # For inputs other than the runtime's own profile file.
     readers: Sequence[Reader] = ()
     reading_options: Sequence[ReadingOption] = ()
@@ -125,6 +143,7 @@ class Module(Extension):
 
     # Each kind of frame that it records, and the kind of allow or block pattern that selects it.
     frame_kinds: Mapping[str, str] = MappingProxyType({})
+    colour: FrameColour | None = None  # of those frames in the page. Without one, they are grey
     needs_core: bool = True  # whether it needs the platform's runtime in the program
     joins_every_run: bool = False  # whether `instrument run` adds it without --module
 

@@ -7,13 +7,13 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from instrument import __version__
 from instrument.base.cache import cached, compiler_key
 from instrument.base.folders import RUNTIME_MODULES
 from instrument.base.selection import format_patterns
 from instrument.base.settings import DEFAULT_MODE, Settings
 from instrument.base.templates import render, write_if_changed
 from instrument.base.tools import is_clang, run_tool
+from instrument.base.version import __version__
 from instrument.plan.files import TEMPLATES
 from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind
 from instrument.plan.model import RuntimePart, object_name

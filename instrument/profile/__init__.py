@@ -1,1 +1,1 @@
-"""The Profile that every reader makes and every view takes, and operations on it."""
+"""The Profile, which every reader makes and every view takes, and the operations on it."""

@@ -1,47 +1,63 @@
-"""Finds the frames that a user names, and narrows a profile to what is beneath them."""
+"""Finds the frames that a user names, and narrows a profile to them and what they call."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from instrument.base.errors import InstrumentError, nearest
 from instrument.base.selection import KINDS
 from instrument.profile.merge import add_tree
 from instrument.profile.model import Frame, Node, Profile, Thread
-from instrument.profile.names import short_name, spellings
+from instrument.profile.names import matches_glob, short_name, spellings
+
+
+def _names_of(frame: Frame, pattern_kind: str | None) -> list[str]:
+    """Returns the names of a frame that a pattern of some kind, or of no kind, may match."""
+    if pattern_kind == "file":
+        return [frame.file or ""]
+    if pattern_kind == "target":
+        return list(frame.targets)
+    names = [*spellings(frame.name), short_name(frame.name), frame.linkage_name]
+    for kind, name in frame.within:
+        if kind == pattern_kind:
+            names.append(name)
+    return names
 
 
 def names_frame(pattern: str, frame: Frame) -> bool:
-    """`pattern` is a name in any spelling, a glob, or KIND:GLOB."""
+    """Says whether a pattern matches a frame. It is a name in any spelling, a glob or KIND:GLOB."""
     kind, _, glob = pattern.partition(":")
-    names = [*spellings(frame.name), short_name(frame.name), frame.linkage_name]
-    if kind not in KINDS or glob.startswith(":"):
-        glob = pattern
-    elif kind in ("file", "target"):
-        names = [frame.file or ""] if kind == "file" else list(frame.targets)
+    if kind in KINDS and not glob.startswith(":"):  # file::open is a name, and has no kind
+        names = _names_of(frame, kind)
     else:
-        names += [name for within, name in frame.within if within == kind]
-    return any(name == glob or fnmatchcase(name, glob) for name in names if name)
+        names = _names_of(frame, None)
+        glob = pattern
+    return any(name and matches_glob(name, glob) for name in names)
 
 
 def no_such_frame(name: str, frames: Collection[Frame], fix: str) -> InstrumentError:
+    """Returns the error for a name that no frame has. It says `fix` if no name is close."""
     guess = nearest(name, {spellings(frame.name)[-1] for frame in frames})
-    return InstrumentError(
-        f"no frame is named '{name}'", f"{f'did you mean {guess!r}?' if guess else fix}"
-    )
+    if guess:
+        fix = f"did you mean {guess!r}?"
+    return InstrumentError(f"no frame is named '{name}'", fix)
 
 
 def frames_named(profile: Profile, name: str) -> set[str]:
-    """A name without its namespace or class will do, if nothing has just that name."""
+    """Returns the ids of the frames that match a pattern, of which there must be some.
+
+    If nothing has exactly that name, it also matches inside any namespace or class.
+    """
     frames = profile.frames.values()
     for pattern in (name, f"*::{name}"):
-        if found := {frame.id for frame in frames if names_frame(pattern, frame)}:
+        found = {frame.id for frame in frames if names_frame(pattern, frame)}
+        if found:
             return found
     raise no_such_frame(name, frames, "see them all with --format table")
 
 
-def _beneath(thread: Thread, frames: Collection[str]) -> Thread:
-    root, pending = Node(), [thread.root]
+def _focused_thread(thread: Thread, frames: Collection[str]) -> Thread:
+    root = Node()
+    pending = [thread.root]
     while pending:
         for node in pending.pop().children.values():
             if node.frame in frames:
@@ -55,13 +71,27 @@ def _beneath(thread: Thread, frames: Collection[str]) -> Thread:
     return replace(thread, root=root, calls=calls)
 
 
-def focused(profile: Profile, frames: Collection[str]) -> Profile:
-    threads = [_beneath(thread, frames) for thread in profile.threads]
-    threads = [thread for thread in threads if thread.calls or thread.root.children]
-    # A demoted function's count knows no caller, so the part of it that is beneath is unknown.
-    unknown = {n.frame for t in threads for _, n in t.root.descendants() if n.calls is None}
+def _drop_unknown_counts(threads: list[Thread], frames: Collection[str]) -> None:
+    """Drops the count of each callee whose calls are not known by caller.
+
+    That is so for a function that the runtime stopped timing and only counts. Nobody knows how
+    many of its calls came from `frames`.
+    """
+    unknown = set()
     for thread in threads:
-        thread.calls = {k: n for k, n in thread.calls.items() if k in frames or k not in unknown}
-    used = {frame for thread in threads for frame in thread.frame_ids()}
-    kept = {key: frame for key, frame in profile.frames.items() if key in used}
-    return replace(profile, frames=kept, threads=threads, details={})
+        for _, node in thread.root.descendants():
+            if node.calls is None and node.frame not in frames:
+                unknown.add(node.frame)
+    for thread in threads:
+        thread.calls = {key: count for key, count in thread.calls.items() if key not in unknown}
+
+
+def focused(profile: Profile, frames: Collection[str]) -> Profile:
+    """Returns a profile whose trees start at the frames with the given ids."""
+    threads = []
+    for whole_thread in profile.threads:
+        thread = _focused_thread(whole_thread, frames)
+        if thread.calls or thread.root.children:
+            threads.append(thread)
+    _drop_unknown_counts(threads, frames)
+    return replace(profile, frames=profile.frames_used_by(threads), threads=threads, details={})

@@ -1,29 +1,33 @@
-"""Adds profiles, and trees, together."""
+"""Adds call trees together, and makes one profile of many."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from instrument.profile.model import Node, Profile, Thread
+from instrument.base.errors import InstrumentError
+from instrument.profile.model import Metric, Node, Profile, Thread
 
-# The threads of later inputs are folded, so that memory does not grow with their number.
+# How many inputs keep their threads apart. Alike threads of later inputs are added together
+# ("folded"), so that memory does not grow with the number of inputs.
 SEPARATE_INPUTS = 200
 
 
 def add_tree(into: Node, tree: Node, rename: Callable[[str], str] | None = None) -> None:
+    """Adds a tree to another, path by path. `rename` gives the new id for each frame's id."""
     into.add(tree)
     pending = [(into, tree)]
     while pending:
         parent, source = pending.pop()
         for frame, node in source.children.items():
-            name = rename(frame) if rename else frame
-            place = parent.children.get(name) or parent.child(name)
-            place.add(node)
+            if rename:
+                frame = rename(frame)
+            destination = parent.children.get(frame) or parent.child(frame)  # get() is quicker
+            destination.add(node)
             if node.children:
-                pending.append((place, node))
+                pending.append((destination, node))
 
 
 def merged_tree(profile: Profile) -> Node:
-    """One tree over all threads and processes, to be read only."""
+    """Returns one tree over all threads. Do not change it: it may be a thread's own."""
     if len(profile.threads) == 1:
         return profile.threads[0].root
     root = Node()
@@ -32,7 +36,7 @@ def merged_tree(profile: Profile) -> Node:
     return root
 
 
-def add_thread(into: Thread, thread: Thread) -> None:
+def _add_thread(into: Thread, thread: Thread) -> None:
     add_tree(into.root, thread.root)
     for frame, calls in thread.calls.items():
         into.calls[frame] = into.calls.get(frame, 0) + calls
@@ -42,25 +46,43 @@ def add_thread(into: Thread, thread: Thread) -> None:
 
 
 class Merger:
-    """Takes profiles one at a time. Their pending selections must be applied, or be alike."""
+    """Merges profiles into `result`, one at a time.
+
+    Their allow and block lists must be applied already, or be the same. After `separate_inputs`
+    profiles, threads are folded; None means never. With `keeps_repeats`, threads from different
+    runs of a job are not folded together.
+    """
 
     def __init__(self, separate_inputs: int | None = None, keeps_repeats: bool = False) -> None:
         self.result = Profile()
-        self._room = separate_inputs
+        self._separate_inputs = separate_inputs
         self._keeps_repeats = keeps_repeats
+        self._input_count = 0
         self._folded: dict[tuple[object, ...], Thread] = {}
+        self._metrics: dict[str, Metric] = {}
 
     def _fold(self, thread: Thread) -> None:
         repeats = thread.repeats if self._keeps_repeats else None
-        key = (thread.job, repeats, thread.program, thread.name, thread.run, thread.link)
+        origin = (thread.job, repeats, thread.program, thread.run, thread.link)
+        key = (*origin, thread.name, frozenset(thread.metrics))
         if key in self._folded:
-            add_thread(self._folded[key], thread)
+            _add_thread(self._folded[key], thread)
         else:
             self._folded[key] = thread
             self.result.threads.append(thread)
 
+    def _require_same_units(self, thread: Thread) -> None:
+        for metric in thread.metrics:
+            known = self._metrics.setdefault(metric.name, metric)
+            if known.unit != metric.unit:
+                raise InstrumentError(
+                    f"the metric '{metric.name}' has the unit '{known.unit}' in one input "
+                    f"and '{metric.unit}' in another",
+                    "report on each by itself",
+                )
+
     def add(self, profile: Profile) -> None:
-        """It takes the profile's threads over."""
+        """Adds a profile. Its threads become the result's, and may be changed."""
         result = self.result
         for frame in profile.frames.values():
             if result.frames.get(frame.id) is not frame:
@@ -72,16 +94,19 @@ class Merger:
         result.complete &= profile.complete
         result.labels += [label for label in profile.labels if label not in result.labels]
         result.selection = profile.selection
-        if self._room == 0:
-            for thread in profile.threads:
+
+        self._input_count += 1
+        folds = self._separate_inputs is not None and self._input_count > self._separate_inputs
+        for thread in profile.threads:
+            self._require_same_units(thread)
+            if folds:
                 self._fold(thread)
-        else:
-            result.threads += profile.threads
-            self._room = self._room and self._room - 1
+            else:
+                result.threads.append(thread)
 
 
 def merge(profiles: Iterable[Profile]) -> Profile:
-    """Threads stay apart."""
+    """Returns one profile with all the threads of the given ones."""
     merger = Merger()
     for profile in profiles:
         merger.add(profile)
@@ -89,14 +114,17 @@ def merge(profiles: Iterable[Profile]) -> Profile:
 
 
 def only_threads(profile: Profile, threads: list[Thread]) -> Profile:
-    """Modules' details are not by thread, so they stay only if all threads do."""
+    """Returns the profile with only some of its threads.
+
+    Modules' details are not kept by thread, so they stay only if all threads do.
+    """
     if len(threads) == len(profile.threads):
         return profile
-    used = {frame for thread in threads for frame in thread.frame_ids()}
+    used_labels = {thread.job.label for thread in threads}
     return replace(
         profile,
-        frames={key: frame for key, frame in profile.frames.items() if key in used},
+        frames=profile.frames_used_by(threads),
         threads=threads,
-        labels=[label for label in profile.labels if any(t.job.label == label for t in threads)],
+        labels=[label for label in profile.labels if label in used_labels],
         details={},
     )

@@ -1,37 +1,74 @@
-"""The model. Trees can be deep, so nothing that walks one recurses."""
+"""The data model of a profile.
+
+A Profile has threads. Each Thread has a call tree, in which each Node is one call path. A node
+refers to its Frame, which is the function or other thing that ran there, by the frame's id.
+Besides calls and self time, a node may hold values of named metrics, such as allocated bytes.
+
+Trees can be very deep, so no code that walks one may recurse.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from instrument.base.folders import short_hash
 from instrument.base.selection import Selection
 
-MEASURED, MERGED, SAMPLED = "measured", "merged", "sampled"
+# How a frame's time was found.
+MEASURED = "measured"  # each call was timed
+MERGED = "merged"  # it could not be told apart, and is in the parent's time
+SAMPLED = "sampled"  # it is an estimate from samples
+_UNCERTAINTY = {MEASURED: 0, MERGED: 1, SAMPLED: 2}
+
+_METRIC_NAME = re.compile(r"[a-z][a-z0-9_]*")
+# These already have a meaning after --fail-on or --sort.
+_RESERVED_NAMES = ("calls", "self", "total", "time", "packets", "cycles", "name")
+_NO_VALUES: Mapping[str, float] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A named quantity that a module records for each call path, such as allocated bytes.
+
+    Its values must be such that they can be added up over call paths, threads and processes.
+    """
+
+    name: str  # lower-case letters, digits and underscores
+    unit: str  # "s", "count" or "bytes". Any other word is shown after the number
+    help: str = field(default="", compare=False)  # one line that says what it measures
+
+    def __post_init__(self) -> None:
+        if not _METRIC_NAME.fullmatch(self.name) or self.name in _RESERVED_NAMES:
+            raise ValueError(f"{self.name!r:.40} cannot name a metric")
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Frame:
-    """A function, or whatever else a module times. Never change one; freezing is too slow."""
+    """A function, or anything else that a module times.
+
+    Never change a frame. The class is not frozen only because frozen ones are slow to create.
+    """
 
     name: str
     kind: str
-    module: str = ""
+    module: str = ""  # the binary, or whatever else holds its code
     file: str | None = None  # relative to the project's source folder, if it is inside
     line: int | None = None
     linkage_name: str = ""
-    unit: str = "s"
+    unit: str = "s"  # of its time
     clock: str = "wall"
     timing: str = MEASURED
     path: str | None = None  # `file` in full
-    targets: tuple[str, ...] = ()  # those it may have been compiled for
-    # What it is a part of, as a kind of pattern and a name: patterns for those select it too.
+    targets: tuple[str, ...] = ()  # the CMake targets that it may have been compiled for
+    # What it is a part of, as pairs of a pattern kind and a name. Patterns for those select it too.
     within: tuple[tuple[str, str], ...] = ()
     is_parallel: bool = False  # a loop whose iterations may run on other threads
-    inlined: tuple[str, ...] = ()  # functions whose code it holds: see names.inline_mark
-    # Holds across rebuilds: no address or line goes into it.
+    inlined: tuple[str, ...] = ()  # the functions that are inlined in it: see names.inline_mark
+    # The id stays the same across rebuilds, because no address or line goes into it.
     id: str = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -39,39 +76,79 @@ class Frame:
         self.id = short_hash(*parts)
 
 
+# Time that a thread spent off the processor.
 WAITING = Frame("[waiting]", "waiting")
+
+
+@dataclass(slots=True)
+class NodeExtras:
+    """The fields that most nodes lack. They are kept apart so that large trees stay small."""
+
+    links: tuple[str, ...] = ()
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """A call path. Its total is not stored: it is the sum of the self times beneath."""
+    """One call path. It stores only its own figures, and totals.py adds up those beneath it."""
 
-    frame: str = ""  # an id; empty for a root
+    frame: str = ""  # a frame's id, or empty for a root
     calls: int | None = 0  # None where calls are not known by caller
     self_time: float = 0.0
     samples: int = 0
     children: dict[str, Node] = field(default_factory=dict, repr=False)
-    links: tuple[str, ...] = ()  # name the calls from here to another processor
+    extras: NodeExtras | None = None
+
+    def _own_extras(self) -> NodeExtras:
+        if self.extras is None:
+            self.extras = NodeExtras()
+        return self.extras
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        """The names of the calls that were made from here to another processor: see join.py."""
+        return self.extras.links if self.extras else ()
+
+    @links.setter
+    def links(self, links: tuple[str, ...]) -> None:
+        self._own_extras().links = links
+
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        """The node's own values, by the metric's name. Thread.add_value() adds to them."""
+        return self.extras.metrics if self.extras else _NO_VALUES
 
     def child(self, frame: str) -> Node:
+        """Returns the child for a frame's id, which is created if need be."""
         node = self.children.get(frame)
         if node is None:
             node = self.children[frame] = Node(frame)
         return node
 
     def add(self, other: Node) -> None:
-        """Adds the other's own figures, without its children."""
-        self.calls = None if self.calls is None or other.calls is None else self.calls + other.calls
+        """Adds another node's own figures to this one, without its children."""
+        if self.calls is None or other.calls is None:
+            self.calls = None
+        else:
+            self.calls += other.calls
         self.self_time += other.self_time
         self.samples += other.samples
-        self.links += other.links
+        if other.extras:
+            self.links += other.links
+            self.add_metrics(other.metrics)
+
+    def add_metrics(self, values: Mapping[str, float]) -> None:
+        """Adds values, by name, of metrics that the node's thread already lists."""
+        for name, value in values.items():
+            own = self._own_extras().metrics
+            own[name] = own.get(name, 0) + value
 
     def descendants(self) -> Iterator[tuple[Node, Node]]:
-        """Each (parent, node) beneath this one, depth first."""
+        """Yields (parent, node) for each node beneath this one, depth first."""
         pending = [(self, iter(self.children.values()))]
         while pending:
-            parent, rest = pending[-1]
-            for node in rest:
+            parent, remaining = pending[-1]
+            for node in remaining:
                 yield parent, node
                 if node.children:
                     pending.append((node, iter(node.children.values())))
@@ -81,34 +158,54 @@ class Node:
 
 
 class Job(NamedTuple):
-    """What `diff` pairs."""
+    """The work that a run did. `diff` compares runs that have the same job."""
 
     label: str = ""
-    test: str = ""
+    test: str = ""  # the name of a CTest test
 
     def __str__(self) -> str:
-        return (
-            ", test ".join(filter(None, self)) if self.label else self.test and f"test {self.test}"
-        )
+        if self.label and self.test:
+            return f"{self.label}, test {self.test}"
+        if self.test:
+            return f"test {self.test}"
+        return self.label
 
 
 @dataclass
 class Thread:
+    """The call tree and the call counts of one thread, or of several that were added together."""
+
     name: str
     program: str = ""
     pid: int = 0
     tid: int = 0
-    members: int = 1  # more if it stands for several threads that ran in turn
+    members: int = 1  # how many threads it stands for
     root: Node = field(default_factory=Node)
     calls: dict[str, int] = field(default_factory=dict)  # exact, by frame id
-    link: str = ""  # of the node that it belongs under, in a profile that was not read with it
-    run: str = ""  # where one input holds many runs
+    link: str = ""  # names the node that it belongs under, until join.py has put it there
+    run: str = ""  # names its run, where one input holds many runs
     job: Job = field(default_factory=Job)
-    repeats: frozenset[str] = frozenset()  # name the runs of the job that it was part of
-    earlier_processes: int = 0  # forked ones that it stands for, besides the one that `pid` names
+    repeats: frozenset[str] = frozenset()  # the names of the job's runs that it was part of
+    earlier_processes: int = 0  # forked processes that it stands for, besides the one of `pid`
+    metrics: tuple[Metric, ...] = ()  # those that were recorded for it
+
+    def add_metric(self, metric: Metric) -> None:
+        """Notes that a metric was recorded for this thread, even if no node gets a value.
+
+        That is how a gate tells a run without leaks from a run that did not look for them.
+        """
+        if metric not in self.metrics:
+            self.metrics += (metric,)
+
+    def add_value(self, metric: Metric, node: Node, value: float) -> None:
+        """Adds to a metric at one of this thread's nodes. `value` leaves out the node's callees."""
+        self.add_metric(metric)
+        node.add_metrics({metric.name: value})
 
     def frame_ids(self) -> set[str]:
-        found, pending = set(self.calls), [self.root]
+        """Returns the ids of the frames that are in its tree or in its counts."""
+        found = set(self.calls)
+        pending = [self.root]
         while pending:
             children = pending.pop().children
             found.update(children)
@@ -118,25 +215,40 @@ class Thread:
 
 @dataclass
 class Profile:
-    frames: dict[str, Frame] = field(default_factory=dict)
+    """All that is known about one or more runs."""
+
+    frames: dict[str, Frame] = field(default_factory=dict)  # by id
     threads: list[Thread] = field(default_factory=list)
     complete: bool = True
     warnings: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
-    details: dict[str, list[Any]] = field(default_factory=dict)  # by module
-    # Lists that were given when it was built or run, and are not applied yet.
+    details: dict[str, list[Any]] = field(default_factory=dict)  # modules' own records, by module
+    # The allow and block lists that were given when it was built or run, and are not applied yet.
     selection: Selection = field(default_factory=Selection)
 
+    def metrics(self) -> dict[str, Metric]:
+        """Returns the metrics that any of its threads recorded, by name."""
+        found: dict[str, Metric] = {}
+        for thread in self.threads:
+            for metric in thread.metrics:
+                found.setdefault(metric.name, metric)
+        return found
+
     def add_frame(self, frame: Frame) -> str:
-        """A frame counts as measured only if it was measured everywhere."""
+        """Adds a frame and returns its id. It stays `measured` only if it was so everywhere."""
         known = self.frames.get(frame.id)
-        if known is None or _PRECEDENCE[frame.timing] > _PRECEDENCE[known.timing]:
+        if known is None or _UNCERTAINTY[frame.timing] > _UNCERTAINTY[known.timing]:
             self.frames[frame.id] = frame
         return frame.id
 
+    def frames_used_by(self, threads: list[Thread]) -> dict[str, Frame]:
+        """Returns the frames that some threads refer to, by id, in the profile's order."""
+        used: set[str] = set()
+        for thread in threads:
+            used |= thread.frame_ids()
+        return {key: frame for key, frame in self.frames.items() if key in used}
+
     def warn(self, warning: str) -> None:
+        """Adds a warning, unless the profile has it already."""
         if warning not in self.warnings:
             self.warnings.append(warning)
-
-
-_PRECEDENCE = {MEASURED: 0, MERGED: 1, SAMPLED: 2}

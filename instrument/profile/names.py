@@ -1,73 +1,96 @@
-"""The shorter ways to write a demangled name."""
+"""Shortens demangled C++ names, for narrow columns and so that users need not type them in full.
+
+A clone is a copy of a function that the compiler made, and named with a suffix. Most clones, such
+as `f.constprop.0`, replace the function. `f.part.0` and `f.cold` are pieces that were split off.
+"""
 
 import re
+from fnmatch import fnmatchcase
 
 _CLONE = re.compile(r"( \[clone [^]]*\])+$|(\.(part|cold|isra|constprop|lto_priv|llvm)(\.\d+)?)+$")
+_PIECE = re.compile(r"\.(part|cold)\b")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
-# Brackets that are part of a name, and do not nest.
+_QUALIFIERS = re.compile(r"( const| volatile| &&?)+$")
+# Brackets that are part of a name, and so do not open or close anything.
 _LITERAL = re.compile(r"\(anonymous namespace\)|operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
 _BRACKET = re.compile(r"([(<{)>}])")
-_PIECE = re.compile(r"\.(part|cold)\b")
-_QUALIFIERS = re.compile(r"( const| volatile| &&?)+$")
+_MASKED_TEMPLATE_ARGUMENTS = re.compile("<\0*>")
 
 
-def _blank_nested(name: str) -> str:
-    """The name, at the same length, with NULs for what is inside brackets."""
+def matches_glob(name: str, glob: str) -> bool:
+    """Says whether a name matches a glob. It matches itself, even if it is like `operator[]`."""
+    return name == glob or fnmatchcase(name, glob)
+
+
+def _masked(name: str) -> str:
+    """Returns the name with a NUL for each character inside brackets, so positions stay."""
     plain = _LITERAL.sub(lambda match: "_" * len(match[0]), name)
     result = []
     depth = 0
     for piece in _BRACKET.split(plain):
-        depth -= piece in (")", ">", "}") and depth > 0
+        if piece in (")", ">", "}") and depth > 0:
+            depth -= 1
         result.append("\0" * len(piece) if depth else piece)
-        depth += piece in ("(", "<", "{")
+        if piece in ("(", "<", "{"):
+            depth += 1
     return "".join(result)
 
 
 def _split_clone(name: str) -> tuple[str, str]:
+    """Returns the name without its clone suffix, and that suffix."""
     match = _CLONE.search(name)
-    return (name[: match.start()], match[0]) if match else (name, "")
+    if not match:
+        return name, ""
+    return name[: match.start()], match[0]
 
 
-def _qualified(name: str) -> str:
-    """Without the return type and the parameters."""
+def _without_signature(name: str) -> str:
+    """Returns the name without its return type and its parameters."""
     name = _QUALIFIERS.sub("", _ABI_TAG.sub("", name))
-    outline = _blank_nested(name)
-    end = outline.rfind("(")
-    if end < 1 or not outline.endswith(")"):
+    masked = _masked(name)
+    end = masked.rfind("(")
+    if end < 1 or not masked.endswith(")"):
         return name
-    keyword = outline.find("operator ")
-    start = outline.rfind(" ", 0, keyword if keyword >= 0 else end - 1) + 1
-    if outline[start:].startswith("<"):  # as in `operator<< <int>`
-        start = outline.rfind(" ", 0, start - 1) + 1
+    # The return type ends at the last space, unless that is in a name such as `operator new`.
+    search_end = masked.find("operator ")
+    if search_end < 0:
+        search_end = end - 1
+    start = masked.rfind(" ", 0, search_end) + 1
+    if masked[start:].startswith("<"):  # as in `operator<< <int>`
+        start = masked.rfind(" ", 0, start - 1) + 1
     return name[start:end]
 
 
-def _without_template_arguments(name: str, stand_in: str) -> str:
-    outline = _blank_nested(name)
-    for match in reversed(list(re.finditer("<\0*>", outline))):
-        name = name[: match.start()] + stand_in + name[match.end() :]
+def _replace_template_arguments(name: str, replacement: str) -> str:
+    matches = list(_MASKED_TEMPLATE_ARGUMENTS.finditer(_masked(name)))
+    for match in reversed(matches):
+        name = name[: match.start()] + replacement + name[match.end() :]
     return name
 
 
 def spellings(name: str) -> list[str]:
-    """What a `function:` pattern may match, from `void ns::f<int>(int)` down to `ns::f`."""
+    """Returns the ways to write a name, from `void ns::f<int>(int)` down to `ns::f`."""
     uncloned, _ = _split_clone(name)
-    qualified = _qualified(uncloned)
-    return list(
-        dict.fromkeys([name, uncloned, qualified, _without_template_arguments(qualified, "")])
-    )
+    qualified = _without_signature(uncloned)
+    shortest = _replace_template_arguments(qualified, "")
+    return list(dict.fromkeys([name, uncloned, qualified, shortest]))
+
+
+def name_with_template_arguments(name: str) -> str:
+    """Returns a template's name without its return type and parameters, such as `ns::f<int>`."""
+    return _without_signature(_split_clone(name)[0])
 
 
 def short_name(name: str) -> str:
-    """For a narrow column: no return type, template arguments or parameters."""
+    """Returns the name without return type, template arguments or parameters: `ns::f<...>`."""
     if "(" not in name and "<" not in name:
         return name
     uncloned, clone = _split_clone(name)
-    return _without_template_arguments(_qualified(uncloned), "<...>") + clone
+    return _replace_template_arguments(_without_signature(uncloned), "<...>") + clone
 
 
 def without_clone(name: str) -> tuple[str, str]:
-    """The name, and `.part` or `.cold` if it is such a piece. Other clones replace a function."""
+    """Returns the name without its clone suffix, and `.part` or `.cold` if it is such a piece."""
     if "." not in name:
         return name, ""
     uncloned, clone = _split_clone(name)
@@ -75,6 +98,10 @@ def without_clone(name: str) -> tuple[str, str]:
 
 
 def inline_mark(name: str, file: str | None) -> str:
-    """Such as `push_back@stl_vector.h`: all that symbols and debug information both say."""
-    last = spellings(name)[-1].rpartition("::")[2].strip()
-    return f"{last}@{(file or '').rpartition('/')[2]}"
+    """Returns a key such as `push_back@stl_vector.h`, which names a function inlined or not.
+
+    It holds only what the symbol table and the debug information of inlined code both tell.
+    """
+    unqualified = spellings(name)[-1].rpartition("::")[2].strip()
+    file_name = (file or "").rpartition("/")[2]
+    return f"{unqualified}@{file_name}"

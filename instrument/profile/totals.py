@@ -1,78 +1,101 @@
-"""Figures that follow from the tree: totals, and one row for each frame."""
+"""Computes what follows from a call tree: each node's total, and the flat table of frames.
+
+A total is the self time of a node and of all that is beneath it. Times in different units, such
+as a host's seconds and a DSP's cycles, are never added.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from instrument.profile.model import MEASURED, SAMPLED, Frame, Node, Profile
-from instrument.profile.names import short_name
-
-_FEW_SAMPLES = 100
-_NOTABLE_SHARE = 0.1
-_HOT_CALLS, _TINY_CALL = 10_000, 1e-6  # the default mode would have stopped timing such a function
+from instrument.profile.merge import merged_tree
+from instrument.profile.metrics import Amounts, AmountsByMetric, measured_by, metrics_by_frame
+from instrument.profile.model import Frame, Metric, Node, Profile
 
 
 @dataclass(eq=False, slots=True)
 class Row:
+    """One frame's figures, summed over all its call paths."""
+
     frame: Frame
     calls: int | None = None  # None for code that was only sampled
     self_time: float = 0.0
     total: float = 0.0
     samples: int = 0
+    metrics: AmountsByMetric | None = None
+
+    def amounts(self, metric: Metric) -> Amounts | None:
+        """Returns the frame's figures for a metric, or None if it has none."""
+        return self.metrics.get(metric.name) if self.metrics else None
 
 
 def node_totals(profile: Profile, root: Node) -> dict[Node, float]:
-    """The total of each node under `root`, parents first. Unlike units are never added."""
+    """Returns the total of each node under `root`, parents first."""
     frames = profile.frames
-    is_mixed = len({frame.unit for frame in frames.values()}) > 1
+    has_one_unit = len({frame.unit for frame in frames.values()}) <= 1
     totals = {node: node.self_time for _, node in root.descendants()}
     for node in reversed(totals):
-        if node.children:
-            total, unit = node.self_time, frames[node.frame].unit
-            for child in node.children.values():
-                if not is_mixed or frames[child.frame].unit == unit:
-                    total += totals[child]
-            totals[node] = total
+        if not node.children:
+            continue
+        total = node.self_time
+        unit = frames[node.frame].unit
+        for child in node.children.values():
+            if has_one_unit or frames[child.frame].unit == unit:
+                total += totals[child]
+        totals[node] = total
     return totals
 
 
+def _add_times(rows: dict[str, Row], root: Node) -> None:
+    """Adds each node's self time, total and samples to its frame's row.
+
+    Most of the time of a large report goes here, so it is one depth-first walk that keeps nothing
+    for a finished node. The walk is always among the children of one node, the caller.
+    """
+    caller: Row | None = None  # None at the root
+    caller_total = 0.0  # so far
+    caller_is_outermost = False  # a recursive call's total is already part of the outer call's
+    children = iter(root.children.values())
+    saved: list[tuple[Row | None, float, bool, Iterator[Node]]] = []  # those four, for each level
+    on_path: set[Row] = set()
+    while True:
+        node = next(children, None)
+        if node is not None:
+            row = rows[node.frame]
+            total = node.self_time
+            row.self_time += total
+            row.samples += node.samples
+            is_outermost = row not in on_path
+            if node.children:  # Go down.
+                saved.append((caller, caller_total, caller_is_outermost, children))
+                caller, caller_total, caller_is_outermost = row, total, is_outermost
+                children = iter(node.children.values())
+                on_path.add(row)
+                continue
+        elif caller is not None:  # Its children are done, so go up.
+            row, total, is_outermost = caller, caller_total, caller_is_outermost
+            caller, caller_total, caller_is_outermost, children = saved.pop()
+            if is_outermost:
+                on_path.remove(row)
+        else:
+            return
+        # A node of `row` is finished, and `total` is its total.
+        if is_outermost:
+            row.total += total
+        if caller is not None and caller.frame.unit == row.frame.unit:
+            caller_total += total
+
+
 def flat_rows(profile: Profile, root: Node) -> list[Row]:
-    """Largest self time first. `root` is the profile's merged tree."""
+    """Returns a row for each frame, largest self time first. `root` is the merged tree."""
     rows = {frame_id: Row(frame) for frame_id, frame in profile.frames.items()}
     for thread in profile.threads:
         for frame_id, calls in thread.calls.items():
             row = rows[frame_id]
             row.calls = (row.calls or 0) + calls
-
-    # One walk. Each level has its node's row, its total so far and the children that are left.
-    on_path: set[Row] = set()
-    above: list[tuple[Row | None, float, bool, Iterator[Node]]] = []
-    outer, total, is_first, rest = None, 0.0, False, iter(root.children.values())
-    while True:
-        for node in rest:
-            row, own = rows[node.frame], node.self_time
-            row.self_time += own
-            row.samples += node.samples
-            if node.children:
-                above.append((outer, total, is_first, rest))
-                outer, total, is_first = row, own, row not in on_path
-                rest = iter(node.children.values())
-                on_path.add(row)
-                break
-            if row not in on_path:  # recursion is counted once
-                row.total += own
-            if outer and outer.frame.unit == row.frame.unit:
-                total += own
-        else:
-            if outer is None:
-                break
-            row, own = outer, total
-            if is_first:
-                row.total += own
-                on_path.remove(row)
-            outer, total, is_first, rest = above.pop()
-            if outer and outer.frame.unit == row.frame.unit:
-                total += own
+    _add_times(rows, root)
+    for frame_id, metrics in metrics_by_frame(profile, root).items():
+        rows[frame_id].metrics = metrics
     return sorted(
         rows.values(),
         key=lambda row: (-row.self_time, -row.total, -(row.calls or 0), row.frame.name),
@@ -80,13 +103,42 @@ def flat_rows(profile: Profile, root: Node) -> list[Row]:
 
 
 def whole_by_unit(rows: list[Row]) -> dict[str, float]:
-    """What a share is a share of."""
+    """Returns the sum of all self times in each unit. Percentages are of these "wholes"."""
     whole: dict[str, float] = {}
     for row in rows:
         whole[row.frame.unit] = whole.get(row.frame.unit, 0.0) + row.self_time
     return whole
 
 
+def whole_of_metric(rows: list[Row], metric: Metric) -> float:
+    """Returns the sum of a metric over all frames."""
+    whole: float = 0
+    for row in rows:
+        amounts = row.amounts(metric)
+        if amounts:
+            whole += amounts.own
+    return whole
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A profile with the figures that most views start from."""
+
+    profile: Profile
+    root: Node  # of the tree over all threads
+    rows: list[Row]  # as flat_rows() gives them
+    wholes: dict[str, float]  # by unit
+
+
+def summarise(profile: Profile, metric: Metric | None = None) -> Summary:
+    """Adds up a profile. With a metric, that takes the place of time: see measured_by()."""
+    profile = measured_by(profile, metric)
+    root = merged_tree(profile)
+    rows = flat_rows(profile, root)
+    return Summary(profile, root, rows, whole_by_unit(rows))
+
+
+# The sort key for each value of `report --sort`.
 ORDERS: dict[str, Callable[[Row], Any]] = {
     "self": lambda row: -row.self_time,
     "total": lambda row: -row.total,
@@ -95,35 +147,17 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 }
 
 
-def sorted_rows(rows: list[Row], order: str) -> list[Row]:
-    """`rows` are as flat_rows() gives them."""
-    return rows if order == "self" else sorted(rows, key=ORDERS[order])
+def sorted_rows(rows: list[Row], order: str, metric: Metric | None = None) -> list[Row]:
+    """Sorts the result of flat_rows(). With a metric, "self" and "total" are that metric's."""
+    if metric is None or order not in ("self", "total"):
+        if order == "self":
+            return rows
+        return sorted(rows, key=ORDERS[order])
 
+    def largest_first(row: Row) -> tuple[float, float]:
+        amounts = row.amounts(metric) or Amounts()
+        if order == "self":
+            return -amounts.own, -amounts.total
+        return -amounts.total, -amounts.own
 
-def _sampling_doubts(rows: list[Row]) -> list[str]:
-    sampled = [row for row in rows if row.frame.timing == SAMPLED and row.frame.unit == "s"]
-    samples, time = sum(row.samples for row in sampled), sum(row.self_time for row in sampled)
-    if not 0 < samples < _FEW_SAMPLES or time < _NOTABLE_SHARE * whole_by_unit(rows)["s"]:
-        return []
-    return [f"sampled times rest on under {_FEW_SAMPLES} samples; a longer run is more exact"]
-
-
-def _is_tiny_and_timed(row: Row) -> bool:
-    frame, calls = row.frame, row.calls or 0
-    is_timed = (frame.kind, frame.clock, frame.timing) == ("function", "wall", MEASURED)
-    return is_timed and calls >= _HOT_CALLS and row.self_time < _TINY_CALL * calls
-
-
-def _timing_doubts(rows: list[Row]) -> list[str]:
-    tiny = [*filter(_is_tiny_and_timed, rows)]
-    time = sum(row.self_time for row in tiny)
-    if not tiny or time <= _NOTABLE_SHARE * whole_by_unit(rows).get("s", 0):
-        return []
-    return [
-        f"tiny functions such as {short_name(tiny[0].frame.name)} were timed at every call, so "
-        "much of their time is the hooks'; go by their counts"
-    ]
-
-
-def doubts_about_times(rows: list[Row]) -> list[str]:
-    return _sampling_doubts(rows) + _timing_doubts(rows)
+    return sorted(rows, key=largest_first)

@@ -13,6 +13,7 @@ from instrument.formats.iprof import MAGIC, parse_recording
 from instrument.formats.reader import Reader, Reading
 from instrument.formats.recording import RawThread, Recording, WarningFlag
 from instrument.modules.api import Records
+from instrument.profile.metrics import NO_FRAME, move_root_values
 from instrument.profile.model import WAITING, Frame, Job, Profile
 from instrument.readers.native_frames import FrameNamer
 from instrument.readers.native_tree import TreeBuilder
@@ -43,7 +44,7 @@ class _ProfileBuilder:
         )
         self._frames = namer.frames(recording)
         self._frames_of_first_process = self._frames
-        self._known_frames = [*self._frames.values(), WAITING]
+        self._known_frames = [*self._frames.values(), WAITING, NO_FRAME]
         self._tree_builder = TreeBuilder(recording, self._frames)
 
     def build(self) -> Profile:
@@ -120,6 +121,7 @@ class _ProfileBuilder:
                 profile.threads += records.threads(number, thread, nodes)
             for records in opened.values():
                 records.count(number, thread, nodes)
+            move_root_values(thread)
         if raw_threads and fork in self._recording.forks:
             processes = self._recording.forks[fork].members
             profile.threads[first_thread].earlier_processes = max(processes - 1, 0)

@@ -1,4 +1,8 @@
-"""The reader of what `report --format json` wrote. It needs no binaries."""
+"""Reads back what `report --format json` wrote. It needs neither binaries nor modules.
+
+A script may have changed or written the file, so the type of every value is checked. The trees
+are read from `threads`. Totals, and the figures in `frames`, are computed from those again.
+"""
 
 import json
 import math
@@ -8,151 +12,215 @@ from typing import Any, TypeVar
 
 from instrument.base.errors import InstrumentError
 from instrument.formats.reader import Reader, Reading
-from instrument.profile.model import MEASURED, MERGED, SAMPLED, Frame, Job, Node, Profile, Thread
+from instrument.profile.model import (
+    MEASURED,
+    MERGED,
+    SAMPLED,
+    Frame,
+    Job,
+    Metric,
+    Node,
+    Profile,
+    Thread,
+)
+from instrument.registry import declared_metrics
 
 SCHEMA = "instrument.profile"
 SCHEMA_VERSION = 1
 
+_BYTE_ORDER_MARKS_AND_SPACE = b"\xef\xbb\xbf\xff\xfe \t\r\n"
+_WRITE_AGAIN = "write it again with `instrument report --format json`"
+
 T = TypeVar("T")
 
 
-def _recognises(head: bytes) -> bool:
-    """By the start of an object, in any encoding that JSON is saved in."""
-    return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
+def _starts_like_an_object(head: bytes) -> bool:
+    without_zeros = head.replace(b"\0", b"")  # which leaves the ASCII of UTF-16 and UTF-32
+    return without_zeros.lstrip(_BYTE_ORDER_MARKS_AND_SPACE).startswith(b"{")
 
 
 def _typed(value: Any, kind: type[T]) -> T:
-    if type(value) is kind and kind is not float:
-        return value
-    if kind is float and isinstance(value, int | float) and math.isfinite(value):
-        value = float(value)
-    elif kind is int and isinstance(value, float) and value.is_integer():
-        value = int(value)
-    elif kind is float or not isinstance(value, kind):
+    if not isinstance(value, kind):
         raise TypeError(f"{value!r:.40} is no {kind.__name__}")
-    return value  # type: ignore[no-any-return]
+    return value
 
 
-def _optional(value: Any, kind: type[T]) -> T | None:
-    return None if value is None else _typed(value, kind)
+def _text(value: Any) -> str:
+    return _typed(value, str)
 
 
-def _strings(values: Any) -> list[str]:
+def _optional_text(value: Any) -> str | None:
+    return None if value is None else _typed(value, str)
+
+
+def _texts(values: Any) -> list[str]:
     return [_typed(value, str) for value in _typed(values, list)]
 
 
+def _integer(value: Any) -> int:
+    """Also takes 3.0, which some tools write for 3."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return _typed(value, int)
+
+
+def _optional_integer(value: Any) -> int | None:
+    return None if value is None else _integer(value)
+
+
+def _number(value: Any) -> float:
+    """Leaves an integer as it is, so that large counts stay exact."""
+    if type(value) not in (int, float) or not math.isfinite(value):
+        raise TypeError(f"{value!r:.40} is no float")
+    number: float = value
+    return number
+
+
 def _frame(row: dict[str, Any]) -> Frame:
-    timing = _typed(row.get("timing", MEASURED), str)
+    timing = _text(row.get("timing", MEASURED))
     if timing not in (MEASURED, SAMPLED, MERGED):
         raise TypeError(f"{timing!r} is no timing")
+    within = [(kind, _text(name)) for kind, name in row.get("within", {}).items()]
     return Frame(
-        _typed(row["name"], str),
-        _typed(row["kind"], str),
-        _typed(row.get("module") or "", str),
-        _optional(row.get("file"), str),
-        _optional(row.get("line"), int),
-        _typed(row.get("linkage_name", ""), str),
-        _typed(row.get("unit", "s"), str),
-        _typed(row.get("clock", "wall"), str),
-        timing,
-        _optional(row.get("path"), str),
-        tuple(_strings(row.get("targets", []))),
-        tuple([(kind, _typed(name, str)) for kind, name in row.get("within", {}).items()]),
-        _typed(row.get("parallel", False), bool),
-        tuple(_strings(row.get("inlined", []))),
+        name=_text(row["name"]),
+        kind=_text(row["kind"]),
+        module=_text(row.get("module") or ""),
+        file=_optional_text(row.get("file")),
+        line=_optional_integer(row.get("line")),
+        linkage_name=_text(row.get("linkage_name", "")),
+        unit=_text(row.get("unit", "s")),
+        clock=_text(row.get("clock", "wall")),
+        timing=timing,
+        path=_optional_text(row.get("path")),
+        targets=tuple(_texts(row.get("targets", []))),
+        within=tuple(within),
+        is_parallel=_typed(row.get("parallel", False), bool),
+        inlined=tuple(_texts(row.get("inlined", []))),
     )
 
 
-def _add_tree(root: Node, entries: list[dict[str, Any]], ids: dict[str, str]) -> None:
-    nodes: dict[int | None, Node] = {None: root}
-    for index, entry in enumerate(entries):
-        calls, time, samples = entry.get("calls"), entry["self"], entry["samples"]
-        if not (type(calls) is type(samples) is int and type(time) is float and time - time == 0):
-            calls, time, samples = _optional(calls, int), _typed(time, float), _typed(samples, int)
-        links = tuple(_strings(entry["links"])) if "links" in entry else ()
-        node = Node(ids[entry["frame"]], calls, time, samples, {}, links)
-        nodes[index] = nodes[entry.get("parent")].children.setdefault(node.frame, node)
-        if nodes[index] is not node:
-            nodes[index].add(node)
+def _as_one_thread(stored: dict[str, Any]) -> dict[str, Any]:
+    """Makes a thread of the flat table, for a file that a script wrote without `threads`."""
+    calls = {}
+    tree = []
+    for row in stored["frames"]:
+        if row.get("calls") is not None:
+            calls[row["id"]] = row["calls"]
+        tree.append({"samples": 0, **row, "frame": row["id"]})
+    identity = {"name": "", "program": "", "pid": 0, "tid": 0, "members": 1}
+    return {**identity, "metrics": list(stored.get("metrics", {})), "calls": calls, "tree": tree}
 
 
-def _thread(stored: dict[str, Any], ids: dict[str, str], label: str) -> Thread:
-    thread = Thread(
-        _typed(stored["name"], str),
-        _typed(stored["program"], str),
-        _typed(stored["pid"], int),
-        _typed(stored["tid"], int),
-        _typed(stored["members"], int),
-        link=_typed(stored.get("link", ""), str),
-        run=_typed(stored.get("run", ""), str),
-        job=Job(_typed(stored.get("label", label), str), _typed(stored.get("test", ""), str)),
-        repeats=frozenset(_strings(stored.get("repeats", []))),
-        earlier_processes=_typed(stored.get("earlier_processes", 0), int),
-    )
-    for frame, count in stored["calls"].items():
-        thread.calls[ids[frame]] = thread.calls.get(ids[frame], 0) + _typed(count, int)
-    _add_tree(thread.root, stored["tree"], ids)
-    return thread
+class _ThreadReader:
+    """Reads the threads of one file. Creating it adds the file's frames to the profile."""
 
+    def __init__(self, stored: dict[str, Any], profile: Profile) -> None:
+        # An id in the file may be anything that a script chose, so each is computed again.
+        self._frame_ids = {row["id"]: profile.add_frame(_frame(row)) for row in stored["frames"]}
+        self._default_label = profile.labels[0] if len(profile.labels) == 1 else ""
+        self._metrics: dict[str, Metric] = {}
+        for name, fields in stored.get("metrics", {}).items():
+            self._metrics[name] = Metric(name, _text(fields["unit"]), _text(fields.get("help", "")))
 
-def _as_one_thread(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """For a flat table that a script wrote or cut down."""
-    return {
-        "name": "",
-        "program": "",
-        "pid": 0,
-        "tid": 0,
-        "members": 1,
-        "calls": {row["id"]: row["calls"] for row in rows if row.get("calls") is not None},
-        "tree": [{"samples": 0, **row, "frame": row["id"]} for row in rows],
-    }
+    def _metric(self, name: str) -> Metric:
+        """A metric whose unit the file does not give is an installed module's, or else a count."""
+        if name not in self._metrics:
+            self._metrics[name] = declared_metrics().get(name) or Metric(name, "count")
+        return self._metrics[name]
+
+    def _add_tree(self, thread: Thread, entries: list[dict[str, Any]]) -> None:
+        frame_ids = self._frame_ids
+        nodes: dict[int | None, Node] = {None: thread.root}  # by index
+        for index, entry in enumerate(entries):
+            calls, time, samples = entry.get("calls"), entry["self"], entry["samples"]
+            # The usual case is tested here, because three calls for each node would be slow.
+            are_integers = type(calls) is int and type(samples) is int
+            if not (are_integers and type(time) is float and math.isfinite(time)):
+                calls = _optional_integer(calls)
+                time = float(_number(time))
+                samples = _integer(samples)
+            node = Node(frame_ids[entry["frame"]], calls, time, samples, {})
+            if "links" in entry:
+                node.links = tuple(_texts(entry["links"]))
+            if "metrics" in entry:
+                for name, amounts in entry["metrics"].items():
+                    thread.add_value(self._metric(name), node, _number(amounts["self"]))
+            # Two entries are one path if their frames turn out to have the same id.
+            nodes[index] = nodes[entry.get("parent")].children.setdefault(node.frame, node)
+            if nodes[index] is not node:
+                nodes[index].add(node)
+
+    def read(self, stored: dict[str, Any]) -> Thread:
+        label = _text(stored.get("label", self._default_label))
+        thread = Thread(
+            name=_text(stored["name"]),
+            program=_text(stored["program"]),
+            pid=_integer(stored["pid"]),
+            tid=_integer(stored["tid"]),
+            members=_integer(stored["members"]),
+            link=_text(stored.get("link", "")),
+            run=_text(stored.get("run", "")),
+            job=Job(label, _text(stored.get("test", ""))),
+            repeats=frozenset(_texts(stored.get("repeats", []))),
+            earlier_processes=_integer(stored.get("earlier_processes", 0)),
+        )
+        for name in _texts(stored.get("metrics", [])):
+            thread.add_metric(self._metric(name))
+        for stored_id, count in stored["calls"].items():
+            frame_id = self._frame_ids[stored_id]
+            thread.calls[frame_id] = thread.calls.get(frame_id, 0) + _integer(count)
+        self._add_tree(thread, stored["tree"])
+        return thread
 
 
 def _profile(stored: dict[str, Any]) -> Profile:
     profile = Profile(
         complete=_typed(stored["complete"], bool),
-        warnings=_strings(stored["warnings"]),
-        labels=_strings(stored.get("labels", [])),
+        warnings=_texts(stored["warnings"]),
+        labels=_texts(stored.get("labels", [])),
         details={name: _typed(rows, list) for name, rows in stored.get("details", {}).items()},
     )
-    ids = {row["id"]: profile.add_frame(_frame(row)) for row in stored["frames"]}
-    threads = stored["threads"] if "threads" in stored else [_as_one_thread(stored["frames"])]
-    label = profile.labels[0] if len(profile.labels) == 1 else ""
-    profile.threads = [_thread(thread, ids, label) for thread in threads]
+    reader = _ThreadReader(stored, profile)
+    if "threads" in stored:
+        profile.threads = [reader.read(thread) for thread in stored["threads"]]
+    else:
+        profile.threads = [reader.read(_as_one_thread(stored))]
     return profile
 
 
-def _read_one(path: Path) -> Profile:
-    again = "write it again with `instrument report --format json`"
+def _read_file(path: Path) -> Profile:
     try:
         stored = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise InstrumentError(f"{path} is truncated or is not JSON ({error})", again) from None
+        cause = f"{path} is truncated or is not JSON ({error})"
+        raise InstrumentError(cause, _WRITE_AGAIN) from None
     if stored.get("schema") != SCHEMA:
-        raise InstrumentError(f"{path} is JSON, but not a profile", again)
+        raise InstrumentError(f"{path} is JSON, but not a profile", _WRITE_AGAIN)
     try:
-        if _typed(stored["schema_version"], int) > SCHEMA_VERSION:
+        if _integer(stored["schema_version"]) > SCHEMA_VERSION:
             raise InstrumentError(
                 f"{path} has schema version {stored['schema_version']}, newer than the "
                 f"{SCHEMA_VERSION} that this release reads",
                 "upgrade cmake-instrument",
             )
         return _profile(stored)
-    except (KeyError, TypeError, AttributeError, OverflowError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InstrumentError(f"{path} is damaged ({cause})", again) from None
+    except KeyError as error:
+        raise InstrumentError(f"{path} is damaged ({error} is missing)", _WRITE_AGAIN) from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InstrumentError(f"{path} is damaged ({error})", _WRITE_AGAIN) from None
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
     for path in reading.progress(paths, "reports"):
         try:
-            profile = _read_one(path)
+            profile = _read_file(path)
         except InstrumentError as error:
             reading.failures[path] = error
             continue
         for thread in profile.threads:
-            thread.repeats = thread.repeats or frozenset([thread.run or str(path)])
+            if not thread.repeats:
+                thread.repeats = frozenset([thread.run or str(path)])
         yield profile
 
 
-STORED_JSON = Reader("JSON", _recognises, _read)
+STORED_JSON = Reader("JSON", _starts_like_an_object, _read)

@@ -1,4 +1,7 @@
-"""Views. Each takes a Profile and gives text or bytes, and is imported only when it is used."""
+"""Views turn a Profile into text or bytes. The views of a comparison are in changes/.
+
+Each view is imported only when it is used, so that every command starts quickly.
+"""
 
 import importlib
 from collections.abc import Callable
@@ -11,32 +14,33 @@ __all__ = ["ENDINGS", "TEXT_VIEWS", "VIEWS", "Layout"]
 View = Callable[[Profile, Layout], str | bytes]
 
 
-def _view(file: str, function: str) -> View:
+def _lazy_view(module: str, function: str) -> View:
     def show(profile: Profile, layout: Layout) -> str | bytes:
-        view: View = getattr(importlib.import_module(f"{__name__}.{file}"), function)
+        view: View = getattr(importlib.import_module(f"{__name__}.{module}"), function)
         return view(profile, layout)
 
     return show
 
 
+# By the name after --format. The first is the default.
 VIEWS: dict[str, View] = {
-    "overview": _view("overview", "overview"),
-    "table": _view("table", "table_view"),
-    "tree": _view("tree", "tree_view"),
-    "details": _view("details", "details_view"),
-    "html": _view("page", "html_view"),
-    "json": _view("as_json", "json_view"),
-    "csv": _view("as_csv", "csv_view"),
-    "pprof": _view("exports.pprof", "pprof_view"),
-    "speedscope": _view("exports.speedscope", "speedscope_view"),
-    "callgrind": _view("exports.callgrind", "callgrind_view"),
-    "folded": _view("exports.folded", "folded_view"),
-    "dot": _view("graph", "dot_view"),
-    "svg": _view("graph", "svg_view"),
-    "png": _view("graph", "png_view"),
+    "overview": _lazy_view("overview", "overview"),
+    "table": _lazy_view("table", "table_view"),
+    "tree": _lazy_view("tree", "tree_view"),
+    "details": _lazy_view("details", "details_view"),
+    "html": _lazy_view("page.report", "html_view"),
+    "json": _lazy_view("as_json", "json_view"),
+    "csv": _lazy_view("as_csv", "csv_view"),
+    "pprof": _lazy_view("exports.pprof", "pprof_view"),
+    "speedscope": _lazy_view("exports.speedscope", "speedscope_view"),
+    "callgrind": _lazy_view("exports.callgrind", "callgrind_view"),
+    "folded": _lazy_view("exports.folded", "folded_view"),
+    "dot": _lazy_view("graph", "dot_view"),
+    "svg": _lazy_view("graph", "svg_view"),
+    "png": _lazy_view("graph", "png_view"),
 }
 TEXT_VIEWS = ("overview", "table", "tree", "details")
-# File names that pick a format, besides those that end in its name.
+# The file names that pick a format, besides those that end in the format's name.
 ENDINGS = {
     "*.htm": "html",
     "*.pb.gz": "pprof",

@@ -1,16 +1,27 @@
-"""The whole profile as JSON, which `report` reads back. docs/reports.md lists the keys."""
+"""The whole profile as JSON, which readers/stored_json.py reads back.
+
+The manual lists the keys. The Python API makes its objects from the entries that are made here.
+"""
 
 import json
 from typing import Any
 
-from instrument.profile.merge import merged_tree
-from instrument.profile.model import Node, Profile
-from instrument.profile.totals import Row, flat_rows, node_totals
+from instrument.profile.metrics import AmountsByMetric, metrics_by_node
+from instrument.profile.model import Node, Profile, Thread
+from instrument.profile.totals import Row, node_totals, sorted_rows, summarise
 from instrument.readers.stored_json import SCHEMA, SCHEMA_VERSION
 from instrument.views.text import Layout
 
 
+def _metrics_entry(metrics: AmountsByMetric) -> dict[str, Any]:
+    entry = {}
+    for name in sorted(metrics):
+        entry[name] = {"self": metrics[name].own, "total": metrics[name].total}
+    return entry
+
+
 def row_fields(row: Row) -> dict[str, Any]:
+    """Returns the keys of a frame that the CSV has too."""
     frame = row.frame
     return {
         "id": frame.id,
@@ -29,73 +40,96 @@ def row_fields(row: Row) -> dict[str, Any]:
     }
 
 
-def _if_set(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
-
-
-def _frame(row: Row) -> dict[str, Any]:
+def frame_entry(row: Row) -> dict[str, Any]:
+    """Returns one entry of `frames`."""
     frame = row.frame
-    more = {"linkage_name": frame.linkage_name, "path": frame.path, "targets": frame.targets}
-    rare = _if_set(within=dict(frame.within), parallel=frame.is_parallel, inlined=frame.inlined)
-    return row_fields(row) | more | rare
+    entry = row_fields(row)
+    entry["linkage_name"] = frame.linkage_name
+    entry["path"] = frame.path
+    entry["targets"] = frame.targets
+    if frame.within:
+        entry["within"] = dict(frame.within)
+    if frame.is_parallel:
+        entry["parallel"] = True
+    if frame.inlined:
+        entry["inlined"] = frame.inlined
+    if row.metrics:
+        entry["metrics"] = _metrics_entry(row.metrics)
+    return entry
 
 
-def _tree(profile: Profile, root: Node) -> list[dict[str, Any]]:
-    """A flat list with parents first, so that no depth is too much for a JSON parser."""
+def tree_entries(profile: Profile, root: Node) -> list[dict[str, Any]]:
+    """Returns a tree as a flat list with parents first, so that it is never too deep to parse."""
     totals = node_totals(profile, root)
-    index = {node: number for number, node in enumerate(totals)}
-    return [
-        {
+    metrics = metrics_by_node(profile, root)
+    indexes = {node: index for index, node in enumerate(totals)}
+    entries = []
+    for parent, node in root.descendants():
+        entry: dict[str, Any] = {
             "frame": node.frame,
-            "parent": index.get(parent),
+            "parent": indexes.get(parent),
             "calls": node.calls,
             "self": node.self_time,
             "total": totals[node],
             "samples": node.samples,
-            **({"links": node.links} if node.links else {}),
         }
-        for parent, node in root.descendants()
-    ]
+        if node.extras and node.links:
+            entry["links"] = node.links
+        if node in metrics:
+            entry["metrics"] = _metrics_entry(metrics[node])
+        entries.append(entry)
+    return entries
 
 
-def _lines(value: Any) -> str:
-    """One element to a line: readable by grep, and far quicker than indenting everything."""
+def _thread_entry(profile: Profile, thread: Thread) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": thread.name,
+        "program": thread.program,
+        "pid": thread.pid,
+        "tid": thread.tid,
+        "members": thread.members,
+        "label": thread.job.label,
+    }
+    only_if_set = {
+        "test": thread.job.test,
+        "repeats": sorted(thread.repeats),
+        "run": thread.run,
+        "link": thread.link,
+        "earlier_processes": thread.earlier_processes,
+        "metrics": [metric.name for metric in thread.metrics],
+    }
+    for key, value in only_if_set.items():
+        if value:
+            entry[key] = value
+    entry["calls"] = thread.calls
+    # With only this thread, because the work for each must not grow with the number of threads.
+    entry["tree"] = tree_entries(Profile(profile.frames, [thread]), thread.root)
+    return entry
+
+
+def _formatted(value: Any) -> str:
+    """Puts each element of a list on a line: grep can read that, and it is quicker than indents."""
     if isinstance(value, list) and value:
         return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
     return json.dumps(value)
 
 
 def json_view(profile: Profile, layout: Layout) -> str:
-    root = merged_tree(profile)
-    document = {
+    """Returns the profile as JSON. The layout's metric changes only the order of `frames`."""
+    summary = summarise(profile)
+    document: dict[str, Any] = {
         "schema": SCHEMA,
         "schema_version": SCHEMA_VERSION,
         "complete": profile.complete,
         "warnings": profile.warnings,
         "labels": profile.labels,
-        "frames": [_frame(row) for row in flat_rows(profile, root)],
-        "tree": _tree(profile, root),
-        "threads": [
-            {
-                "name": thread.name,
-                "program": thread.program,
-                "pid": thread.pid,
-                "tid": thread.tid,
-                "members": thread.members,
-                "label": thread.job.label,
-                **_if_set(test=thread.job.test, repeats=sorted(thread.repeats)),
-                **_if_set(
-                    run=thread.run, link=thread.link, earlier_processes=thread.earlier_processes
-                ),
-                "calls": thread.calls,
-                "tree": _tree(profile, thread.root),
-            }
-            for thread in profile.threads
-        ],
-        "details": profile.details,
     }
-    return (
-        "{\n"
-        + ",\n".join(f' "{key}": {_lines(value)}' for key, value in document.items())
-        + "\n}\n"
-    )
+    for metric in profile.metrics().values():
+        document.setdefault("metrics", {})[metric.name] = {"unit": metric.unit, "help": metric.help}
+    rows = sorted_rows(summary.rows, "self", layout.metric)
+    document["frames"] = [frame_entry(row) for row in rows]
+    document["tree"] = tree_entries(profile, summary.root)
+    document["threads"] = [_thread_entry(profile, thread) for thread in profile.threads]
+    document["details"] = profile.details
+    members = [f' "{key}": {_formatted(value)}' for key, value in document.items()]
+    return "{\n" + ",\n".join(members) + "\n}\n"

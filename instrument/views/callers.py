@@ -1,45 +1,71 @@
-"""Who calls some frames: the tree turned upside down, with their figures by way of each caller."""
+"""Shows who calls some frames, as a tree that is upside down.
+
+Its top nodes are those frames, and each node's children are its callers. The figures on a line
+are the top frame's, for the calls that came by way of that line's callers.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from instrument.profile.merge import merged_tree
+from instrument.profile.metrics import metrics_by_node
 from instrument.profile.model import Node, Profile
-from instrument.profile.totals import flat_rows, node_totals, whole_by_unit
+from instrument.profile.totals import Summary, node_totals, summarise
 from instrument.views.table import table_lines
 from instrument.views.text import Layout
 from instrument.views.tree import tree_lines
 
-_TOP = 25
-_DEEPEST = 64  # callers, for a path
-_OTHER_LINES = 5
+_DEFAULT_ROWS = 25
+_FEWEST_ROWS = 3
+_MOST_CALLERS = 64  # on one path
+_TABLE_ROWS = 5
+_OTHER_LINES = 5  # gaps, headings and notes
 
 
-def _inverted(profile: Profile, root: Node, frames: Collection[str]) -> Node:
-    totals, result = node_totals(profile, root), Node()
-    path = [root]
-    for parent, node in root.descendants():
-        while path[-1] is not parent:
+def _add_callers(profile: Profile, root: Node, node: Node, callers: list[Node]) -> Node:
+    """Adds a node's calls along the path of its callers, innermost first, and returns the end."""
+    unit = profile.frames[node.frame].unit
+    end = root
+    for step in (node, *callers):
+        if profile.frames[step.frame].unit != unit:
+            break
+        end = end.child(step.frame)
+        end.add(Node(calls=node.calls))
+    return end
+
+
+def _inverted_tree(summary: Summary, frames: Collection[str]) -> Node:
+    totals = node_totals(summary.profile, summary.root)
+    node_metrics = metrics_by_node(summary.profile, summary.root)
+    result = Node()
+    path: list[Node] = []  # the callers of the current node, outermost first
+    for parent, node in summary.root.descendants():
+        while path and path[-1] is not parent:
             path.pop()
         if node.frame in frames:
-            unit, place = profile.frames[node.frame].unit, result
-            for caller in (node, *path[:0:-1][:_DEEPEST]):
-                if profile.frames[caller.frame].unit != unit:
-                    break
-                place = place.child(caller.frame)
-                place.add(Node(calls=node.calls))
-            if all(caller.frame != node.frame for caller in path):  # recursion is counted once
-                place.self_time += totals[node]
+            callers = list(reversed(path[-_MOST_CALLERS:]))
+            end = _add_callers(summary.profile, result, node, callers)
+            # A recursive call's total is already part of the outer call's.
+            if not any(caller.frame == node.frame for caller in path):
+                end.self_time += totals[node]
+                for name, amounts in node_metrics.get(node, {}).items():
+                    end.add_metrics({name: amounts.total})
         path.append(node)
     return result
 
 
+def _tree_rows(layout: Layout, table_height: int) -> int:
+    if layout.top is not None:
+        return layout.top
+    if layout.height:
+        return max(layout.height - table_height - _OTHER_LINES, _FEWEST_ROWS)
+    return _DEFAULT_ROWS
+
+
 def callers_view(profile: Profile, layout: Layout, frames: Collection[str]) -> str:
-    root = merged_tree(profile)
-    rows = flat_rows(profile, root)
-    whole, own = whole_by_unit(rows), [row for row in rows if row.frame.id in frames]
-    table = table_lines(own, replace(layout, top=_OTHER_LINES), whole)
-    fitting = max(layout.height - len(table) - _OTHER_LINES, 3) if layout.height else _TOP
-    layout = replace(layout, top=fitting if layout.top is None else layout.top)
-    tree = tree_lines(profile, _inverted(profile, root, frames), whole, layout, is_inverted=True)
+    """Returns the table rows of the frames with the given ids, and the tree of their callers."""
+    summary = summarise(profile, layout.metric)
+    rows = [row for row in summary.rows if row.frame.id in frames]
+    table = table_lines(summary, rows, replace(layout, top=_TABLE_ROWS))
+    tree_layout = replace(layout, top=_tree_rows(layout, len(table)))
+    tree = tree_lines(summary, _inverted_tree(summary, frames), tree_layout, is_inverted=True)
     return "\n".join([*table, "", *tree]) + "\n"

@@ -1,4 +1,4 @@
-"""What modules recorded beyond calls and times, as each lays it out."""
+"""Shows what modules recorded beyond calls and times, in the tables that each module lays out."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,51 +6,73 @@ from dataclasses import replace
 from instrument.base.errors import MALFORMED_DATA
 from instrument.base.formatting import align, clipped, plural, printable
 from instrument.modules.api import Section
-from instrument.profile.merge import merged_tree
 from instrument.profile.model import Profile
-from instrument.profile.totals import Row, flat_rows
+from instrument.profile.totals import Summary, summarise
 from instrument.registry import all_modules
 from instrument.views.text import Layout
 
 
 def _checked(section: Section) -> Section:
-    rows = [[*map(str, row)] for row in section.rows]
-    if any(len(row) != len(section.heading) for row in rows):
-        raise ValueError("a row does not fit its heading")
-    owners = [{*keys} for keys in section.row_frames]
-    return replace(section, title=str(section.title), rows=rows, row_frames=owners)
+    """Returns a section whose cells are all text. It raises one of MALFORMED_DATA if it cannot."""
+    rows = []
+    for row in section.rows:
+        if len(row) != len(section.heading):
+            raise ValueError("a row does not fit its heading")
+        rows.append([str(cell) for cell in row])
+    row_frames = [set(frame_ids) for frame_ids in section.row_frames]
+    return replace(section, title=str(section.title), rows=rows, row_frames=row_frames)
 
 
-def sections_of(profile: Profile, rows: list[Row]) -> Iterator[Section]:
-    """Details may come from a stored report that somebody changed."""
-    modules = [module for module in all_modules() if module.name in profile.details]
-    frames = {row.frame.id: row for row in rows} if modules else {}
-    for module in modules:
+def sections_of(summary: Summary) -> list[Section]:
+    """Returns the tables of all modules that have details in a profile."""
+    details = summary.profile.details
+    if not details:
+        return []
+    rows = {row.frame.id: row for row in summary.rows}
+    sections: list[Section] = []
+    for module in all_modules():
+        if module.name not in details:
+            continue
         try:
-            sections = [*map(_checked, module.sections(profile.details[module.name], frames))]
-        except MALFORMED_DATA:
+            sections += [_checked(each) for each in module.sections(details[module.name], rows)]
+        except MALFORMED_DATA:  # they may come from a stored report that somebody changed
             title = f"The details of the module '{module.name}' are damaged, and left out"
-            sections = [Section(title, (), ())]
-        yield from sections
+            sections.append(Section(title, (), ()))
+    return sections
 
 
-def section_lines(section: Section, layout: Layout) -> Iterator[str]:
-    shown, room = section.rows[: layout.top or None], layout.room(0)
+def _section_lines(section: Section, layout: Layout) -> Iterator[str]:
+    shown = section.rows[: layout.top or None]
+    room = layout.room_after(0)
     if section.title or shown:
         yield ""
     if section.title:
         yield layout.bold(clipped(printable(section.title), room))
     if shown:
-        columns = range(len(section.heading))[-section.text_columns :]
-        cells = [[printable(cell) for cell in row] for row in (section.heading, *shown)]
-        heading, *lines = (clipped(line.rstrip(), room) for line in align(cells, left=columns))
-        yield from (layout.bold(heading), *lines)
-    if left_out := len(section.rows) - len(shown):
+        cells = []
+        for row in (section.heading, *shown):
+            cells.append([printable(cell) for cell in row])
+        text_columns = range(len(section.heading))[-section.text_columns :]
+        heading, *lines = align(cells, left=text_columns)
+        yield layout.bold(clipped(heading.rstrip(), room))
+        for line in lines:
+            yield clipped(line.rstrip(), room)
+    left_out = len(section.rows) - len(shown)
+    if left_out:
         yield layout.faint(f"... and {plural(left_out, 'more row')} in --format details")
 
 
+def sections_lines(sections: list[Section], layout: Layout) -> list[str]:
+    """Returns the lines of some sections. Each starts with an empty line."""
+    lines: list[str] = []
+    for section in sections:
+        lines += _section_lines(section, layout)
+    return lines
+
+
 def details_view(profile: Profile, layout: Layout) -> str:
-    sections = sections_of(profile, flat_rows(profile, merged_tree(profile)))
-    layout = replace(layout, full_names=True)
-    lines = [line for section in sections for line in section_lines(section, layout)]
-    return "\n".join(lines[1:] or ["no module recorded any details"]) + "\n"
+    """Returns all tables of all modules."""
+    lines = sections_lines(sections_of(summarise(profile)), replace(layout, full_names=True))
+    if not lines:
+        return "no module recorded any details\n"
+    return "\n".join(lines[1:]) + "\n"

@@ -1,74 +1,69 @@
-"""The default view: what ran, the large branches of the tree, and the top of each table."""
+"""The default view: what ran, the large branches of the tree, and the top of each table.
+
+On a terminal, it shares the window's lines among those parts.
+"""
 
 from dataclasses import replace
 
-from instrument.base.formatting import amount, clipped, plural, printable
+from instrument.base.formatting import clipped
 from instrument.modules.api import Section
-from instrument.profile.merge import merged_tree
-from instrument.profile.model import Node, Profile
-from instrument.profile.totals import Row, flat_rows, whole_by_unit
-from instrument.views.details import section_lines, sections_of
+from instrument.profile.model import Profile
+from instrument.profile.totals import Summary, summarise
+from instrument.views.details import sections_lines, sections_of
+from instrument.views.heading import heading
 from instrument.views.table import table_lines
 from instrument.views.text import Layout
 from instrument.views.tree import tree_lines
 
-_TOP = 25
-_WIDTH = 160
+_DEFAULT_ROWS = 25
+_DEFAULT_WIDTH = 160
 _FIXED_LINES = 7  # the title, and the gap, heading and last line of the tree and the table
-_FEWEST_ROWS = 3
-_NAMED_PROGRAMS = 3
+_FEWEST_ROWS = 6  # of the tree and the table together
 
 
-def title_of(profile: Profile) -> str:
-    programs = list(dict.fromkeys(thread.program for thread in profile.threads))
-    title = ", ".join(programs[:_NAMED_PROGRAMS]) + (", ..." if programs[_NAMED_PROGRAMS:] else "")
-    return title + (f" [{', '.join(profile.labels)}]" if profile.labels else "") or "nothing"
+def _lesser_part(lines: int) -> int:
+    """Returns the two fifths of some lines that the modules, or the table, may take."""
+    return lines * 2 // 5
 
 
-def facts_of(profile: Profile, rows: list[Row]) -> list[str]:
-    earlier = sum(thread.earlier_processes for thread in profile.threads)
-    processes = plural(len({thread.pid for thread in profile.threads}) + earlier, "process")
-    return [
-        *(amount(whole, unit) for unit, whole in whole_by_unit(rows).items()),
-        plural(sum(row.calls or 0 for row in rows), "call"),
-        plural(sum(row.samples for row in rows), "sample"),
-        plural(sum(thread.members for thread in profile.threads), "thread"),
-        processes + ("" if profile.complete else " (incomplete)"),
-    ]
-
-
-def heading(profile: Profile, rows: list[Row]) -> str:
-    return printable(f"{title_of(profile)}: {', '.join(facts_of(profile, rows))}")
-
-
-def _module_lines(sections: list[Section], layout: Layout, room: int | None) -> list[str]:
-    """With as many rows of each as there is room for."""
-    for top in range(layout.top or 0, -1, -1):
-        shape = replace(layout, top=top or min(layout.top or 0, 1))
-        lines = [line for section in sections for line in section_lines(section, shape)]
-        if room is None or len(lines) <= max(room, 0):
+def _fitted_sections(sections: list[Section], layout: Layout, top: int, room: int) -> list[str]:
+    """Shows as many rows of each section, up to `top`, as there is room for."""
+    lines: list[str] = []
+    for rows in range(top, 0, -1):
+        lines = sections_lines(sections, replace(layout, top=rows))
+        if len(lines) <= max(room, 0):
             return lines
-    return [*lines[: max((room or 0) - 1, 0)], layout.faint("... and more in --format details")]
+    return [*lines[: max(room - 1, 0)], layout.faint("... and more in --format details")]
+
+
+def overview_of(by_time: Summary, ranked: Summary, layout: Layout) -> str:
+    """Returns the overview. `ranked` is the summary by the layout's metric, or else `by_time`."""
+    title = layout.bold(clipped(heading(by_time), layout.room_after(0)))
+    sections = [section for section in sections_of(by_time) if section.is_brief]
+    if layout.height and layout.top is None:
+        room = layout.height - _FIXED_LINES
+        modules = _fitted_sections(sections, layout, _DEFAULT_ROWS, _lesser_part(room))
+        room = max(room - len(modules), _FEWEST_ROWS)
+        table_rows = min(_lesser_part(room), len(ranked.rows))
+        tree_rows = room - table_rows
+    else:
+        table_rows = tree_rows = _DEFAULT_ROWS if layout.top is None else layout.top
+        modules = sections_lines(sections, replace(layout, top=table_rows))
+    layout = replace(layout, width=layout.width or _DEFAULT_WIDTH)
+    tree = tree_lines(ranked, ranked.root, replace(layout, top=tree_rows))
+    table = table_lines(ranked, ranked.rows, replace(layout, top=table_rows))
+    return "\n".join([title, "", *tree, "", *table, *modules]) + "\n"
+
+
+def summaries_for(profile: Profile, layout: Layout) -> tuple[Summary, Summary]:
+    """Returns the first two arguments of overview_of()."""
+    by_time = summarise(profile)
+    if layout.metric is None:
+        return by_time, by_time
+    return by_time, summarise(profile, layout.metric)
 
 
 def overview(profile: Profile, layout: Layout) -> str:
-    root = merged_tree(profile)
-    return overview_of(profile, root, flat_rows(profile, root), layout)
-
-
-def overview_of(profile: Profile, root: Node, rows: list[Row], layout: Layout) -> str:
-    """For a caller that has the merged tree and its rows."""
-    title = layout.bold(clipped(heading(profile, rows), layout.room(0)))
-    room = layout.height - _FIXED_LINES if layout.height and layout.top is None else None
-    layout = replace(layout, top=_TOP if layout.top is None else layout.top)
-    sections = [section for section in sections_of(profile, rows) if section.is_brief]
-    modules = _module_lines(sections, layout, None if room is None else room * 2 // 5)
-    in_tree = in_table = layout.top
-    if room is not None:
-        room = max(room - len(modules), 2 * _FEWEST_ROWS)
-        in_table = min(room * 2 // 5, len(rows))
-        in_tree = room - in_table
-    layout = replace(layout, width=layout.width or _WIDTH)
-    tree = tree_lines(profile, root, whole_by_unit(rows), replace(layout, top=in_tree))
-    table = table_lines(rows, replace(layout, top=in_table))
-    return "\n".join([title, "", *tree, "", *table, *modules]) + "\n"
+    """Returns the overview of a profile."""
+    by_time, ranked = summaries_for(profile, layout)
+    return overview_of(by_time, ranked, layout)

@@ -1,34 +1,58 @@
-"""The flat table: one row for each frame, largest self time first."""
+"""The flat table: one row for each frame, largest self time first.
 
-from instrument.base.formatting import align, amount, count, plural, share
-from instrument.profile.merge import merged_tree
-from instrument.profile.model import Profile
-from instrument.profile.totals import Row, flat_rows, sorted_rows, whole_by_unit
-from instrument.views.text import Layout, describe
+Each recorded metric has a column too, with the frame's self value.
+"""
+
+from collections.abc import Sequence
+
+from instrument.base.formatting import amount, count, plural, share
+from instrument.profile.model import Metric, Profile
+from instrument.profile.totals import Row, Summary, sorted_rows, summarise
+from instrument.views.text import COLUMN_GAP, Layout, aligned_figures, describe
 
 
-def table_lines(
-    rows: list[Row], layout: Layout, whole: dict[str, float] | None = None
-) -> list[str]:
-    whole, is_wide = whole or whole_by_unit(rows), not layout.is_narrow
+def _headings(layout: Layout, metrics: Sequence[Metric]) -> list[str]:
+    cells = [layout.heading_for("self"), "%", "total"]
+    if not layout.is_narrow:
+        cells.append("%")
+    cells.append("calls")
+    cells += [metric.name for metric in metrics]
+    cells.append(layout.timing_heading())
+    return cells
+
+
+def _cells(row: Row, whole: float, layout: Layout, metrics: Sequence[Metric]) -> list[str]:
+    unit = row.frame.unit
+    cells = [amount(row.self_time, unit), share(row.self_time, whole)]
+    if row.total == row.self_time:  # as for most frames, and formatting is slow
+        cells += cells
+    else:
+        cells += [amount(row.total, unit), share(row.total, whole)]
+    if layout.is_narrow:
+        cells.pop()
+    cells.append(count(row.calls))
+    for metric in metrics:
+        amounts = row.amounts(metric)
+        cells.append(amount(amounts.own, metric.unit) if amounts else "-")
+    cells.append(layout.timing(row.frame))
+    return cells
+
+
+def table_lines(summary: Summary, rows: list[Row], layout: Layout) -> list[str]:
+    """Returns the lines of a table of `rows`, which are some or all of the summary's."""
+    metrics = list(summary.profile.metrics().values())
     shown = sorted_rows(rows, layout.sort)[: layout.top or None]
-    cells = [("self", "%", "total", *["%"] * is_wide, "calls", "timing" * is_wide)]
+    cells = [_headings(layout, metrics)]
     for row in shown:
-        frame = row.frame
-        unit, part = frame.unit, whole[frame.unit]
-        own = amount(row.self_time, unit), share(row.self_time, part)
-        is_leaf = row.total == row.self_time
-        total = own if is_leaf else (amount(row.total, unit), share(row.total, part))
-        if is_wide:
-            cells.append((*own, *total, count(row.calls), frame.timing))
-        else:
-            cells.append((*own, total[0], count(row.calls), layout.timing(frame)))
-    heading, *figures = align(cells, left=[len(cells[0]) - 1])
-    room = layout.room(len(heading) + 2)
-    lines = [layout.bold(f"{heading}  name{'' if is_wide else ' (~ sampled, ^ merged)'}")]
+        cells.append(_cells(row, summary.wholes[row.frame.unit], layout, metrics))
+    heading, *figures = aligned_figures(cells, len(metrics), layout)
+
+    name_heading = "name (~ sampled, ^ merged)" if layout.is_narrow else "name"
+    lines = [layout.bold(f"{heading}  {name_heading}")]
+    room = layout.room_after(len(heading) + COLUMN_GAP)
     for text, row in zip(figures, shown, strict=True):
         if layout.has_colour:
-            text = layout.heated(text, row.self_time, whole[row.frame.unit])
+            text = layout.red_if_hot(text, row.self_time, summary.wholes[row.frame.unit])
         lines.append(f"{text}  {describe(row.frame, room)}")
     if len(shown) < len(rows):
         lines.append(layout.faint(f"... and {plural(len(rows) - len(shown), 'more frame')}"))
@@ -36,4 +60,6 @@ def table_lines(
 
 
 def table_view(profile: Profile, layout: Layout) -> str:
-    return "\n".join(table_lines(flat_rows(profile, merged_tree(profile)), layout)) + "\n"
+    """Returns the flat table."""
+    summary = summarise(profile, layout.metric)
+    return "\n".join(table_lines(summary, summary.rows, layout)) + "\n"

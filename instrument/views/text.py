@@ -1,68 +1,120 @@
-"""Figures and columns for a terminal."""
+"""The options of a view, and the helpers that fit figures and names into a terminal."""
 
 from dataclasses import dataclass
 
-from instrument.base.formatting import printable
-from instrument.profile.model import MERGED, SAMPLED, Frame
-from instrument.profile.names import short_name, spellings, without_clone
+from instrument.base.formatting import align, printable
+from instrument.profile.model import MERGED, SAMPLED, Frame, Metric
+from instrument.profile.names import name_with_template_arguments, short_name, without_clone
 
+COLUMN_GAP = 2
 _NARROWEST_NAME = 24
-_NARROW = 110  # columns, below which tables drop a share and give the timing as a mark
-_MARKS = {SAMPLED: "~", MERGED: "^"}
-_HOT = 0.1
+_NARROWEST_BESIDE_METRICS = 26  # which also leaves room for the heading of the names
+_NARROW_WIDTH = 110  # below this, tables drop a column and give the timing as a mark
+_TIMING_MARKS = {SAMPLED: "~", MERGED: "^"}
+_HOT_SHARE = 0.1
+_BOLD, _FAINT, _RED = "1", "2", "31"  # ANSI codes
 
 
 @dataclass(frozen=True)
 class Layout:
-    width: int | None = None  # None: names are never shortened
-    top: int | None = None  # None: the view's own choice
+    """How the user wants a profile shown. Each view uses the options that apply to it."""
+
+    width: int | None = None  # None means that names are never shortened
+    top: int | None = None  # the number of rows: 0 for all, None for the view's own choice
     height: int | None = None  # the lines that the overview may fill
     sort: str = "self"
     full_names: bool = False
     has_colour: bool = False
-    has_source: bool = True  # a page may hold lines of source files
+    has_source: bool = True  # whether a page may hold lines of source files
     unit: str | None = None  # for a format that holds only one
+    metric: Metric | None = None  # what to rank and draw by, in place of time
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.width and self.width < _NARROW)
+        """Whether tables should use fewer columns."""
+        return bool(self.width and self.width < _NARROW_WIDTH)
 
-    def room(self, used: int) -> int | None:
-        """For a name."""
-        return self.width - used if self.width and not self.full_names else None
+    def room_after(self, used: int) -> int | None:
+        """Returns how many characters are left on a line, or None if there is no limit."""
+        if not self.width or self.full_names:
+            return None
+        return self.width - used
+
+    def heading_for(self, figure: str) -> str:
+        """Returns the heading for "self" or "total", which names the metric if there is one."""
+        return f"{figure} {self.metric.name}" if self.metric else figure
+
+    def timing_heading(self) -> str:
+        """Returns the heading of the column that timing() fills."""
+        return "" if self.is_narrow else "timing"
 
     def timing(self, frame: Frame) -> str:
-        return _MARKS.get(frame.timing, "") if self.is_narrow else frame.timing
+        """Says how a frame's time was found, with a word or a mark."""
+        if self.is_narrow:
+            return _TIMING_MARKS.get(frame.timing, "")
+        return frame.timing
 
-    def styled(self, text: str, code: str) -> str:
-        return f"\033[{code}m{text}\033[0m" if self.has_colour and code else text
+    def _styled(self, text: str, code: str) -> str:
+        return f"\033[{code}m{text}\033[0m" if self.has_colour else text
 
     def bold(self, text: str) -> str:
-        return self.styled(text, "1")
+        """Makes text bold, if colour is on."""
+        return self._styled(text, _BOLD)
 
     def faint(self, text: str) -> str:
-        return self.styled(text, "2")
+        """Makes text faint, if colour is on."""
+        return self._styled(text, _FAINT)
 
-    def heated(self, text: str, value: float, whole: float) -> str:
-        return self.styled(text, "31" if whole and value / whole >= _HOT else "")
+    def red_if_hot(self, text: str, value: float, whole: float) -> str:
+        """Makes text red if colour is on and `value` is a large share of `whole`."""
+        if self.has_colour and whole and value / whole >= _HOT_SHARE:
+            return self._styled(text, _RED)
+        return text
+
+
+def aligned_figures(rows: list[list[str]], metric_count: int, layout: Layout) -> list[str]:
+    """Lines up rows that end with a cell for each metric, and then the timing.
+
+    The last metrics are removed from `rows` until a name fits after them.
+    """
+    while True:
+        lines = align(rows, left=[len(rows[0]) - 1])
+        room = layout.room_after(len(lines[0]) + COLUMN_GAP)
+        if metric_count == 0 or room is None or room >= _NARROWEST_BESIDE_METRICS:
+            return lines
+        for row in rows:
+            del row[-2]
+        metric_count -= 1
+
+
+def _place_of(frame: Frame) -> str:
+    if not frame.file:
+        return frame.module
+    if frame.line:
+        return f"{frame.file}:{frame.line}"
+    return frame.file
 
 
 def describe(frame: Frame, room: int | None) -> str:
-    """The name and the place, shortened step by step until they fit."""
-    line = f":{frame.line}" if frame.line else ""
-    place = f"{frame.file}{line}" if frame.file else frame.module
-    # Several operators may come from one line.
+    """Returns a frame's name and place, shortened step by step until they fit in `room`."""
+    place = _place_of(frame)
+    # Several operators may come from one source line, and their module tells them apart.
     owner = f"{frame.module} " if frame.file and frame.within else ""
     if room is None:
         return printable(f"{frame.name}  {owner}{place}").rstrip()
     room = max(room, _NARROWEST_NAME)
     brief_place = owner + place.rpartition("/")[2]
-    place = brief_place if place.startswith(("/", ".")) else owner + place
-    name, with_arguments = short_name(frame.name), spellings(frame.name)[-2:][0]
-    tries: list[tuple[str, ...]] = [(frame.name, place)]
-    tries += [(with_arguments, brief_place)] * ("<...>" in name)
-    tries += [(name, place), (name, brief_place), (name,), (without_clone(name)[0],)]
-    for parts in tries:
-        if len(text := printable("  ".join(parts)).rstrip()) <= room:
+    is_outside_project = place.startswith(("/", "."))
+    place = brief_place if is_outside_project else owner + place
+    name = short_name(frame.name)
+
+    candidates = [f"{frame.name}  {place}"]
+    if "<...>" in name:
+        candidates.append(f"{name_with_template_arguments(frame.name)}  {brief_place}")
+    unsuffixed_name, _ = without_clone(name)
+    candidates += [f"{name}  {place}", f"{name}  {brief_place}", name, unsuffixed_name]
+    for candidate in candidates:
+        text = printable(candidate).rstrip()
+        if len(text) <= room:
             return text
-    return f"...{text[3 - room :]}"
+    return "..." + text[len("...") - room :]

@@ -200,6 +200,7 @@ def test_open(tmp_path):
 
 
 def test_the_bundle_is_what_the_lock_file_gives(tmp_path):
-    run(ROOT / "scripts" / "bundle", tmp_path / "library.js")
-    committed = ROOT / "instrument/views/page/library.js"
-    assert (tmp_path / "library.js").read_bytes() == committed.read_bytes()
+    run(ROOT / "scripts" / "bundle", tmp_path)
+    for name in ("library.js", "LICENSES.txt"):
+        committed = ROOT / "instrument/views/page/vendor" / name
+        assert (tmp_path / name).read_bytes() == committed.read_bytes()

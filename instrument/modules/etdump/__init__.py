@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, Problem
 from instrument.formats.reader import Reader
-from instrument.modules.api import Diagnosis, Module
+from instrument.modules.api import OPERATOR_COLOUR, Diagnosis, Module
 from instrument.modules.etdump.dump_header import BASE64_MARKS, is_dump
 from instrument.modules.etdump.settings import READING_OPTIONS, RUNS
 
@@ -51,6 +51,7 @@ class Etdump(Module):
     frame_kinds = MappingProxyType(
         {"method": "", "operator": "op", "delegate": "op", "kernel": "op"}
     )
+    colour = OPERATOR_COLOUR
     readers = (Reader("ETDump", is_dump, _read_dumps, marks=tuple(BASE64_MARKS)),)
     reading_options = READING_OPTIONS
     cmake_file = Path(__file__).parent / "options.cmake"

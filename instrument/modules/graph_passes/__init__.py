@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, Problem
 from instrument.base.settings import MODULES, Settings
-from instrument.modules.api import Diagnosis, Module, Records, RunSetup
+from instrument.modules.api import Diagnosis, FrameColour, Module, Records, RunSetup
 
 if TYPE_CHECKING:
     from instrument.base.selection import Chooser, Selection
@@ -31,6 +31,7 @@ class GraphPasses(Module):
 
     name = "graph_passes"
     frame_kinds = MappingProxyType({"pass": "function", "lowering": "function"})
+    colour = FrameColour("pass", light="#f29ec0", dark="#a03965")
     needs_core = False
     joins_every_run = True
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from instrument.modules.api import Diagnosis, ElfFile, Module
+from instrument.modules.api import Diagnosis, ElfFile, FrameColour, Module
 from instrument.modules.halide.settings import THRESHOLD
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class Halide(Module):
             "offload": "func",
         }
     )
+    colour = FrameColour("Halide", light="#7fd1a0", dark="#1f7548")
     cmake_file = Path(__file__).parent / "notes.cmake"
 
     def build_tools(self, build: Build) -> dict[str, str]:

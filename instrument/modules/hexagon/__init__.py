@@ -17,7 +17,7 @@ from instrument.base.errors import Code, Problem
 from instrument.base.settings import frequency
 from instrument.formats.reader import LogDevice, ReadingOption
 from instrument.modules import halide
-from instrument.modules.api import Diagnosis, ElfFile, Module
+from instrument.modules.api import Diagnosis, ElfFile, FrameColour, Module
 from instrument.modules.halide.settings import DSP_CLOCK, DSP_LOG, DSP_MEMORY
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ class Hexagon(Module):
     name = "hexagon"
     settings = (DSP_CLOCK, DSP_LOG, DSP_MEMORY)
     frame_kinds = halide.MODULE.frame_kinds
+    colour = FrameColour("DSP", light="#6ccbdd", dark="#146f80", clock="device")
     reading_options = (FREQUENCY,)
     log_device = _DspLog()
     needs_core = False

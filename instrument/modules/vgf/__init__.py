@@ -13,7 +13,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from instrument.base.errors import Code, InstrumentError, Problem
-from instrument.modules.api import Diagnosis, Module, Records, RunSetup
+from instrument.modules.api import OPERATOR_COLOUR, Diagnosis, Module, Records, RunSetup
 from instrument.modules.vgf.settings import DISABLE, MEGABYTES, MODE, STATISTICS
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Vgf(Module):
     name = "vgf"
     settings = (STATISTICS, MODE, MEGABYTES, DISABLE)
     frame_kinds = MappingProxyType({"dispatch": "", "kernel": "op"})
+    colour = OPERATOR_COLOUR
 
     def problem_with(self, build: Build) -> Problem | None:
         from instrument.modules.vgf.planning import layer_compiler, vulkan_users

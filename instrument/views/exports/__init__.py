@@ -1,36 +1,40 @@
-"""Other tools' formats. They hold whole numbers, so times go as nanoseconds."""
+"""Views in other tools' formats, and what they share.
+
+These formats hold whole numbers, so times are written as nanoseconds.
+"""
 
 from instrument.base.formatting import printable
-from instrument.profile.model import Frame, Profile, Thread
+from instrument.profile.model import Profile, Thread
+
+_NANOSECONDS_PER_SECOND = 1e9
 
 
 def units_of(profile: Profile) -> list[str]:
-    """Time comes first."""
-    return sorted(
-        {frame.unit for frame in profile.frames.values()}, key=lambda u: (u != "s", u)
-    ) or ["s"]
+    """Returns the units of the frames' times, seconds first. There is always at least one."""
+    units = {frame.unit for frame in profile.frames.values()}
+    others = sorted(units - {"s"})
+    if "s" in units or not units:
+        return ["s", *others]
+    return others
 
 
 def unit_name(unit: str) -> str:
+    """Returns the unit of the numbers that whole_number() gives."""
     return "nanoseconds" if unit == "s" else printable(unit)
 
 
-def whole_number(value: float, frame: Frame) -> int:
-    return max(round(value * 1e9 if frame.unit == "s" else value), 0)
-
-
-def calls_outside_tree(thread: Thread) -> dict[str, int]:
-    """Those of demoted functions, which are counted without their callers."""
-    left = dict(thread.calls)
-    for _, node in thread.root.descendants():
-        if node.calls and node.frame in left:
-            left[node.frame] -= node.calls
-    return {frame: calls for frame, calls in left.items() if calls > 0}
+def whole_number(value: float, unit: str) -> int:
+    """Returns a value as these formats hold it. It is never negative."""
+    if unit == "s":
+        value *= _NANOSECONDS_PER_SECOND
+    return max(round(value), 0)
 
 
 def thread_title(thread: Thread) -> str:
-    job = f" [{thread.job}]" if any(thread.job) else ""
-    more = f" and {thread.members - 1:,} more" if thread.members > 1 else ""
-    return printable(
-        f"{thread.name or thread.program or 'thread'} {thread.tid or ''}".strip() + more + job
-    )
+    """Returns a name for a thread, such as "worker 4711 and 3 more [gcc]"."""
+    title = f"{thread.name or thread.program or 'thread'} {thread.tid or ''}".strip()
+    if thread.members > 1:
+        title += f" and {thread.members - 1:,} more"
+    if any(thread.job):
+        title += f" [{thread.job}]"
+    return printable(title)

@@ -1,10 +1,19 @@
-// Unpacks what data.py wrote, and adds threads up into one tree. Nothing here recurses.
-async function unpack(text) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+// Unpacks the data that data.py wrote, and adds the threads of a scope up into one call tree.
+//
+// A scope is the set of threads that the reader chose. Frames and nodes are numbers, which index
+// arrays: frames.name[frame], tree.parent[node]. Trees can be very deep, so nothing here recurses.
+
+const ROOT = 0; // the first node. As a child or a sibling, it means that there is none
+const NO_FRAME = -1; // the root's
+
+// Decodes the page's data, which is JSON, deflated, in base64.
+async function unpack(base64) {
+  const characters = atob(base64);
+  const bytes = new Uint8Array(characters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = characters.charCodeAt(index);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const data = await new Response(stream).json();
+
   const frames = data.frames;
   for (const [key, column] of Object.entries(frames)) {
     if (!column.index) continue;
@@ -12,131 +21,250 @@ async function unpack(text) {
     frames[key] = column.index.map((index) => values[index]);
   }
   frames.name = frames.name.map(printable);
-  frames.short = frames.short.map((name, frame) => (name ? printable(name) : frames.name[frame]));
+  frames.short = frames.short.map((name, frame) => printable(name) || frames.name[frame]);
   return data;
 }
 
-const columns = (size, ...names) =>
-  Object.fromEntries(names.map((name) => [name, new Float64Array(size)]));
+// Returns the frames' columns as they are for a metric, or for time if `metric` is null.
+function framesFor(frames, metric) {
+  if (!metric) return frames;
+  const result = { ...frames, unit: frames.unit.map(() => metric.unit) };
+  // How a frame's time was found says nothing about a count.
+  if (metric.unit !== "s") result.timing = frames.timing.map(() => "measured");
+  return result;
+}
 
-// Nodes are numbers: 0 is the root, and parents come first. sides[0] has the figures, and in a
-// comparison sides[1] has those from before. Calls that are not known are NaN.
+// The shape of the call tree. A node's number is always higher than its parent's.
 class Tree {
   constructor(data, scope) {
     const threads = scope.threads.map((index) => data.threads[index]);
-    const room = threads.reduce((sum, thread) => sum + thread.frame.length, 1);
-    const frameCount = data.frames.name.length;
+    const mostNodes = threads.reduce((sum, thread) => sum + thread.frame.length, 1);
     this.frames = data.frames;
+    this.frameCount = data.frames.name.length;
     this.size = 1;
-    for (const name of ["frame", "parent", "child", "sibling"]) this[name] = new Int32Array(room);
-    this.frame[0] = -1;
-    this.sides = (data.isDiff ? [0, 1] : [0]).map(() => ({
-      nodes: columns(room, "self", "total", "calls"),
-      rows: columns(frameCount, "self", "total", "calls", "isPresent"),
-      whole: new Map(),
-    }));
-    for (const side of this.sides) side.rows.calls.fill(NaN);
-    const known = threads.length > 1 ? new Map() : null;
-    for (const thread of threads) this.addThread(thread, known);
-    this.findOutermost();
-    for (const side of this.sides) this.addUp(side);
-    const isPresent = (frame) => this.sides.some((side) => side.rows.isPresent[frame]);
-    this.present = [...data.frames.name.keys()].filter(isPresent);
+    this.frame = new Int32Array(mostNodes);
+    this.parent = new Int32Array(mostNodes);
+    this.firstChild = new Int32Array(mostNodes);
+    this.nextSibling = new Int32Array(mostNodes);
+    this.frame[ROOT] = NO_FRAME;
+
+    // For each thread, the node of this tree for each position in the thread's columns.
+    this.nodesOfThread = new Map();
+    const knownNodes = threads.length > 1 ? new Map() : null; // one thread has no path twice
+    for (const thread of threads) this.nodesOfThread.set(thread, this.addPaths(thread, knownNodes));
+    this.isOutermost = this.findOutermost();
+
+    // The profile, or in a comparison the profile after and then the one before.
+    this.sides = [new Side(this, threads.filter((thread) => !thread.isBefore))];
+    if (data.isComparison) this.sides.push(new Side(this, threads.filter((each) => each.isBefore)));
   }
 
-  addThread(thread, known) {
-    const { nodes, rows } = this.sides[thread.isBefore ? 1 : 0];
-    const [weight, path, frameCount] = [thread.weight ?? 1, [0], this.frames.name.length];
-    thread.frame.forEach((frame, at) => {
-      const parent = path[thread.depth[at]];
-      let node = known?.get(parent * frameCount + frame);
+  addPaths(thread, knownNodes) {
+    const nodes = new Int32Array(thread.frame.length);
+    const path = [ROOT]; // by depth, the parent for a node at that depth
+    thread.frame.forEach((frame, position) => {
+      const depth = thread.depth[position];
+      const key = path[depth] * this.frameCount + frame;
+      let node = knownNodes?.get(key);
       if (!node) {
-        node = this.size++;
-        known?.set(parent * frameCount + frame, node);
-        this.frame[node] = frame;
-        this.parent[node] = parent;
-        this.sibling[node] = this.child[parent];
-        this.child[parent] = node;
+        node = this.addNode(path[depth], frame);
+        knownNodes?.set(key, node);
       }
-      path[thread.depth[at] + 1] = node;
-      nodes.self[node] += weight * thread.self[at];
-      nodes.calls[node] += thread.calls[at] < 0 ? NaN : weight * thread.calls[at];
-      rows.isPresent[frame] = 1;
+      path[depth + 1] = node;
+      nodes[position] = node;
     });
-    thread.counted.forEach((frame, at) => {
-      rows.calls[frame] = (rows.calls[frame] || 0) + weight * thread.counts[at];
-      rows.isPresent[frame] = 1;
-    });
+    return nodes;
   }
 
-  // The nodes that have no call of the same frame above them, so that recursion counts once.
+  addNode(parent, frame) {
+    const node = this.size++;
+    this.frame[node] = frame;
+    this.parent[node] = parent;
+    this.nextSibling[node] = this.firstChild[parent];
+    this.firstChild[parent] = node;
+    return node;
+  }
+
+  // Marks the nodes that have no call of the same frame above them. Only those count towards a
+  // frame's total, so that recursion is counted once.
   findOutermost() {
-    const open = new Int32Array(this.frames.name.length);
-    this.isOutermost = new Uint8Array(this.size);
-    for (let node = this.child[0]; node; ) {
-      this.isOutermost[node] = open[this.frame[node]]++ === 0;
-      let next = this.child[node];
-      for (; node && !next; node = this.parent[node]) {
-        open[this.frame[node]]--;
-        next = this.sibling[node];
+    const isOutermost = new Uint8Array(this.size);
+    const timesOnPath = new Int32Array(this.frameCount);
+    let node = this.firstChild[ROOT];
+    while (node !== ROOT) {
+      isOutermost[node] = timesOnPath[this.frame[node]] === 0;
+      timesOnPath[this.frame[node]]++;
+      // Go down if possible. If not, leave nodes until one has a sibling.
+      let next = this.firstChild[node];
+      while (next === ROOT && node !== ROOT) {
+        timesOnPath[this.frame[node]]--;
+        next = this.nextSibling[node];
+        node = this.parent[node];
       }
       node = next;
     }
-  }
-
-  addUp({ nodes, rows, whole }) {
-    const units = this.frames.unit;
-    for (let node = this.size - 1; node > 0; node--) {
-      const [frame, parent] = [this.frame[node], this.parent[node]];
-      nodes.total[node] += nodes.self[node];
-      if (units[frame] === units[this.frame[parent]]) nodes.total[parent] += nodes.total[node];
-      rows.self[frame] += nodes.self[node];
-      if (this.isOutermost[node]) rows.total[frame] += nodes.total[node];
-    }
-    units.forEach((unit, frame) => whole.set(unit, (whole.get(unit) ?? 0) + rows.self[frame]));
+    return isOutermost;
   }
 
   children(node) {
     const found = [];
-    for (let child = this.child[node]; child; child = this.sibling[child]) found.push(child);
+    for (let child = this.firstChild[node]; child !== ROOT; child = this.nextSibling[child]) {
+      found.push(child);
+    }
     return found;
   }
 
-  // What is in one unit at or beneath each node, whatever lies between.
-  widths(side, unit) {
-    const widths = new Float64Array(this.size);
-    for (let node = this.size - 1; node > 0; node--) {
-      if (this.frames.unit[this.frame[node]] === unit) widths[node] += this.sides[side].nodes.self[node];
-      widths[this.parent[node]] += widths[node];
+  // Returns how much of the root's width is at or beneath a frame that `isMatch` marks.
+  matchedWidth(widths, isMatch) {
+    const isInsideMatch = new Uint8Array(this.size);
+    let sum = 0;
+    for (let node = 1; node < this.size; node++) {
+      if (isInsideMatch[this.parent[node]]) {
+        isInsideMatch[node] = 1;
+      } else if (isMatch[this.frame[node]]) {
+        isInsideMatch[node] = 1;
+        sum += widths[node];
+      }
+    }
+    return sum;
+  }
+}
+
+// One profile's part of a tree: its calls, and its Figures. Calls that are not known are NaN.
+class Side {
+  constructor(tree, threads) {
+    this.tree = tree;
+    this.threads = threads;
+    this.callsOfNode = new Float64Array(tree.size);
+    this.callsOfFrame = new Float64Array(tree.frameCount).fill(NaN);
+    this.hasFrame = new Uint8Array(tree.frameCount);
+    this.figuresByMetric = new Map();
+    for (const thread of threads) this.addCalls(thread);
+  }
+
+  addCalls(thread) {
+    const weight = thread.weight ?? 1; // less in a comparison, to give the mean of several runs
+    this.tree.nodesOfThread.get(thread).forEach((node, position) => {
+      const calls = thread.calls[position];
+      this.callsOfNode[node] += calls < 0 ? NaN : weight * calls;
+      this.hasFrame[thread.frame[position]] = 1;
+    });
+    thread.countedFrames.forEach((frame, index) => {
+      this.callsOfFrame[frame] = (this.callsOfFrame[frame] || 0) + weight * thread.counts[index];
+      this.hasFrame[frame] = 1;
+    });
+  }
+
+  // Returns the Figures for a metric, or for time if `metric` is null.
+  figures(metric) {
+    if (!this.figuresByMetric.has(metric)) {
+      this.figuresByMetric.set(metric, new Figures(this, metric));
+    }
+    return this.figuresByMetric.get(metric);
+  }
+}
+
+// The self and total values of time or of one metric, on one side. `nodes` has them by node, and
+// `rows` by frame. Values in different units are never added.
+class Figures {
+  constructor(side, metric) {
+    const tree = side.tree;
+    const zeros = (size) => new Float64Array(size);
+    this.tree = tree;
+    this.units = framesFor(tree.frames, metric).unit;
+    this.nodes = { self: zeros(tree.size), total: zeros(tree.size), calls: side.callsOfNode };
+    this.rows = {
+      self: zeros(tree.frameCount),
+      total: zeros(tree.frameCount),
+      calls: side.callsOfFrame,
+    };
+    this.wholes = new Map(); // by unit
+    if (metric) {
+      this.hasFrame = this.addMetric(side.threads, metric);
+    } else {
+      this.addTimes(side.threads);
+      this.hasFrame = side.hasFrame;
+    }
+    this.addUp();
+  }
+
+  addTimes(threads) {
+    for (const thread of threads) {
+      const weight = thread.weight ?? 1;
+      this.tree.nodesOfThread.get(thread).forEach((node, position) => {
+        this.nodes.self[node] += weight * thread.self[position];
+      });
+    }
+  }
+
+  // Returns which frames have the metric, at one of their nodes or beneath it.
+  addMetric(threads, metric) {
+    const tree = this.tree;
+    const hasValue = new Uint8Array(tree.size);
+    for (const thread of threads) {
+      const column = thread.metrics.find((each) => each.name === metric.name);
+      const nodes = tree.nodesOfThread.get(thread);
+      column?.positions.forEach((position, index) => {
+        this.nodes.self[nodes[position]] += column.weight * column.values[index];
+        hasValue[nodes[position]] = 1;
+      });
+    }
+    const hasFrame = new Uint8Array(tree.frameCount);
+    for (let node = tree.size - 1; node > ROOT; node--) {
+      if (!hasValue[node]) continue;
+      hasValue[tree.parent[node]] = 1;
+      hasFrame[tree.frame[node]] = 1;
+    }
+    return hasFrame;
+  }
+
+  addUp() {
+    const { tree, nodes, rows, units, wholes } = this;
+    for (let node = tree.size - 1; node > ROOT; node--) {
+      const frame = tree.frame[node];
+      const parent = tree.parent[node];
+      nodes.total[node] += nodes.self[node];
+      if (units[frame] === units[tree.frame[parent]]) nodes.total[parent] += nodes.total[node];
+      rows.self[frame] += nodes.self[node];
+      if (tree.isOutermost[node]) rows.total[frame] += nodes.total[node];
+    }
+    units.forEach((unit, frame) => wholes.set(unit, (wholes.get(unit) ?? 0) + rows.self[frame]));
+  }
+
+  // Returns the sum over all frames that have the same unit as `frame`.
+  wholeFor(frame) {
+    return this.wholes.get(this.units[frame]);
+  }
+
+  // Returns each node's width in the flame graph: all that is in `unit` at or beneath it, even
+  // where frames with other units lie between.
+  widths(unit) {
+    const tree = this.tree;
+    const widths = new Float64Array(tree.size);
+    for (let node = tree.size - 1; node > ROOT; node--) {
+      if (this.units[tree.frame[node]] === unit) widths[node] += this.nodes.self[node];
+      widths[tree.parent[node]] += widths[node];
     }
     return widths;
   }
 
-  // How much of `widths` is at or beneath a frame that `isMatch` has.
-  matched(widths, isMatch) {
-    const isInside = new Uint8Array(this.size);
-    let sum = 0;
-    for (let node = 1; node < this.size; node++) {
-      isInside[node] = isInside[this.parent[node]] | isMatch[this.frame[node]];
-      if (isInside[node] && !isInside[this.parent[node]]) sum += widths[node];
-    }
-    return sum;
-  }
-
-  // A frame's callers and callees, each with the calls and the time of that edge.
-  neighbours(frame, side) {
-    const [callers, callees, { nodes }] = [new Map(), new Map(), this.sides[side]];
-    const add = (edges, other, node) => {
-      const edge = edges.get(other) ?? { frame: other, calls: 0, total: 0 };
+  // Returns a frame's callers and callees, each as {frame, calls, total}, largest first.
+  neighbours(frame) {
+    const { tree, nodes } = this;
+    const callers = new Map();
+    const callees = new Map();
+    const add = (edges, neighbour, node) => {
+      const edge = edges.get(neighbour) ?? { frame: neighbour, calls: 0, total: 0 };
       edge.calls += nodes.calls[node];
-      edge.total += this.isOutermost[node] ? nodes.total[node] : 0;
-      edges.set(other, edge);
+      if (tree.isOutermost[node]) edge.total += nodes.total[node];
+      edges.set(neighbour, edge);
     };
-    for (let node = 1; node < this.size; node++) {
-      const caller = this.frame[this.parent[node]];
-      if (this.frame[node] === frame && caller >= 0) add(callers, caller, node);
-      if (caller === frame) add(callees, this.frame[node], node);
+    for (let node = 1; node < tree.size; node++) {
+      const caller = tree.frame[tree.parent[node]];
+      if (tree.frame[node] === frame && caller !== NO_FRAME) add(callers, caller, node);
+      if (caller === frame) add(callees, tree.frame[node], node);
     }
-    return [callers, callees].map((edges) => [...edges.values()].sort((a, b) => b.total - a.total));
+    const largestFirst = (edges) => [...edges.values()].sort((a, b) => b.total - a.total);
+    return { callers: largestFirst(callers), callees: largestFirst(callees) };
   }
 }

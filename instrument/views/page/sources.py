@@ -1,21 +1,26 @@
-"""The lines around the most costly frames, from the files as they are now."""
+"""Reads the source lines around the most costly frames, from the files as they are now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from instrument.plan.build import language_of
-from instrument.profile.totals import Row, sorted_rows
+from instrument.profile.model import Frame
+from instrument.profile.totals import Summary, sorted_rows
 
-_BEFORE, _AFTER = 4, 24
-_MOST_FRAMES, _MOST_CHARACTERS = 2000, 1_500_000
-_LARGEST_FILE, _LONGEST_LINE = 16 << 20, 200
-# A profile from elsewhere can name any path, so only what is plainly source is read.
+_LINES_BEFORE = 4
+_LINES_AFTER = 24
+_LONGEST_LINE = 200
+_MOST_FRAMES = 2000  # by each order
+_MOST_CHARACTERS = 1_500_000  # in one page
+_LARGEST_FILE = 16 << 20
+# A profile from elsewhere can name any path, so only files that are plainly source are read.
 _OTHER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tcc", ".py")
 
 
 def _lines_of(name: str | None) -> list[str]:
+    """Returns the lines of a source file, or none if it is not one or cannot be read."""
     try:
         path = Path(name or "").resolve()
         is_source = language_of(path.name) or path.suffix in _OTHER_SUFFIXES
@@ -26,18 +31,31 @@ def _lines_of(name: str | None) -> list[str]:
     return []
 
 
-def excerpts(rows: list[Row], numbers: Mapping[str, int]) -> dict[int, Any]:
-    """By frame: the number of the first line, and the lines."""
-    lines_of, found, room = cache(_lines_of), {}, _MOST_CHARACTERS
-    for pair in zip(rows[:_MOST_FRAMES], sorted_rows(rows, "total"), strict=False):
-        for frame in (row.frame for row in pair):
-            if frame.line and frame.line > 0 and room > 0 and numbers[frame.id] not in found:
-                lines = lines_of(frame.path) or lines_of(frame.file)
-                if frame.line <= len(lines):
-                    first = max(frame.line - _BEFORE, 1)
-                    shown = [
-                        text[:_LONGEST_LINE] for text in lines[first - 1 : frame.line + _AFTER]
-                    ]
-                    found[numbers[frame.id]] = first, shown
-                    room -= sum(map(len, shown))
+def _costly_frames(summary: Summary) -> Iterator[Frame]:
+    """Yields frames in turn from the top by self time, by total time, and by each metric."""
+    orders = [summary.rows[:_MOST_FRAMES], sorted_rows(summary.rows, "total")]
+    for metric in summary.profile.metrics().values():
+        orders.append(sorted_rows(summary.rows, "self", metric))
+    for rows_of_one_rank in zip(*orders, strict=False):
+        for row in rows_of_one_rank:
+            yield row.frame
+
+
+def excerpts(summary: Summary, numbers: Mapping[str, int]) -> dict[int, dict[str, Any]]:
+    """Returns some lines for each costly frame, by the frame's number in the page."""
+    cached_lines_of = cache(_lines_of)
+    found: dict[int, dict[str, Any]] = {}
+    size = 0
+    for frame in _costly_frames(summary):
+        if size >= _MOST_CHARACTERS:
+            break
+        if not frame.line or numbers[frame.id] in found:
+            continue
+        lines = cached_lines_of(frame.path) or cached_lines_of(frame.file)
+        if not 1 <= frame.line <= len(lines):
+            continue
+        first = max(frame.line - _LINES_BEFORE, 1)
+        shown = [line[:_LONGEST_LINE] for line in lines[first - 1 : frame.line + _LINES_AFTER]]
+        found[numbers[frame.id]] = {"firstLine": first, "lines": shown}
+        size += sum(len(line) for line in shown)
     return found

@@ -1,0 +1,96 @@
+"""What instrument.load() returns. The objects are made from the JSON view's own entries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from instrument.profile.merge import merged_tree
+from instrument.profile.model import Metric, Profile
+from instrument.profile.totals import summarise
+from instrument.views.as_json import frame_entry, tree_entries
+
+
+@dataclass(frozen=True, slots=True)
+class MetricValues:
+    """One metric's figures for a frame or a call path, in the metric's unit."""
+
+    self: float
+    total: float  # with all that it calls. Recursion is counted once
+
+
+@dataclass(frozen=True, slots=True)
+class FrameRow:
+    """A function, or anything else that was timed, summed over all threads and call paths."""
+
+    id: str  # stays the same across rebuilds
+    name: str
+    kind: str  # "function", "waiting", "marker", or a module's own
+    module: str  # the binary, or whatever else holds its code
+    file: str | None  # relative to the project's source folder, if it is inside
+    line: int | None
+    calls: int | None  # exact, or None for code that was only sampled
+    self: float  # its own time, in `unit`
+    total: float  # with all that it calls. Recursion is counted once
+    unit: str
+    clock: str
+    timing: str  # "measured", "sampled" or "merged"
+    samples: int
+    linkage_name: str
+    path: str | None  # `file` in full
+    targets: tuple[str, ...]  # the CMake targets that it may have been compiled for
+    # The JSON leaves out the keys below where they are empty.
+    within: Mapping[str, str] = field(default_factory=dict, hash=False)  # what it is a part of
+    parallel: bool = False  # whether it is a parallel loop
+    inlined: tuple[str, ...] = ()  # the functions that are inlined in it, as name@file
+    metrics: Mapping[str, MetricValues] = field(default_factory=dict, hash=False)  # by name
+
+
+@dataclass(frozen=True, slots=True)
+class TreeNode:
+    """One call path, summed over all threads."""
+
+    frame: str  # the id of a FrameRow
+    parent: int | None  # an index into the tree, or None at the top
+    calls: int | None  # None where calls are not known by caller
+    self: float
+    total: float
+    samples: int
+    links: tuple[str, ...] = ()  # the names of its calls to another processor
+    metrics: Mapping[str, MetricValues] = field(default_factory=dict, hash=False)  # by name
+
+
+def _with_metric_objects(entry: dict[str, Any]) -> dict[str, Any]:
+    metrics = {name: MetricValues(**values) for name, values in entry.get("metrics", {}).items()}
+    return {**entry, "metrics": metrics}
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """One or more runs, merged."""
+
+    frames: tuple[FrameRow, ...] = field(repr=False)  # largest self time first
+    complete: bool  # false if a process was killed, is still running, or may have lost calls
+    warnings: tuple[str, ...]
+    labels: tuple[str, ...]
+    metrics: Mapping[str, Metric]  # the unit and the help of those that were recorded, by name
+    _profile: Profile = field(repr=False)
+
+    @cached_property
+    def tree(self) -> tuple[TreeNode, ...]:
+        """The call tree over all threads, as a flat list with parents first."""
+        entries = tree_entries(self._profile, merged_tree(self._profile))
+        return tuple(TreeNode(**_with_metric_objects(entry)) for entry in entries)
+
+
+def report_of(profile: Profile) -> Report:
+    """Returns the public form of a profile."""
+    frames = [FrameRow(**_with_metric_objects(frame_entry(row))) for row in summarise(profile).rows]
+    return Report(
+        frames=tuple(frames),
+        complete=profile.complete,
+        warnings=tuple(profile.warnings),
+        labels=tuple(profile.labels),
+        metrics=profile.metrics(),
+        _profile=profile,
+    )

@@ -1,0 +1,156 @@
+"""Adds up named metrics over a call tree, and lets one of them take the place of time.
+
+A metric is absent from a node or a frame that has no value of it, neither its own nor beneath it.
+Unlike time, a metric has one unit everywhere, so its totals pass through frames of any unit.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from instrument.base.errors import Code, InstrumentError, unknown
+from instrument.profile.model import MEASURED, Frame, Metric, Node, Profile, Thread
+
+# Holds the values that were recorded while a thread was in no frame, such as before main().
+NO_FRAME = Frame("[no frame]", "marker")
+
+
+@dataclass(slots=True)
+class Amounts:
+    """One metric's figures for a node or a frame."""
+
+    own: float = 0  # "self" in reports
+    total: float = 0  # with all that is beneath
+
+
+AmountsByMetric = dict[str, Amounts]
+
+
+def _amounts_in(by_metric: AmountsByMetric, name: str) -> Amounts:
+    if name not in by_metric:
+        by_metric[name] = Amounts()
+    return by_metric[name]
+
+
+def walk_with_recursion(root: Node) -> Iterator[tuple[Node, Node, bool]]:
+    """Yields (parent, node, is_recursive) depth first.
+
+    A node is recursive if its frame is also above it. Its total is then a part of that outer
+    node's, and must not be added to the frame's total a second time.
+    """
+    path = [root]
+    frames_on_path: Counter[str] = Counter()
+    for parent, node in root.descendants():
+        while path[-1] is not parent:
+            frames_on_path[path.pop().frame] -= 1
+        yield parent, node, frames_on_path[node.frame] > 0
+        frames_on_path[node.frame] += 1
+        path.append(node)
+
+
+def metrics_by_node(profile: Profile, root: Node) -> dict[Node, AmountsByMetric]:
+    """Returns the figures of each node under `root` that has any."""
+    result: dict[Node, AmountsByMetric] = {}
+    if not profile.metrics():
+        return result
+    for parent, node in reversed(list(root.descendants())):  # so children come first
+        for name, value in node.metrics.items():
+            amounts = _amounts_in(result.setdefault(node, {}), name)
+            amounts.own = value
+            amounts.total += value
+        if node in result and parent is not root:
+            for name, amounts in result[node].items():
+                _amounts_in(result.setdefault(parent, {}), name).total += amounts.total
+    return result
+
+
+def metrics_by_frame(profile: Profile, root: Node) -> dict[str, AmountsByMetric]:
+    """Returns the figures of each frame that has any, by id. Recursion is counted once."""
+    result: dict[str, AmountsByMetric] = {}
+    by_node = metrics_by_node(profile, root)
+    if not by_node:
+        return result
+    for _, node, is_recursive in walk_with_recursion(root):
+        for name, of_node in by_node.get(node, {}).items():
+            of_frame = _amounts_in(result.setdefault(node.frame, {}), name)
+            of_frame.own += of_node.own
+            if not is_recursive:
+                of_frame.total += of_node.total
+    return result
+
+
+def move_root_values(thread: Thread) -> None:
+    """Gives the values on a thread's root, which no view shows, to the frame NO_FRAME."""
+    root = thread.root
+    if root.extras and root.metrics:
+        node = root.child(NO_FRAME.id)
+        node.calls = None
+        node.add_metrics(root.metrics)
+        root.extras.metrics = {}
+
+
+def recorded_metric(profile: Profile, name: str, declared: Iterable[Metric] = ()) -> Metric:
+    """Returns the metric that a user named. `declared` are those that modules could record."""
+    recorded = profile.metrics()
+    if name in recorded:
+        return recorded[name]
+    if recorded:
+        fix = f"use one of: {', '.join(recorded)}"
+    else:
+        fix = "this profile has no metrics, so drop --metric"
+    if any(metric.name == name for metric in declared):
+        raise InstrumentError(f"the metric '{name}' was not recorded", fix, Code.NO_DATA)
+    if recorded:
+        raise unknown("metric", name, recorded)
+    raise InstrumentError(f"unknown metric '{name}'", fix, Code.UNKNOWN_NAME)
+
+
+def warnings_about_metric(profile: Profile, metric: Metric) -> list[str]:
+    """Warns if only some of the processes in a profile recorded a metric."""
+    processes = set()
+    with_metric = set()
+    for thread in profile.threads:
+        process = (thread.pid, thread.repeats)
+        processes.add(process)
+        if metric in thread.metrics:
+            with_metric.add(process)
+    if processes == with_metric:
+        return []
+    return [f"only {len(with_metric):,} of {len(processes):,} processes recorded {metric.name}"]
+
+
+def _frame_in_unit(frame: Frame, unit: str) -> Frame:
+    result = copy.copy(frame)  # which keeps the id, where replace() would make a new one
+    result.unit = unit
+    if unit != "s":
+        result.timing = MEASURED  # how its time was found says nothing about a count
+    return result
+
+
+def _thread_measured_by(profile: Profile, thread: Thread, metric: Metric) -> Thread:
+    by_node = metrics_by_node(profile, thread.root)
+    copies = {thread.root: Node()}
+    for parent, node in thread.root.descendants():
+        amounts = by_node.get(node, {}).get(metric.name)
+        if amounts:
+            copies[node] = Node(node.frame, node.calls, amounts.own, node.samples)
+            copies[parent].children[node.frame] = copies[node]
+    return replace(thread, root=copies[thread.root], calls={}, metrics=())
+
+
+def measured_by(profile: Profile, metric: Metric | None) -> Profile:
+    """Returns a copy in which a metric's values stand where the self times were.
+
+    So a view that ranks and draws time does the same for the metric. Call paths without the metric
+    are left out, and frames keep their ids. With no metric, it returns the profile itself.
+    """
+    if metric is None:
+        return profile
+    threads = [_thread_measured_by(profile, thread, metric) for thread in profile.threads]
+    frames = {}
+    for key, frame in profile.frames_used_by(threads).items():
+        frames[key] = _frame_in_unit(frame, metric.unit)
+    for original, thread in zip(profile.threads, threads, strict=True):
+        thread.calls = {key: calls for key, calls in original.calls.items() if key in frames}
+    return replace(profile, frames=frames, threads=threads, details={})

@@ -1,0 +1,139 @@
+"""Puts the figures and the outcome of a comparison into words, for all of its views."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from instrument.base.formatting import amount, plural, printable
+from instrument.comparison.model import CALLS, SELF, Change, Comparison, Quantity, Side, Status
+from instrument.profile.model import Metric
+
+# The columns of figures in table_cells(). Columns of text follow them.
+BEFORE, AFTER, CHANGE, OF_WHOLE, CALL_COUNT, CALLS_CHANGE = range(6)
+FIGURE_COLUMNS = 6
+
+
+def _figure_text(change: Change, side: Side, quantity: Quantity) -> str:
+    """Returns the median, and half the range of the repeats if they differ."""
+    figure = side.figures.get(quantity)
+    if not figure or not side.is_present:
+        return "-"
+    text = amount(figure.median, change.unit_of(quantity))
+    half_range = (max(figure.values) - min(figure.values)) / 2
+    if half_range and figure.median:
+        text += f" ±{half_range / figure.median:.1%}"
+    return text
+
+
+def _change_text(change: Change, quantity: Quantity) -> str:
+    if not change.has(quantity):
+        return "-"
+    delta = change.delta(quantity)
+    if not delta:
+        return "0"
+    sign = "+" if delta > 0 else "-"
+    text = sign + amount(abs(delta), change.unit_of(quantity))
+    before = change.before.figures[quantity].median
+    if before:
+        text += f" / {delta / before:+.1%}"
+    return text
+
+
+def note(change: Change) -> str:
+    """Returns what is special about a change, such as "FAILS calls:+5%, new". It may be empty."""
+    parts = []
+    if change.broken_gates:
+        outcome = "accepted" if change.is_accepted else "FAILS"
+        parts.append(" ".join([outcome, *(gate.text for gate in change.broken_gates)]))
+    if change.status is not Status.KEPT:
+        parts.append(change.status.value)
+    if change.is_inlining:
+        parts.append("inlining")
+    return ", ".join(parts)
+
+
+def failure_text(change: Change) -> str:
+    """Returns the sentence that says which gates a change broke, and by how much."""
+    gates = change.broken_gates
+    quantities = {gate.quantity.name: gate.quantity for gate in gates}
+    growths = [f"{name} {_change_text(change, quantities[name])}" for name in sorted(quantities)]
+    place = f" in '{change.job}'" if str(change.job) else ""
+    broken = " and ".join(gate.text for gate in gates)
+    return f"{change.frame.name}{place} breaks {broken}: {', '.join(growths)}"
+
+
+def outcome_text(comparison: Comparison) -> str:
+    """Says whether the gates pass, or how many jobs were compared if there is no gate."""
+    if not comparison.gates:
+        return f"{plural(len(comparison.jobs), 'job')} compared"
+    gates = " and ".join(gate.text for gate in comparison.gates)
+    if comparison.passes:
+        return f"the gate {gates} passes"
+    failed_frames = {change.frame.id for change in comparison.failed}
+    if not failed_frames:
+        return f"the gate {gates} FAILS"
+    return f"the gate {gates} FAILS: {plural(len(failed_frames), 'frame')} grew"
+
+
+@dataclass
+class _Sums:
+    """The whole of a time or a metric on both sides."""
+
+    before: float = 0
+    after: float = 0
+
+    def line(self, title: str, unit: str) -> str:
+        text = f"{title}: {amount(self.before, unit)} to {amount(self.after, unit)}"
+        if self.before:
+            text += f" ({self.after / self.before - 1:+.1%})"
+        return text
+
+
+def whole_lines(comparison: Comparison) -> list[str]:
+    """Returns a line for each label's whole time in each unit, and for each of its metrics."""
+    times: dict[tuple[str, str], _Sums] = defaultdict(_Sums)
+    metrics: dict[tuple[str, Metric], _Sums] = defaultdict(_Sums)
+    # Each change holds the wholes of its job, so one change for each job and unit is enough.
+    for change in {(c.job, c.frame.unit): c for c in comparison.changes}.values():
+        sums = times[change.job.label, change.frame.unit]
+        sums.before += change.before.whole
+        sums.after += change.after.whole
+    for change in {c.job: c for c in comparison.changes}.values():
+        for metric, whole_after in change.after.metric_wholes.items():
+            sums = metrics[change.job.label, metric]
+            sums.before += change.before.metric_wholes[metric]
+            sums.after += whole_after
+    lines = [sums.line(label or "whole", unit) for (label, unit), sums in times.items()]
+    for (label, metric), sums in metrics.items():
+        lines.append(sums.line(f"{label or 'whole'}, {metric.name}", metric.unit))
+    return lines
+
+
+def table_cells(changes: list[Change], quantity: Quantity) -> list[list[str]]:
+    """Returns the headings, and then the cells of each change apart from its name.
+
+    The columns for the job and the note are there only if some change has one.
+    """
+    if quantity == CALLS:  # which always have columns of their own
+        quantity = SELF
+    rows = [[f"{quantity.name} before", "after", "change", "of whole", "calls", "calls change"]]
+    for change in changes:
+        share = change.share_of_whole(quantity) if change.has(quantity) else None
+        rows.append(
+            [
+                _figure_text(change, change.before, quantity),
+                _figure_text(change, change.after, quantity),
+                _change_text(change, quantity),
+                "-" if share is None else f"{share:+.1%}",
+                _figure_text(change, change.after, CALLS),
+                _change_text(change, CALLS),
+            ]
+        )
+    text_columns = {
+        "job": [printable(str(change.job)) for change in changes],
+        "note": [note(change) for change in changes],
+    }
+    for heading, cells in text_columns.items():
+        if any(cells):
+            for row, cell in zip(rows, [heading, *cells], strict=True):
+                row.append(cell)
+    return rows

@@ -1,0 +1,40 @@
+"""Says in one line what a profile is of, for the overview, the graph and the page."""
+
+from instrument.base.formatting import amount, plural, printable
+from instrument.profile.model import Profile
+from instrument.profile.totals import Summary, whole_of_metric
+
+_MOST_NAMED_PROGRAMS = 3
+
+
+def title_of(profile: Profile) -> str:
+    """Returns the names of the programs, and the labels."""
+    programs = list(dict.fromkeys(thread.program for thread in profile.threads))
+    title = ", ".join(programs[:_MOST_NAMED_PROGRAMS])
+    if len(programs) > _MOST_NAMED_PROGRAMS:
+        title += ", ..."
+    if profile.labels:
+        title += f" [{', '.join(profile.labels)}]"
+    return title or "nothing"
+
+
+def facts_of(summary: Summary) -> list[str]:
+    """Returns the profile's sums, such as "1.20 s" and "4 threads"."""
+    profile, rows = summary.profile, summary.rows
+    facts = [amount(whole, unit) for unit, whole in summary.wholes.items()]
+    for metric in profile.metrics().values():
+        facts.append(f"{amount(whole_of_metric(rows, metric), metric.unit)} {metric.name}")
+    facts.append(plural(sum(row.calls or 0 for row in rows), "call"))
+    facts.append(plural(sum(row.samples for row in rows), "sample"))
+    facts.append(plural(sum(thread.members for thread in profile.threads), "thread"))
+    process_count = len({thread.pid for thread in profile.threads})
+    process_count += sum(thread.earlier_processes for thread in profile.threads)
+    facts.append(plural(process_count, "process"))
+    if not profile.complete:
+        facts[-1] += " (incomplete)"
+    return facts
+
+
+def heading(summary: Summary) -> str:
+    """Returns the title and the facts as one line."""
+    return printable(f"{title_of(summary.profile)}: {', '.join(facts_of(summary))}")
