@@ -4,6 +4,7 @@
     .arch_extension fp
     .arch_extension simd
     .text
+/* Calls x2(x0, x1), and keeps the vector registers that hold arguments. */
     .weak __instrument_call_library
     .hidden __instrument_call_library
     .type __instrument_call_library, %function
@@ -28,7 +29,9 @@ __instrument_call_library:
     .cfi_endproc
     .size __instrument_call_library, . - __instrument_call_library
 
-/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
+/* Returns from a signal handler. Debuggers and unwinders recognise a signal frame by exactly these
+ * instructions, if they have no unwind entry. The nop keeps the byte before them out of any
+ * function too. */
     nop
     .weak __instrument_signal_return
     .hidden __instrument_signal_return

@@ -1,9 +1,9 @@
-/* What core needs from the processor: system calls, a clock and the thread pointer. */
+/* What core needs from an aarch64 processor: system calls, a clock and the thread pointer. */
 #pragma once
 
 enum { LARGEST_PAGE = 64 * 1024 };
 
-/* Returns the kernel's own result, so errno is never touched. */
+/* Makes a system call. It returns the kernel's own result, and never touches errno. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
     register long x8 __asm__("x8") = number;
     register long x0 __asm__("x0") = a;
@@ -19,38 +19,44 @@ static inline long system_call(long number, long a, long b, long c, long d, long
     return x0;
 }
 
+/* Reads the processor's counter of time, whose rate clock.c measures. */
 static inline uint64_t read_ticks(void) {
     uint64_t ticks;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 }
 
-/* Tells live threads apart. A dead thread's value is soon used again. */
+/* Returns a value that tells live threads apart. An ended thread's value is soon used again. */
 static inline uintptr_t thread_pointer(void) {
     uintptr_t pointer;
     __asm__ volatile("mrs %0, tpidr_el0" : "=r"(pointer));
     return pointer;
 }
 
-/* For inline counters. The ABI reserves two words at the thread pointer, and neither glibc nor
- * musl uses the second. Bionic does, but there no code is patched. */
+/* Stores the address of the calling thread's inline counters where patched code finds it. The ABI
+ * reserves two words at the thread pointer, and neither glibc nor musl uses the second. Bionic
+ * does, but on Android no code is patched. */
 static inline void set_thread_counters(void *counters) {
     if (!ON_ANDROID) {
         *(void *volatile *)(thread_pointer() + COUNTERS_AT_THREAD_POINTER) = counters;
     }
 }
 
-/* In aarch64.S. Calls libc from inside a hook, keeping the vector registers. */
+/* Calls pthread_setspecific from inside a hook, and keeps the vector registers that may hold the
+ * program's arguments. It is in aarch64.S. */
 __attribute__((visibility("hidden"))) extern int
 __instrument_call_library(unsigned key, const void *value, int (*function)(unsigned, const void *));
 #define CALL_LIBRARY(function, key, value) __instrument_call_library(key, value, function)
 
+/* Increments one of the calling thread's counts. It is atomic, so a signal handler cannot come
+ * between the load and the store. */
 static inline void increment_signal_safe(uint64_t *counter) {
     __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
 }
 
-/* Compilers call these two by name, and libc's use vector registers. The empty statements keep
- * the loops from becoming calls to themselves. */
+/* Compilers call memcpy and memset by name, and libc's use vector registers, so the runtime has its
+ * own. The empty asm statements keep the compiler from turning the loops into calls to
+ * themselves. */
 static void *copy_bytes(void *to, const void *from, size_t size) __asm__("memcpy");
 static void *fill_bytes(void *to, int byte, size_t size) __asm__("memset");
 
@@ -75,6 +81,7 @@ __attribute__((used)) static void *fill_bytes(void *to, int byte, size_t size) {
 
 /* Makes instructions that were just written visible to every processor. */
 static inline void instructions_changed(uintptr_t start, uintptr_t end) {
+    /* The data cache is written out first, and then the instruction cache is invalidated. */
     const uintptr_t smallest_line = 16;
     start &= ~(smallest_line - 1);
     for (uintptr_t line = start; line < end; line += smallest_line) {

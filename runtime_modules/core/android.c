@@ -1,4 +1,5 @@
-/* What an Android app has in place of an environment, a home folder and standard error. */
+/* Provides what an Android app has in place of an environment, a home folder and standard error:
+ * system properties, its cache folder and logcat. */
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -8,39 +9,56 @@
 #define INSTRUMENT_LOG_SOCKET "/dev/socket/logdw"
 #endif
 
-enum { LOG_MAIN = 0, LOG_PRIORITY_WARNING = 5, IDS_PER_USER = 100000, FIRST_APP_ID = 10000 };
+#define VARIABLE_PREFIX "INSTRUMENT_"
+
+enum { LOG_MAIN = 0, LOG_PRIORITY_WARNING = 5 };
+
+/* An app's uid is its user's number times IDS_PER_USER, plus the app's own number. */
+enum { IDS_PER_USER = 100000, FIRST_APP_ID = 10000 };
+
+/* What comes before the text in a datagram for the log daemon. */
+typedef struct __attribute__((packed)) {
+    uint8_t log;
+    uint16_t tid;
+    uint32_t seconds;
+    uint32_t nanoseconds;
+    uint8_t priority;
+    char tag[sizeof("instrument")];
+} LogHeader;
 
 extern int __system_property_get(const char *name, char *value) __attribute__((weak));
 
-/* INSTRUMENT_MODE is debug.instrument.mode. Other variables keep their whole name. */
+/* Reads the property that stands for an environment variable, or returns null. INSTRUMENT_MODE is
+ * debug.instrument.mode. A variable without that prefix keeps its whole name, in lower case. */
 static const char *system_property(const char *variable, char value[SETTING_CAPACITY]) {
     char buffer[2 * KEY_CAPACITY];
     Text name = TEXT_IN(buffer);
     text_add(&name, "debug.instrument.");
-    variable += starts_with(variable, "INSTRUMENT_") ? length_of("INSTRUMENT_") : 0;
+    if (starts_with(variable, VARIABLE_PREFIX)) {
+        variable += length_of(VARIABLE_PREFIX);
+    }
     for (; *variable; variable++) {
         text_add_char(&name, lower_case(*variable));
     }
-    return __system_property_get && __system_property_get(buffer, value) > 0 ? value : NULL;
+    if (__system_property_get && __system_property_get(buffer, value) > 0) {
+        return value;
+    }
+    return NULL;
 }
 
-/* The datagram that bionic sends from a signal handler. liblog is no use inside a hook. */
+/* Sends a line to logcat, in the datagram that bionic sends from a signal handler. A hook cannot
+ * call liblog. */
 static void send_to_logcat(const char *line) {
     struct timespec now = {0, 0};
     SYSCALL(clock_gettime, CLOCK_REALTIME, &now);
-    struct __attribute__((packed)) {
-        uint8_t log;
-        uint16_t tid;
-        uint32_t seconds;
-        uint32_t nanoseconds;
-        uint8_t priority;
-        char tag[sizeof("instrument")];
-    } head = {LOG_MAIN,
-              (uint16_t)SYSCALL(gettid, 0),
-              (uint32_t)now.tv_sec,
-              (uint32_t)now.tv_nsec,
-              LOG_PRIORITY_WARNING,
-              "instrument"};
+    LogHeader head = {
+        .log = LOG_MAIN,
+        .tid = (uint16_t)SYSCALL(gettid, 0),
+        .seconds = (uint32_t)now.tv_sec,
+        .nanoseconds = (uint32_t)now.tv_nsec,
+        .priority = LOG_PRIORITY_WARNING,
+        .tag = "instrument",
+    };
     static const struct sockaddr_un address = {AF_UNIX, INSTRUMENT_LOG_SOCKET};
     struct iovec parts[] = {{&head, sizeof(head)}, {(void *)line, length_of(line) + 1}};
     long fd = SYSCALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -53,7 +71,8 @@ static void send_to_logcat(const char *line) {
     SYSCALL(close, fd);
 }
 
-/* An app's process is named PACKAGE or PACKAGE:PART. Programs that adb starts have no cache. */
+/* Adds the path of the app's cache folder. An app's process is named PACKAGE or PACKAGE:PART. A
+ * program that adb starts has no cache, and gets /data/local/tmp. */
 static void add_cache_folder(Text *folder) {
     uint64_t user = (uint64_t)SYSCALL(getuid, 0);
     char name[4 * KEY_CAPACITY];

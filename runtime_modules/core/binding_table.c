@@ -1,7 +1,10 @@
-/* How a thread finds its state where no register is free: in a hash table, by its thread pointer.
+/* Binds a state to each thread where no register is free for that. The base block holds a hash
+ * table of the threads' blocks, by thread pointer. binding_register.c has the same functions for
+ * x86-64.
  *
- * Pointers are used again, so a thread gives up its seat in the destructor of a pthread key. If it
- * cannot, the next thread with its pointer continues its record, which keeps the counts exact. */
+ * libc gives an ended thread's pointer to a new thread. So a thread unbinds its state as it ends,
+ * in the destructor of a pthread key. If it cannot, the next thread with its pointer continues its
+ * record, which keeps the counts exact. */
 #include "core.h"
 
 #ifndef MACHINE_PORTABLE
@@ -9,32 +12,38 @@ extern int pthread_key_create(pthread_key_t *, void (*)(void *)) __attribute__((
 extern int pthread_setspecific(pthread_key_t, const void *) __attribute__((weak));
 #endif
 
-/* For later keys glibc calls malloc, which a hook may have interrupted. */
+/* To set a later key than these, glibc calls malloc, which a hook may have interrupted. */
 enum { GLIBC_STATIC_KEYS = 32 };
 
+/* Sets up the base block. Returns why the process cannot be recorded, or null if it can. */
 static const char *bindings_start(bool has_older_threads) {
     (void)has_older_threads;
     PROCESS->base_block = map_if_possible(sizeof(ThreadBlock));
     return PROCESS->base_block ? NULL : "there is no memory for it";
 }
 
-/* The hooks compute the same. */
+/* Returns the bucket for a thread pointer. aarch64's hooks compute the same in assembly. */
 static ThreadBlock **binding_bucket(uintptr_t pointer) {
-    return &PROCESS->base_block
-                ->buckets[((pointer ^ pointer >> BINDING_HASH_FOLD) >> BINDING_HASH_SHIFT) %
-                          BINDING_BUCKETS];
+    uintptr_t hash = (pointer ^ (pointer >> BINDING_HASH_FOLD)) >> BINDING_HASH_SHIFT;
+    return &PROCESS->base_block->buckets[hash % BINDING_BUCKETS];
 }
 
-/* May miss while another thread moves a block to a new chain: thread_state_rebind() does not. */
+/* Returns the state that is bound to the calling thread, or null. It takes no lock, so it may miss
+ * while another thread moves a block to a new bucket. thread_state_rebind() does not miss. */
 static Thread *thread_if_bound(void) {
     uintptr_t pointer = thread_pointer();
-    ThreadBlock *block = PROCESS->has_stopped ? NULL : LOAD_ACQUIRE(*binding_bucket(pointer));
+    if (PROCESS->has_stopped) {
+        return NULL;
+    }
+    ThreadBlock *block = LOAD_ACQUIRE(*binding_bucket(pointer));
     while (block && block->binding.owner != pointer) {
         block = LOAD_ACQUIRE(block->binding.next);
     }
     return block ? block->binding.thread : NULL;
 }
 
+/* Makes a state in the right bucket the calling thread's, and asks libc to tell of the thread's
+ * end. Needs the lock. */
 static void binding_activate(Thread *thread) {
     thread->is_unbound = false;
     STORE_RELEASE(block_of(thread)->binding.owner, thread->pointer);
@@ -44,19 +53,28 @@ static void binding_activate(Thread *thread) {
     }
 }
 
+/* Takes a state out of the bucket that its last thread had, if any. Needs the lock. */
+static void binding_leave_bucket(Thread *thread) {
+    ThreadBlock *block = block_of(thread);
+    ThreadBlock **link = thread->bucket;
+    if (!link) {
+        return;
+    }
+    while (*link != block) {
+        link = &(*link)->binding.next;
+    }
+    STORE_RELEASE(*link, block->binding.next);
+}
+
+/* Binds a state to the calling thread. Here that cannot fail. */
 static bool thread_state_bind(Thread *thread, bool is_inherited) {
     (void)is_inherited;
     ThreadBlock *block = block_of(thread);
     SignalMask mask = lock();
-    ThreadBlock **link = thread->bucket;
-    while (link && *link != block) {
-        link = &(*link)->binding.next;
-    }
-    if (link) {
-        STORE_RELEASE(*link, block->binding.next);
-    }
+    binding_leave_bucket(thread);
     thread->bucket = binding_bucket(thread->pointer);
     block->binding.thread = thread;
+    /* Hooks read the bucket without the lock, so the block is whole before it goes in. */
     STORE_RELEASE(block->binding.next, *thread->bucket);
     STORE_RELEASE(*thread->bucket, block);
     binding_activate(thread);
@@ -64,7 +82,8 @@ static bool thread_state_bind(Thread *thread, bool is_inherited) {
     return true;
 }
 
-/* For a thread that ends, and for a new one that may find the seat of an ended one. */
+/* Unbinds whatever state the calling thread's pointer has. A thread calls this as it ends. A new
+ * thread calls it too, in case an ended one with the same pointer could not. */
 static void thread_state_unbind(void) {
     SignalMask mask = lock();
     Thread *thread = thread_if_bound();
@@ -76,23 +95,33 @@ static void thread_state_unbind(void) {
     unlock(mask);
 }
 
-/* The calling thread's earlier state: destructors of other keys may run after it left. */
+/* Binds the calling thread's earlier state again and returns it, or returns null if it had none.
+ * The destructors of other keys may call hooks after the thread has unbound its state. */
 static Thread *thread_state_rebind(uint32_t tid) {
     SignalMask mask = lock();
-    ThreadBlock *block = *binding_bucket(thread_pointer());
-    for (; block; block = block->binding.next) {
+    Thread *found = NULL;
+    for (ThreadBlock *block = *binding_bucket(thread_pointer()); block;
+         block = block->binding.next) {
         Thread *thread = block->binding.thread;
         if (thread->pointer == thread_pointer() && (!thread->is_unbound || thread->tid == tid)) {
             binding_activate(thread);
+            found = thread;
             break;
         }
     }
     unlock(mask);
-    return block ? block->binding.thread : NULL;
+    return found;
 }
 
-/* For a thread that is about to clone one with its own thread pointer. Hooks cannot tell the two
- * apart, so from now on both count atomically in the frames' records, and time nothing. */
+/* Returns whether a state may go to another thread. While it is bound, a thread that has its
+ * pointer may be using it. */
+static bool thread_state_is_unbound(const Thread *ended) {
+    return ended->is_unbound;
+}
+
+/* Prepares a thread that is about to clone one with the same thread pointer. Hooks cannot tell the
+ * two apart, so from now on both count atomically in the frames' records, and time nothing. Returns
+ * true, which says that the new thread must get no state. */
 MAYBE_UNUSED static bool thread_pointer_mark_shared(void) {
     uintptr_t pointer = thread_pointer();
     thread_state_unbind();
@@ -102,12 +131,8 @@ MAYBE_UNUSED static bool thread_pointer_mark_shared(void) {
             return true;
         }
     }
-    add_warning(WARNING_RECORDS_LOST);
+    add_warning(WARNING_RECORDS_LOST); /* the list is full */
     return true;
-}
-
-static bool program_has_set_gs_base(void) {
-    return false;
 }
 
 static bool thread_pointer_is_shared(void) {
@@ -119,10 +144,12 @@ static bool thread_pointer_is_shared(void) {
     return false;
 }
 
-static bool thread_state_is_unbound(const Thread *ended) {
-    return ended->is_unbound;
+/* Only binding_register.c uses GS. */
+static bool program_has_set_gs_base(void) {
+    return false;
 }
 
+/* This is the pthread key's destructor. */
 static void on_thread_end(void *thread) {
     (void)thread;
     process_notice_fork();
@@ -131,12 +158,13 @@ static void on_thread_end(void *thread) {
     }
 }
 
-/* Only for an image whose code is resident. */
+/* Makes the pthread key, if libc allows. Call it only after resident_prepare() has succeeded. */
 static void bindings_watch_thread_ends(void) {
+    /* These are variables so that they can be tested, even where the symbols are not weak. */
     __typeof__(&pthread_key_create) create = pthread_key_create;
     __typeof__(&pthread_setspecific) set = pthread_setspecific;
     pthread_key_t key;
-    if (!create || !set || create(&key, RESIDENT(on_thread_end))) {
+    if (!create || !set || create(&key, RESIDENT(on_thread_end)) != 0) {
         return;
     }
 #ifdef __GLIBC__
@@ -148,7 +176,8 @@ static void bindings_watch_thread_ends(void) {
     PROCESS->set_thread_end_key = (int (*)(unsigned, const void *))set;
 }
 
-/* In the child of a fork. Returns the state that the forking thread had, if it had one. */
+/* Runs in the child of a fork, and empties the table. Returns the state that the forking thread
+ * had, or null. */
 static Thread *bindings_reset_after_fork(void) {
     Thread *parent = PROCESS->threads;
     while (parent && (parent->pointer != thread_pointer() || parent->is_unbound)) {

@@ -1,8 +1,12 @@
-/* Where profiles go. Nothing is baked in: the place follows from where the binary is now. */
+/* Chooses the folder for a process's profile, and creates the file in it.
+ *
+ * No path is compiled in. The folder is the one that INSTRUMENT_OUTPUT names, or else one in the
+ * build tree where the binary is now, or else one in the user's state folder. */
 #include "core.h"
 
 enum { FOLDER_PERMISSIONS = 0700 };
 
+/* Puts a path into an empty text, after the working folder if the path is relative. */
 static void add_absolute_path(Text *folder, const char *path) {
     if (*path != '/' && SYSCALL(getcwd, folder->data, folder->capacity) > 0) {
         text_cut(folder, length_of(folder->data));
@@ -11,7 +15,8 @@ static void add_absolute_path(Text *folder, const char *path) {
     text_add(folder, path);
 }
 
-/* Looks above `binary` for a build tree of this user's that was configured with the switch. */
+/* Looks in the folders above `binary` for a build tree that this user configured with the profiler
+ * on. If there is one, puts the path of its profiles into the empty text and returns true. */
 static bool add_build_tree_folder(Text *folder, const char *binary) {
     text_add(folder, binary);
     for (size_t end = folder->length; end-- > 0;) {
@@ -33,7 +38,8 @@ static bool add_build_tree_folder(Text *folder, const char *binary) {
 }
 
 #ifdef __ANDROID__
-/* Newer releases name an app's cache in TMPDIR, wherever the app is stored. */
+/* Puts the path for an app's profiles into the empty text, or prints why there is none and returns
+ * false. Newer releases of Android name an app's cache in TMPDIR, wherever the app is stored. */
 static bool add_state_folder(Text *folder) {
     const char *temporary = find_setting(environment_in(PROCESS->environment), "TMPDIR");
     if (temporary && *temporary == '/') {
@@ -49,6 +55,8 @@ static bool add_state_folder(Text *folder) {
     return !error;
 }
 #else
+/* Puts the path for the user's profiles into the empty text, or prints why there is none and
+ * returns false. */
 static bool add_state_folder(Text *folder) {
     const char *state = SETTING("XDG_STATE_HOME");
     if (state && *state == '/') {
@@ -65,6 +73,7 @@ static bool add_state_folder(Text *folder) {
 }
 #endif
 
+/* Makes one folder. Returns 0, or a negative errno. */
 static long make_folder(char *path) {
     long error = SYSCALL(mkdirat, AT_FDCWD, path, FOLDER_PERMISSIONS);
     if (!error) {
@@ -73,20 +82,24 @@ static long make_folder(char *path) {
     return error;
 }
 
-/* Opens a folder, making it and its parents if need be. */
+/* Opens a folder, making it and its parents if need be. Returns a descriptor, or a negative errno
+ * that says why the first of them could not be made. */
 static long open_folder(char *path) {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
     long fd = SYSCALL(openat, AT_FDCWD, path, flags);
     if (fd != -ENOENT) {
         return fd;
     }
-    long cause = fd;
-    for (size_t end = 1, length = length_of(path); end <= length; end++) {
+    long cause = -ENOENT;
+    size_t length = length_of(path);
+    for (size_t end = 1; end <= length; end++) {
         char next = path[end];
         if (next == '/' || !next) {
             path[end] = 0;
             long result = make_folder(path);
-            cause = cause == -ENOENT && result < 0 && result != -EEXIST ? result : cause;
+            if (cause == -ENOENT && result < 0 && result != -EEXIST) {
+                cause = result;
+            }
             path[end] = next;
         }
     }
@@ -94,7 +107,8 @@ static long open_folder(char *path) {
     return fd < 0 ? cause : fd;
 }
 
-/* Chooses the process's run and makes its folder, whose path it leaves in `path`. */
+/* Chooses the process's run and makes its folder, whose path it leaves in `path`. If it cannot, it
+ * prints why and returns false. */
 static bool prepare_folder(Text *path, const char *binary, const Identity *self) {
     const char *named = SETTING("INSTRUMENT_OUTPUT");
     if (named) {
@@ -122,7 +136,8 @@ static bool prepare_folder(Text *path, const char *binary, const Identity *self)
     return true;
 }
 
-/* Starts the file in the run's folder. It gets its name once it is fit to be read. */
+/* Creates the file RUN/PROGRAM-PID-NONCE.iprof. It gets its suffix only once it is fit to be read.
+ * If that fails, this prints why and returns false. Needs the lock. */
 static bool profile_create(const char *binary, const Identity *self) {
     Text path = TEXT_IN(PROCESS->path);
     if (!prepare_folder(&path, binary, self)) {

@@ -1,7 +1,7 @@
-/* The profile file, as docs/profile-format.md specifies it.
+/* The structures of the profile file, as docs/profile-format.md specifies them.
  *
- * The file is mapped, so every store lands in it at once. Whatever makes a record or an entry
- * visible is therefore stored last: a process may be killed between any two instructions. */
+ * The file is mapped, so every store lands in it at once, and a process may be killed between any
+ * two instructions. So whatever makes a record or an entry visible is stored last. */
 #pragma once
 
 #include <stdint.h>
@@ -11,11 +11,13 @@
 
 enum { FORMAT_VERSION = 2, RECORD_ALIGNMENT = 8, BUILD_ID_CAPACITY = 32, HINT_CAPACITY = 31 };
 
+/* Adaptive mode stops timing hot tiny functions, and only counts them. Exact mode times all. */
 typedef enum { MODE_OFF, MODE_ADAPTIVE, MODE_EXACT } Mode;
 
+/* A process that was killed still seems to be running. One that called exec is replaced. */
 typedef enum { STATE_RUNNING, STATE_EXITED, STATE_REPLACED } ProcessState;
 
-/* What the reader should warn about. */
+/* What the reader should warn about. Bit 5 was used in version 1. */
 typedef enum {
     WARNING_RECORDS_LOST = 1 << 0,
     WARNING_PATHS_FOLDED = 1 << 1,
@@ -39,8 +41,8 @@ typedef enum {
 /* A place in the file, in units of RECORD_ALIGNMENT. 0 is none. */
 typedef uint32_t FileLink;
 
-/* The first process shares its file with all that it forks, so the last group changes atomically.
- */
+/* The start of the file. The first process shares the file with all that it forks, so the fields
+ * from `used` on are changed with atomic operations. */
 typedef struct {
     char magic[8];
     uint32_t version;
@@ -52,22 +54,22 @@ typedef struct {
     uint32_t pid;
     uint64_t started_ns;    /* since 1970 */
     uint64_t tick_ns_q32;   /* nanoseconds in a tick, times 2^32 */
-    uint64_t sample_period; /* nanoseconds */
+    uint64_t sample_period; /* in nanoseconds */
 
     uint64_t used;       /* where the records end */
     uint32_t stop_cause; /* of the first process that stopped */
     uint32_t stop_error; /* an errno, or 0 */
     uint64_t stopped_after_ns;
-    uint64_t forked; /* processes, in all */
+    uint64_t forked; /* the number of forked processes */
 
-    /* The rest means nothing to a reader. */
+    /* The rest means nothing to a reader. Each count is the last number given out. */
     uint32_t object_count;
     uint32_t frame_count;
     uint32_t thread_count;
     uint32_t counter_count;
     uint32_t fork_count;
-    uint32_t fork_cursor;
-    FileLink index;
+    uint32_t fork_cursor; /* where the search for a ForkRecord to take over goes on */
+    FileLink index;       /* see index.c */
     uint32_t wide_counter_count;
     uint64_t hint_count; /* see functions/fork_costs.c */
     uint64_t hints[HINT_CAPACITY];
@@ -89,7 +91,7 @@ typedef enum {
     RECORD_INDEX,
 } RecordType;
 
-/* One aligned word, so that one store turns free space into a record. */
+/* Starts each record. It is one aligned word, so that one store turns free space into a record. */
 typedef union {
     struct {
         uint32_t type;
@@ -98,6 +100,7 @@ typedef union {
     uint64_t word;
 } RecordHeader;
 
+/* A program or a library. */
 typedef struct {
     uint32_t id;
     uint32_t build_id_size;
@@ -105,21 +108,26 @@ typedef struct {
     /* then the path */
 } ObjectRecord;
 
-typedef enum { FRAME_COUNTED = 1 << 0, FRAME_DEMOTED = 1 << 1 } FrameFlag;
+typedef enum {
+    FRAME_COUNTED = 1 << 0, /* its calls are counted; other frames are only seen in stack walks */
+    FRAME_DEMOTED = 1 << 1, /* it was too small to time, and from then on was only counted */
+} FrameFlag;
 
+/* A function, or a frame that a module names. */
 typedef struct {
     uint32_t id;
-    uint32_t object; /* 0: a named frame */
+    uint32_t object; /* 0 for a named frame */
     uint64_t address;
     uint32_t flags;
     uint32_t counter; /* the number of its inline counter, or 0 */
-    /* Calls that no thread could take, as in a handler that broke into a hook. */
+    /* Calls that are in no thread's tree, such as those of a handler that interrupted a hook. */
     uint64_t shared_calls;
-    uint32_t wide_counter; /* a second one: see counters.c */
+    uint32_t wide_counter; /* a second inline counter: see counters.c */
     uint32_t unused;
     /* then, for a named frame, its kind and its name */
 } FrameRecord;
 
+/* A thread, or several that ran in turn. */
 typedef struct {
     uint32_t id;
     uint32_t tid;
@@ -130,8 +138,8 @@ typedef struct {
 } ThreadRecord;
 
 typedef enum {
-    FORK_HAS_MODULES = 1 << 0,    /* their records cannot be continued by another process */
-    FORK_PID_IS_FOREIGN = 1 << 1, /* it comes from another PID namespace than the first process's */
+    FORK_HAS_MODULES = 1 << 0,    /* it has modules' records, which no other process can continue */
+    FORK_PID_IS_FOREIGN = 1 << 1, /* its pid is from another namespace than the first process's */
 } ForkFlag;
 
 /* A forked process, or several that ran in turn. */
@@ -150,7 +158,7 @@ typedef struct {
     uint32_t owner; /* its pid, or 0 once that process is sure to write no more */
 } ForkRecord;
 
-/* Opens RECORD_NODES, RECORD_SAMPLES, RECORD_COUNTERS and RECORD_COUNTS. */
+/* Comes before the entries in RECORD_NODES, RECORD_SAMPLES, RECORD_COUNTERS and RECORD_COUNTS. */
 typedef struct {
     uint32_t thread;
     uint32_t first; /* the number of the first entry */
@@ -172,7 +180,7 @@ typedef struct {
     uint64_t count; /* 0: unused */
 } Sample;
 
-/* See index.c. */
+/* An entry of an index, by which a forked process finds records: see index.c. */
 typedef struct {
     uint64_t key;
     FileLink next[4];

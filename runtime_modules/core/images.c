@@ -1,91 +1,21 @@
-/* An image (a program or a library) joins the process's recording as it loads, and leaves it. */
-#include <link.h>
-
+/* Joins an image (a program or a library) to the process's recording as it loads, and takes it out
+ * as it unloads. */
 #include "core.h"
 
-typedef struct dl_phdr_info Loaded;
+/* These are bits of AT_HWCAP and AT_HWCAP2 on aarch64. */
+enum { HWCAP_SVE_BIT = 22, HWCAP2_SME_BIT = 23 };
 
-extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
-    __attribute__((weak));
-
-/* Images find one another by a note, which takes no system call and works without /proc. */
-#define IMAGE_NOTE_OWNER "instrument.image"
-
-/* Each field is the distance from itself. */
-typedef struct {
-    int32_t image;
-    int32_t start;
-} ImageNote;
-
-__asm__(".pushsection .note.instrument, \"a\", %note\n"
-        ".balign 4\n"
-        ".long 2f - 1f, 8, " TEXT_OF(STATE_VERSION) "\n"
-                                                    "1: .asciz \"" IMAGE_NOTE_OWNER "\"\n"
-                                                    "2: .balign 4\n"
-                                                    ".long __instrument_image - .\n"
-                                                    ".long __instrument_start - .\n"
-                                                    ".popsection\n");
-
-static const ImageNote *note_of(const Loaded *loaded) {
-    const ImageNote *note = NULL;
-    for (int i = 0; i < loaded->dlpi_phnum && !note; i++) {
-        uint32_t size;
-        if (loaded->dlpi_phdr[i].p_type == PT_NOTE) {
-            note = find_note(loaded->dlpi_addr, &loaded->dlpi_phdr[i], STATE_VERSION,
-                             IMAGE_NOTE_OWNER, &size);
-        }
-    }
-    return note;
-}
-
-static uintptr_t target_of(const int32_t *field) {
-    return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
-}
-
-static void for_each_loaded(int (*visit)(Loaded *, size_t, void *), void *data) {
-    if (dl_iterate_phdr) {
-        dl_iterate_phdr(visit, data);
-    }
-}
-
-/* The table in .eh_frame_hdr has two numbers for each function. */
-static int count_functions(Loaded *loaded, size_t size, void *count) {
-    (void)size;
-    for (int i = 0; i < loaded->dlpi_phnum; i++) {
-        if (loaded->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME && note_of(loaded)) {
-            *(size_t *)count += loaded->dlpi_phdr[i].p_memsz / (2 * sizeof(int32_t));
-        }
-    }
-    return 0;
-}
-
-static int join_other_image(Loaded *loaded, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    const ImageNote *note = note_of(loaded);
-    PROCESS = note ? ((Image *)target_of(&note->image))->process : NULL;
-    return PROCESS != NULL;
-}
-
-/* One library's constructor may call into another whose constructor has not run. */
-static int start_other_image(Loaded *loaded, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    const ImageNote *note = note_of(loaded);
-    if (note) {
-        Image *other = (Image *)target_of(&note->image);
-        other->first_environment = IMAGE.first_environment;
-        other->process = PROCESS;
-        ((void (*)(void))target_of(&note->start))();
-    }
-    return 0;
+/* Returns the address of this image's program headers. */
+static uintptr_t own_program_headers(void) {
+    return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
 }
 
 static bool is_own_image(const Loaded *loaded) {
-    return (uintptr_t)loaded->dlpi_phdr == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
+    return (uintptr_t)loaded->dlpi_phdr == own_program_headers();
 }
 
-/* What is loaded before the program starts is never unloaded. */
+/* Registers this image from the dynamic loader's description. Early in a program's start it
+ * registers every object, because what is loaded by then is never unloaded. */
 static int register_loaded(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
@@ -98,6 +28,8 @@ static int register_loaded(Loaded *loaded, size_t size, void *unused) {
     return 0;
 }
 
+/* Registers this image and returns its Object, or null. `is_first` says that this image has just
+ * made the process's state. */
 static Object *own_object(bool is_first) {
     uintptr_t address = runtime_code().start;
     if (is_first && starts_before_libraries()) {
@@ -109,14 +41,15 @@ static Object *own_object(bool is_first) {
         object = object_load(address);
     }
     unlock(mask);
-    if (!object) {
+    if (!object) { /* the maps could not be read */
         for_each_loaded(register_loaded, NULL);
         object = object_known_at(address);
     }
     return object;
 }
 
-/* Finds the state that an earlier image made, or makes it. False if nothing is recorded. */
+/* Finds the state that an earlier image made, or else makes it. Returns whether this image
+ * records. */
 static bool process_join(void) {
     if (!PROCESS) {
         for_each_loaded(join_other_image, NULL);
@@ -127,33 +60,40 @@ static bool process_join(void) {
     if (!PROCESS) {
         size_t function_count = 0;
         for_each_loaded(count_functions, &function_count);
-        if (process_create(function_count) && (IMAGE.object = own_object(true))) {
+        if (!process_create(function_count)) {
+            return false;
+        }
+        IMAGE.object = own_object(true);
+        if (IMAGE.object) {
             process_start(IMAGE.object);
         }
     } else if (PROCESS->mode != MODE_OFF && !PROCESS->has_stopped) {
         process_notice_fork();
-        if (!(IMAGE.object = own_object(false))) {
+        IMAGE.object = own_object(false);
+        if (!IMAGE.object) {
             add_warning(WARNING_RECORDS_LOST);
         }
     }
     return IMAGE.object && PROCESS->mode != MODE_OFF && !PROCESS->has_stopped;
 }
 
+/* Fills in what an image must know about itself and the machine, whether it records or not. */
 static void image_describe_self(void) {
-    IMAGE.page_bytes = auxiliary_value(AT_PAGESZ) ? auxiliary_value(AT_PAGESZ) : SMALLEST_PAGE;
+    uintptr_t page_bytes = auxiliary_value(AT_PAGESZ);
+    IMAGE.page_bytes = page_bytes ? page_bytes : SMALLEST_PAGE;
 #ifdef MACHINE_AARCH64
-    const int sve_bit = 22, sme_bit = 23;
-    IMAGE.has_sve = auxiliary_value(AT_HWCAP) >> sve_bit & 1;
-    IMAGE.has_sme = auxiliary_value(AT_HWCAP2) >> sme_bit & 1;
+    IMAGE.has_sve = (auxiliary_value(AT_HWCAP) >> HWCAP_SVE_BIT) & 1;
+    IMAGE.has_sme = (auxiliary_value(AT_HWCAP2) >> HWCAP2_SME_BIT) & 1;
 #endif
-    IMAGE.is_program = auxiliary_value(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
+    IMAGE.is_program = auxiliary_value(AT_PHDR) == own_program_headers();
     IMAGE.is_permanent = IMAGE.is_program || is_linked_to_stay();
 }
 
+/* Adds this image to the process's recording. Returns false if it is not to record. */
 static bool image_join(void) {
     char room[SETTING_CAPACITY];
-    /* An Android app may inherit AT_SECURE, from the change of SELinux domain that started zygote.
-     */
+    /* A setuid program is not recorded. But an Android app may have inherited AT_SECURE, from the
+     * change of SELinux domain that started zygote. */
     bool is_privileged = !ON_ANDROID && auxiliary_value(AT_SECURE);
     if (is_off(requested_mode(room)) || is_privileged || !process_join()) {
         return false;
@@ -173,13 +113,14 @@ static bool image_join(void) {
     return true;
 }
 
-/* Runs before the image's own constructors. The dynamic loader runs one of these at a time. */
+/* Starts the runtime in this image, before the image's own constructors. The dynamic loader runs
+ * one constructor at a time, so no two threads are here at once. */
 WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
     if (IMAGE.started) {
         return;
     }
     IMAGE.started = true;
-    bool was_asked = PROCESS;
+    bool is_started_by_other_image = PROCESS != NULL;
     image_describe_self();
     if (!image_join()) {
         IMAGE.object = NULL;
@@ -187,14 +128,15 @@ WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
         return;
     }
     if (start_modules() && thread_current()) {
-        STORE_RELEASE(IMAGE.base_block, PROCESS->base_block);
+        STORE_RELEASE(IMAGE.base_block, PROCESS->base_block); /* this turns the hooks on */
     }
-    if (!was_asked) {
+    if (!is_started_by_other_image) {
         for_each_loaded(start_other_image, NULL);
     }
 }
 
-/* For early.S, which starts a program before the constructors of its libraries. */
+/* Starts the runtime in a program before the constructors of its libraries run, when libc may not
+ * have set `environ` yet. functions/early.S has the loader call this. */
 WEAK_HIDDEN void __instrument_start_early(int count, char **arguments, char **environment) {
     (void)count;
     (void)arguments;
@@ -215,7 +157,9 @@ static void image_stop(void) {
     }
 }
 
-__attribute__((used, section(".init_array.00001"))) static void (*image_start_entry)(void) =
+/* With priority 1, these are the image's first constructor and its last destructor. */
+typedef void (*InitFunction)(void);
+__attribute__((used, section(".init_array.00001"))) static InitFunction image_start_entry =
     __instrument_start;
-__attribute__((used,
-               section(".fini_array.00001"))) static void (*image_stop_entry)(void) = image_stop;
+__attribute__((used, section(".fini_array.00001"))) static InitFunction image_stop_entry =
+    image_stop;

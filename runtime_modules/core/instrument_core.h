@@ -1,4 +1,5 @@
-/* How a runtime module reaches core. Provisional: see docs/architecture.md.
+/* The table of functions through which a runtime module reaches core. This interface is
+ * provisional: see docs/architecture.md.
  *
  * The table only grows at its end. Check `version` before using an entry that came later. */
 #pragma once
@@ -12,6 +13,7 @@ extern "C" {
 
 #define INSTRUMENT_CORE_VERSION 3
 
+/* A kind of work that a module names. It appears in call paths as a function does. */
 typedef struct Frame InstrumentFrame;
 
 /* A node of a thread's tree, by their numbers in the profile file. */
@@ -23,7 +25,8 @@ typedef struct {
 typedef struct {
     uint32_t version;
 
-    /* Reads an environment gate: unset, empty, 0, false, off and no are off; all else is on. */
+    /* Reads an on/off environment variable. It is off (0) if it is unset, empty, 0, false, off or
+     * no. Anything else is on (1). */
     int (*gate)(const char *name);
 
     /* Defines a frame for the life of the process. The strings are copied. May return null. */
@@ -33,6 +36,8 @@ typedef struct {
      * variable that lives until the matching leave(): if an exception or a longjmp passes it, core
      * closes the frame itself. */
     void (*enter)(InstrumentFrame *frame, const void *stack_address);
+
+    /* Closes the frame, and whatever is still open inside it. */
     void (*leave)(InstrumentFrame *frame);
 
     /* Stores a copy of `data` in the profile, for the module's Python side to read. */
@@ -40,20 +45,22 @@ typedef struct {
 
     /* From version 2 on. */
 
-    /* Opens a frame directly under `outer`, which is open, and lasts no longer. It is quicker. */
+    /* Opens a frame directly under `outer`, which must be open. The frame closes with `outer` at
+     * the latest. This is quicker than enter(), because it walks no stack. */
     void (*enter_within)(InstrumentFrame *frame, InstrumentFrame *outer);
 
-    /* Zeroed and aligned room in the profile, for figures that change. The reader finds it after
-     * the few zero bytes that align it. May return null. */
+    /* Returns zeroed and aligned room in the profile, for figures that keep changing, or null. The
+     * reader finds it after the few zero bytes that align it. */
     void *(*keep_record)(const char *module, size_t size);
 
-    /* Changes in the child of a fork, whose kept records are still its parent's. */
+    /* Returns a number that changes in the child of a fork. The room that keep_record() gave before
+     * the fork is still the parent's, so the child must ask for its own. */
     uint32_t (*generation)(void);
 
-    /* A path that is this process's alone, beside the profile, to name other files after. */
+    /* Returns a path beside the profile that is this process's alone, to name other files after. */
     const char *(*profile_path)(void);
 
-    /* Where enter() would open a frame: for work that another processor does later. */
+    /* Returns where enter() would open a frame, for work that another processor does later. */
     InstrumentPlace (*locate)(const void *stack_address);
 
     /* From version 3 on. */
@@ -62,7 +69,7 @@ typedef struct {
     uint32_t (*number)(const char *name, uint32_t otherwise);
 } InstrumentCore;
 
-/* The table, or null when this process records nothing. */
+/* Returns the table, or null when this process records nothing. */
 __attribute__((visibility("hidden"))) const InstrumentCore *instrument_core(void);
 
 #ifdef __cplusplus

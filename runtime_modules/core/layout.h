@@ -1,7 +1,9 @@
-/* Sizes and offsets that assembly shares with C. core.h asserts each against its structure. */
+/* The sizes and offsets that the hooks' assembly shares with C. A name such as THREAD_TOP is the
+ * offset of Thread.top. layout_checks.h checks each against its structure. */
 #pragma once
 
-/* As in instrument/generate/platform.py. On x86-64, Android's own runtime has the GS register. */
+/* Chooses the kind of hooks, as hook_kind() in the Python package does. Android on x86-64 gets the
+ * portable ones, because its own runtime uses the GS register. */
 #if defined(__x86_64__) && !defined(__ANDROID__)
 #define MACHINE_X86_64
 #elif defined(__aarch64__)
@@ -22,11 +24,15 @@
 #define BINDING_NEXT 16
 
 #define BLOCK_BUCKETS 32
-#define X86_64_THREAD_IN_BLOCK 4096
+#define X86_64_THREAD_IN_BLOCK 4096 /* from a ThreadBlock to its Thread */
+
+/* The hash of a thread pointer: see binding_bucket() in binding_table.c. */
 #define BINDING_HASH_BITS 8
 #define BINDING_BUCKETS (1 << BINDING_HASH_BITS)
 #define BINDING_HASH_SHIFT 12
 #define BINDING_HASH_FOLD 9
+
+/* On aarch64, where the address of a thread's inline counters is, from its thread pointer. */
 #define COUNTERS_AT_THREAD_POINTER 8
 
 #define THREAD_BUSY 0
@@ -55,5 +61,6 @@
 #define CALL_CACHE_NODE 24
 #define CALL_CACHE_ENTRY_SIZE 32
 
+/* The number of counts in a block: see call_counts.c. */
 #define COUNT_BLOCK_BITS 6
 #define COUNT_BLOCK_ENTRIES (1 << COUNT_BLOCK_BITS)

@@ -1,4 +1,4 @@
-/* This machine's assembly. The portable runtime has none. */
+/* Includes core's assembly for the target processor. The portable runtime has none. */
 #include "layout.h"
 
 #if defined(MACHINE_X86_64)

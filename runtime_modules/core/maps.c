@@ -1,7 +1,8 @@
-/* Reads /proc/self/maps. Unlike the dynamic loader's list, it is safe to read in a signal handler.
- */
+/* Reads the process's mappings from /proc/self/maps. Unlike the dynamic loader's list of libraries,
+ * that file is safe to read in a signal handler. */
 #include "core.h"
 
+/* One line of the file. */
 typedef struct {
     Range range;
     bool writable;
@@ -11,6 +12,7 @@ typedef struct {
     const char *path; /* valid until the next line is read */
 } Mapping;
 
+/* The open file. What has been read and not yet parsed is in `buffer`, from `start` to `end`. */
 typedef struct {
     long fd;
     char *buffer;
@@ -22,6 +24,7 @@ typedef struct {
 /* Small reads let a search stop early: the kernel formats only what is asked for. */
 enum { MAPS_READ_SIZE = 1024 };
 
+/* Opens the file, to be read through the caller's buffer. Returns false if it cannot. */
 static bool maps_open(Maps *maps, char *buffer, size_t capacity) {
     /* "self" is the first thread, whose list is empty once it has ended. But QEMU gives its own
      * list under any other name. */
@@ -31,7 +34,10 @@ static bool maps_open(Maps *maps, char *buffer, size_t capacity) {
         SYSCALL(close, fd);
         fd = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     }
-    *maps = (Maps){fd, buffer, capacity, 0, size > 0 ? (size_t)size : 0};
+    *maps = (Maps){.fd = fd, .buffer = buffer, .capacity = capacity};
+    if (size > 0) {
+        maps->end = (size_t)size;
+    }
     return fd >= 0;
 }
 
@@ -39,8 +45,9 @@ static void maps_close(Maps *maps) {
     SYSCALL(close, maps->fd);
 }
 
+/* Returns the next line, or null at the end of the file. */
 static const char *maps_next_line(Maps *maps) {
-    for (;;) {
+    while (true) {
         for (size_t i = maps->start; i < maps->end; i++) {
             if (maps->buffer[i] == '\n') {
                 const char *line = maps->buffer + maps->start;
@@ -49,14 +56,15 @@ static const char *maps_next_line(Maps *maps) {
                 return line;
             }
         }
+        /* No whole line is left. Move the partial one to the front, and read more. */
         maps->end -= maps->start;
         for (size_t i = 0; i < maps->end; i++) {
             maps->buffer[i] = maps->buffer[maps->start + i];
         }
         maps->start = 0;
         size_t room = maps->capacity - maps->end;
-        long size = SYSCALL(read, maps->fd, maps->buffer + maps->end,
-                            room < MAPS_READ_SIZE ? room : MAPS_READ_SIZE);
+        long size =
+            SYSCALL(read, maps->fd, maps->buffer + maps->end, smaller(room, MAPS_READ_SIZE));
         if (size <= 0) {
             return NULL;
         }
@@ -64,14 +72,14 @@ static const char *maps_next_line(Maps *maps) {
     }
 }
 
-/* A line is "START-END rwxp OFFSET DEVICE INODE PATH". */
+/* Parses the next line, "START-END rwxp OFFSET DEVICE INODE PATH". Returns false at the end. */
 static bool maps_next(Maps *maps, Mapping *mapping) {
     const char *cursor = maps_next_line(maps);
     if (!cursor) {
         return false;
     }
     mapping->range.start = parse_number(&cursor, 16);
-    cursor++;
+    cursor++; /* the dash */
     mapping->range.end = parse_number(&cursor, 16);
     cursor = skip_fields(cursor, 1);
     mapping->writable = cursor[1] == 'w';

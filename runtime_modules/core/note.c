@@ -1,7 +1,9 @@
-/* An ELF note that says a binary has the runtime, and which. It survives stripping. */
+/* Adds an ELF note that tells our tools that a binary has the runtime, and how that was built. The
+ * note holds JSON, and survives stripping. */
 #include "core.h"
 
 #define NOTE_OWNER "instrument"
+/* Each field of a note is padded to a multiple of four bytes. */
 #define NOTE_FIELD_SIZE(string) ((sizeof(string) + 3) / 4 * 4)
 
 enum { NOTE_TYPE_RUNTIME = 0x49500001 };

@@ -1,4 +1,5 @@
-/* Ends each assembly file, so that it takes no protection away from the binaries that it joins. */
+/* Each assembly file ends by including this. Without these notes, the linker would turn off
+ * control-flow protection and the non-executable stack in every binary that has the runtime. */
 #if defined(__x86_64__)
 #include <cet.h>
 #elif defined(__aarch64__)

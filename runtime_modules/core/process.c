@@ -1,15 +1,17 @@
-/* Starts recording in a process. Only an image's constructor runs this: see resident.c. */
+/* Makes the process's state and starts recording.
+ *
+ * Only an image's constructor runs this code, and never from the copy that resident.c makes. So it
+ * may use libc, through weak references. */
 #include "core.h"
 
-#define QUOTED(text) #text
-#define TEXT_OF(macro) QUOTED(macro)
+/* The first word of a Process. Other memory is unlikely to hold it. */
 #define STATE_MARK (GOLDEN_RATIO + STATE_VERSION)
 
 #ifndef AT_MINSIGSTKSZ
 #define AT_MINSIGSTKSZ 51
 #endif
 
-/* Null where the link has no libc. */
+/* These are null where the link has no libc, or a static link does not otherwise need them. */
 extern char **environ __attribute__((weak));
 extern unsigned long getauxval(unsigned long type) __attribute__((weak));
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
@@ -19,6 +21,7 @@ extern int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*ch
     __attribute__((weak));
 #endif
 
+/* Returns a value from the auxiliary vector that the kernel gave the program, or 0. */
 static unsigned long auxiliary_value(unsigned long type) {
     if (getauxval) {
         return getauxval(type);
@@ -26,7 +29,7 @@ static unsigned long auxiliary_value(unsigned long type) {
     if (!&environ || !environ) {
         return 0;
     }
-    /* A static link. Nothing has run yet, so the kernel's vector still follows the environment. */
+    /* This is a static link. Nothing has run yet, so the vector still follows the environment. */
     char **end = environ;
     while (*end) {
         end++;
@@ -38,19 +41,24 @@ static unsigned long auxiliary_value(unsigned long type) {
     return entry->a_un.a_val;
 }
 
+/* Returns the value of INSTRUMENT_MODE, or else the build's default. */
 static const char *requested_mode(char room[SETTING_CAPACITY]) {
     const char *mode = read_setting(environment_in(&environ), "INSTRUMENT_MODE", room);
     return mode ? mode : INSTRUMENT_DEFAULT_MODE;
 }
 
-/* Any other word only wakes the runtime, in the mode that the build prefers. */
+/* Returns the mode to record in. A value that names no mode, such as 1, only turns recording on, in
+ * the mode that the build prefers. */
 static Mode choose_mode(void) {
     char room[SETTING_CAPACITY];
     const char *mode = requested_mode(room);
-    bool is_named = is_word(mode, "exact") || is_word(mode, "adaptive");
-    return is_word(is_named ? mode : INSTRUMENT_DEFAULT_MODE, "exact") ? MODE_EXACT : MODE_ADAPTIVE;
+    if (!is_word(mode, "exact") && !is_word(mode, "adaptive")) {
+        mode = INSTRUMENT_DEFAULT_MODE;
+    }
+    return is_word(mode, "exact") ? MODE_EXACT : MODE_ADAPTIVE;
 }
 
+/* Sets PROCESS->program to the executable's file name, or to an Android app's package. */
 static void name_program(void) {
     char *path = PROCESS->maps_buffer;
     long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_CAPACITY);
@@ -62,27 +70,33 @@ static void name_program(void) {
     text_add_name(&program, after_last(path, '/'));
 }
 
-/* See functions/early.S. */
+/* Returns whether this is a program that is starting before its libraries' constructors have run:
+ * see __instrument_start_early(). */
 static bool starts_before_libraries(void) {
     return IMAGE.is_program && IMAGE.first_environment;
 }
 
+/* Returns whether the process acts as another user or group than its real one. */
 static bool has_changed_identity(void) {
     return SYSCALL(getuid, 0) != SYSCALL(geteuid, 0) || SYSCALL(getgid, 0) != SYSCALL(getegid, 0);
 }
 
-/* A number in the text of /proc/PID/status. */
+/* Returns the number after a label in the text of /proc/PID/status, or 0. */
 static uint64_t status_field(const char *status, const char *label) {
     while (*status && !starts_with(status, label)) {
         status++;
     }
-    status = *status ? status + length_of(label) : status;
+    if (!*status) {
+        return 0;
+    }
+    status += length_of(label);
     return parse_number(&status, 10);
 }
 
-/* Other tracers, such as strace, set no breakpoints. */
+/* Returns whether a process is GDB or LLDB. Other tracers, such as strace, set no breakpoints. */
 static bool is_debugger(uint64_t pid) {
-    char path[KEY_CAPACITY], name[KEY_CAPACITY];
+    char path[KEY_CAPACITY];
+    char name[KEY_CAPACITY];
     Text text = TEXT_IN(path);
     text_add(&text, "/proc/");
     text_add_number(&text, pid);
@@ -91,14 +105,18 @@ static bool is_debugger(uint64_t pid) {
            (starts_with(name, "gdb") || ends_with(name, "gdb\n") || starts_with(name, "lldb"));
 }
 
-/* Uses only calls that the dynamic loader has made already, until it knows what else is allowed.
- * Returns the number of threads, or 0 without /proc. */
+/* Finds out about the process's other threads, its debugger and its seccomp filter. Returns the
+ * number of threads, or 0 without /proc.
+ *
+ * Until it knows what a filter allows, it makes only system calls that the dynamic loader has made
+ * already. */
 static uint64_t process_inspect(void) {
     char *status = PROCESS->maps_buffer;
     if (!read_small_file("/proc/thread-self/status", status, sizeof(PROCESS->maps_buffer))) {
         return 0;
     }
-    /* An emulator or a sanitizer may have a thread of its own even before the program starts. */
+    /* If none of the program's code has run, any other thread is an emulator's or a sanitizer's.
+     * A static program, whose AT_BASE is 0, has no library that could have run. */
     bool is_first_code =
         starts_before_libraries() || (IMAGE.is_program && !auxiliary_value(AT_BASE));
     uint64_t threads = status_field(status, "\nThreads:\t");
@@ -112,34 +130,40 @@ static uint64_t process_inspect(void) {
     return larger(threads, 1);
 }
 
-/* For when all earlier images are gone. The state lies just before the first window of the file. */
+/* Finds the state that earlier images left, when all of them have been unloaded. The state lies
+ * just before the first window of the profile file. Returns null if there is none. */
 static Process *process_find_in_maps(void) {
     char buffer[2 * PATH_CAPACITY];
     Maps maps;
     Process *found = NULL;
-    Range before = {0, 0};
+    Range before = {0, 0}; /* the previous mapping, if it could hold the state */
     if (!maps_open(&maps, buffer, sizeof(buffer))) {
         return NULL;
     }
-    for (Mapping mapping; !found && maps_next(&maps, &mapping);) {
+    Mapping mapping;
+    while (!found && maps_next(&maps, &mapping)) {
         Process *process = (Process *)(mapping.range.start - process_bytes());
         bool may_be_ours = ends_with(mapping.path, FORMAT_SUFFIX) ||
                            ends_with(mapping.path, FORMAT_SUFFIX " (deleted)");
         if (may_be_ours && within(before, (uintptr_t)process) && process->version == STATE_MARK) {
             found = process;
         }
-        before = mapping.writable && !mapping.inode ? mapping.range : (Range){0, 0};
+        bool is_anonymous_data = mapping.writable && !mapping.inode;
+        before = is_anonymous_data ? mapping.range : (Range){0, 0};
     }
     maps_close(&maps);
     return found;
 }
 
-/* Needs the lock. */
+/* Creates the profile file and writes the run's properties. `binary` is this image's path. Returns
+ * false if the process cannot record. Needs the lock. */
 static bool process_open_profile(const char *binary) {
     FileHeader *header = &PROCESS->file.first_header;
     memcpy(header->magic, FORMAT_MAGIC, sizeof(header->magic));
     header->version = FORMAT_VERSION;
-    header->used = header->file_size = header->header_size = sizeof(FileHeader);
+    header->header_size = sizeof(FileHeader);
+    header->file_size = sizeof(FileHeader);
+    header->used = sizeof(FileHeader);
     header->mode = choose_mode();
     header->pid = (uint32_t)PROCESS->pid;
     header->started_ns = clock_ns(CLOCK_REALTIME);
@@ -164,6 +188,8 @@ static bool process_open_profile(const char *binary) {
     return !PROCESS->has_stopped;
 }
 
+/* Registers the fork handlers. Where __register_atfork exists they get no owner, so that dlclose
+ * does not remove them. */
 static void watch_forks(void) {
     if (__register_atfork) {
         __register_atfork(RESIDENT(process_prepare_fork), NULL, RESIDENT(process_after_fork), NULL);
@@ -174,9 +200,11 @@ static void watch_forks(void) {
     }
 }
 
-/* Makes the state, with its mode off. False if the process must not or cannot be recorded. */
+/* Makes the process's state, with its mode off. Returns false if the process must not or cannot be
+ * recorded. `function_count` is the number of functions that may have hooks. */
 static bool process_create(size_t function_count) {
-    if (!(PROCESS = map_if_possible(process_bytes() + FIRST_WINDOW))) {
+    PROCESS = map_if_possible(process_bytes() + FIRST_WINDOW);
+    if (!PROCESS) {
         return false;
     }
     PROCESS->version = STATE_MARK;
@@ -193,19 +221,20 @@ static bool process_create(size_t function_count) {
     if (has_changed_identity()) {
         return false;
     }
-    const char *obstacle = threads ? bindings_start(threads > 1) : "/proc is not mounted";
-    if (obstacle) {
-        print_error("cannot record this program", "", obstacle, "set INSTRUMENT_MODE=off");
+    const char *why_not = threads ? bindings_start(threads > 1) : "/proc is not mounted";
+    if (why_not) {
+        print_error("cannot record this program", "", why_not, "set INSTRUMENT_MODE=off");
         return false;
     }
     memory_start();
     PROCESS->pid = (int)SYSCALL(getpid, 0);
-    PROCESS->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first frame */
+    PROCESS->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first stack frame */
     clock_start();
     return true;
 }
 
-/* The mode stays off if this fails, so that later images neither try nor print_error again. */
+/* Starts recording. If that fails the mode stays off, so that later images neither try again nor
+ * print the error again. */
 static void process_start(Object *own) {
     SignalMask mask = lock();
     object_resolve_path(own);

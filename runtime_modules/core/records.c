@@ -1,25 +1,38 @@
-/* Writes records into the file. The unused end of each chunk is a free record. */
+/* Writes records into the profile file.
+ *
+ * An allocator takes a chunk of the file and cuts records from its start. The unused end of a chunk
+ * is always a free record, which readers skip. A new record also starts as a free one, and gets its
+ * type only when it is complete. So the file is valid whenever the process is killed. */
 #include "core.h"
 
+/* Sets a record's type and size in one store, after all earlier stores. */
 static void set_header(RecordHeader *header, RecordType type, size_t size) {
     RecordHeader value = {.type = type, .size = (uint32_t)size};
     STORE_RELEASE(header->word, value.word);
 }
 
-/* A forked child takes little at first: it is likely to find its records made already. */
-static RecordHeader *take_process_chunk(size_t needed) {
-    size_t smallest =
-        PROCESS->generation ? SMALLEST_THREAD_CHUNK : FIRST_EXTENT - sizeof(FileHeader);
-    size_t size = arena_next_chunk(&PROCESS_ALLOCATOR->file, needed, smallest, LARGEST_EXTENT);
+/* Gives the process's allocator a chunk from the end of the file. Needs the lock. */
+static bool take_process_chunk(size_t needed) {
+    Arena *arena = &PROCESS_ALLOCATOR->file;
+    /* A forked child takes little at first: it is likely to find its records made already. */
+    bool is_forked = PROCESS->generation > 0;
+    size_t smallest = is_forked ? SMALLEST_THREAD_CHUNK : FIRST_EXTENT - sizeof(FileHeader);
+    size_t size = arena_next_chunk(arena, needed, smallest, LARGEST_EXTENT);
     uint64_t offset = file_take(size, RECORD_ALIGNMENT);
-    RecordHeader *chunk = offset ? file_at(PROCESS_ALLOCATOR, offset, size) : NULL;
-    if (chunk) {
-        set_header(chunk, RECORD_FREE, size);
-        arena_fill(&PROCESS_ALLOCATOR->file, chunk, size);
+    if (!offset) {
+        return false;
     }
-    return chunk;
+    RecordHeader *chunk = file_at(PROCESS_ALLOCATOR, offset, size);
+    if (!chunk) {
+        return false;
+    }
+    set_header(chunk, RECORD_FREE, size);
+    arena_fill(&PROCESS_ALLOCATOR->file, chunk, size);
+    return true;
 }
 
+/* Gives an allocator a new chunk of the file. A thread's chunk is a free record that is cut from
+ * the process's chunk. Returns false if recording has stopped. */
 NOINLINE static bool records_refill(Allocator *allocator, size_t needed) {
     if (allocator == PROCESS_ALLOCATOR) {
         return take_process_chunk(needed);
@@ -27,25 +40,27 @@ NOINLINE static bool records_refill(Allocator *allocator, size_t needed) {
     Arena *arena = &allocator->file;
     size_t size = arena_next_chunk(arena, needed, SMALLEST_THREAD_CHUNK, LARGEST_THREAD_CHUNK);
     SignalMask mask = lock();
-    RecordHeader *payload = record_begin(PROCESS_ALLOCATOR, size - sizeof(RecordHeader));
+    void *payload = record_begin(PROCESS_ALLOCATOR, size - sizeof(RecordHeader));
     if (payload) {
-        arena_fill(arena, payload - 1, size);
+        arena_fill(arena, (RecordHeader *)payload - 1, size);
     }
     unlock(mask);
-    return payload;
+    return payload != NULL;
 }
 
-/* Returns zeroed room for a payload, or null. Readers skip it until record_commit(). */
+/* Returns zeroed room for a record's payload, or null. Readers skip it until record_commit(). */
 static void *record_begin(Allocator *allocator, size_t payload_size) {
     Arena *arena = &allocator->file;
     size_t size = sizeof(RecordHeader) + round_up(payload_size, RECORD_ALIGNMENT);
-    /* A chunk is given up if a signal handler has jumped out of the lines below. */
+    /* If `is_changing` is still set, a signal handler has jumped out of the lines below. The chunk
+     * is then in an unknown state, and is given up. */
     if ((arena->is_changing || !arena_has(arena, size)) && !records_refill(allocator, size)) {
         return NULL;
     }
     STORE_RELEASE(arena->is_changing, true);
     RecordHeader *header = (RecordHeader *)arena->next;
     arena->next += size;
+    /* The remainder gets its header before the new record shrinks and uncovers it. */
     if (arena->next != arena->end) {
         set_header((RecordHeader *)arena->next, RECORD_FREE, (size_t)(arena->end - arena->next));
     }
@@ -54,12 +69,13 @@ static void *record_begin(Allocator *allocator, size_t payload_size) {
     return header + 1;
 }
 
+/* Makes a record from record_begin() visible to readers. */
 static void record_commit(void *payload, RecordType type) {
     RecordHeader *header = (RecordHeader *)payload - 1;
     set_header(header, type, header->size);
 }
 
-/* Writes a record from a fixed part and a tail. Returns its payload, or null. Needs the lock. */
+/* Writes a whole record from two pieces. Returns its payload, or null. Needs the lock. */
 static void *record_append(RecordType type, const void *head, size_t head_size, const void *tail,
                            size_t tail_size) {
     char *payload = record_begin(PROCESS_ALLOCATOR, head_size + tail_size);
@@ -71,17 +87,24 @@ static void *record_append(RecordType type, const void *head, size_t head_size, 
     return payload;
 }
 
-/* A forked process puts its own number first. */
+/* A module's record holds, in order: the number of the fork as a u64 (only in a forked process),
+ * the size of the data as a u32, the module's name, and the data. This is the first part's size. */
 static size_t module_prefix_size(void) {
     return PROCESS->fork ? sizeof(uint64_t) : 0;
 }
 
-/* Returns zeroed room for a module's data, or null. Needs the lock. */
+/* Returns the size of all that comes before the data in a module's record. */
+static size_t module_head_size(const char *module) {
+    return module_prefix_size() + sizeof(uint32_t) + length_of(module) + 1;
+}
+
+/* Begins a module's record. Returns zeroed room for its data, or null. Needs the lock. */
 static char *module_record_begin(const char *module, size_t size) {
-    uint32_t data_size = (uint32_t)size;
-    size_t name_size = length_of(module) + 1;
-    size_t head_size = module_prefix_size() + sizeof(data_size) + name_size;
-    char *payload = size <= INT32_MAX ? record_begin(PROCESS_ALLOCATOR, head_size + size) : NULL;
+    size_t head_size = module_head_size(module);
+    char *payload = NULL;
+    if (size <= INT32_MAX) {
+        payload = record_begin(PROCESS_ALLOCATOR, head_size + size);
+    }
     if (!payload) {
         add_warning(WARNING_RECORDS_LOST);
         return NULL;
@@ -90,33 +113,40 @@ static char *module_record_begin(const char *module, size_t size) {
         ATOMIC_OR(PROCESS->fork->flags, FORK_HAS_MODULES);
         *(uint64_t *)payload = PROCESS->fork->id;
     }
-    memcpy(payload + module_prefix_size(), &data_size, sizeof(data_size));
-    memcpy(payload + head_size - name_size, module, name_size);
+    uint32_t data_size = (uint32_t)size;
+    char *after_prefix = payload + module_prefix_size();
+    memcpy(after_prefix, &data_size, sizeof(data_size));
+    memcpy(after_prefix + sizeof(data_size), module, length_of(module) + 1);
     return payload + head_size;
 }
 
+/* Makes a module's record visible. `data` is what module_record_begin() returned. */
 static void module_record_commit(const char *module, char *data) {
-    char *payload = data - (length_of(module) + 1) - sizeof(uint32_t) - module_prefix_size();
+    char *payload = data - module_head_size(module);
     record_commit(payload, PROCESS->fork ? RECORD_FORK_MODULE : RECORD_MODULE);
 }
 
-/* Stores a fact about the run, once. Needs the lock. */
+/* Stores a property of the run, unless its value is empty or the file has the same pair already.
+ * Needs the lock. */
 static void file_add_property(const char *name, const char *value) {
     if (!value || !*value) {
         return;
     }
-    size_t name_size = length_of(name) + 1, value_size = length_of(value) + 1;
-    uint64_t key = key_with_bytes(key_with_bytes(0, name, name_size), value, value_size);
+    size_t name_size = length_of(name) + 1;
+    size_t value_size = length_of(value) + 1;
+    uint64_t key = key_with_bytes(0, name, name_size);
+    key = key_with_bytes(key, value, value_size);
     for (Property *known = PROCESS->properties; known; known = known->next) {
         if (known->key == key) {
             return;
         }
     }
     Property *property = allocate(PROCESS_ALLOCATOR, sizeof(Property));
-    if (property && !index_find(PROCESS_ALLOCATOR, file_index(), key, 1)) {
-        *property = (Property){PROCESS->properties, key};
-        STORE_RELEASE(PROCESS->properties, property);
-        void *record = record_append(RECORD_PROPERTY, name, name_size, value, value_size);
-        index_add(PROCESS_ALLOCATOR, file_index(), key, record);
+    if (!property || index_find(PROCESS_ALLOCATOR, file_index(), key, 1)) {
+        return;
     }
+    *property = (Property){.next = PROCESS->properties, .key = key};
+    STORE_RELEASE(PROCESS->properties, property);
+    void *record = record_append(RECORD_PROPERTY, name, name_size, value, value_size);
+    index_add(PROCESS_ALLOCATOR, file_index(), key, record);
 }

@@ -1,4 +1,5 @@
-/* For the partial link that makes the runtime one object file. See resident.c. */
+/* The script for the partial link that makes the runtime one object file. It puts all code and
+ * constants into one section between two labels, so that resident.c can copy them. */
 SECTIONS
 {
   .text.instrument 0 : {

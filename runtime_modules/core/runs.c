@@ -1,42 +1,26 @@
-/* Runs: which one a process belongs to, and dropping old ones.
+/* Chooses the run that a process belongs to.
  *
- * A run is a folder named after the key of the process that leads it. Descendants find it by
- * looking at their ancestors, so the program's environment stays as it was. */
+ * A run is a folder of profiles, named after the key of the process that leads it. Descendants find
+ * it by looking at their ancestors in /proc, so the program's environment stays as it was. */
 #include "core.h"
 
 enum {
-    KEPT_RUNS = 50,
-    SPARE_RUNS = 14, /* so that few starts pay for dropping any */
     ANCESTOR_LIMIT = 64,
     BOOT_ID_DIGITS = 8,
     STAT_CAPACITY = 512,
-    FIELDS_FROM_PARENT_TO_START = 18,
-    LISTING_CAPACITY = 4096,
+    FIELDS_FROM_PARENT_TO_START = 18, /* in /proc/PID/stat */
 };
 
+/* What /proc says about a process. */
 typedef struct {
-    char boot[BOOT_ID_DIGITS + 1];
-    char key[KEY_CAPACITY]; /* BOOT-START-PID, which no other process ever has */
-    uint64_t parent;
+    char boot[BOOT_ID_DIGITS + 1]; /* the start of the machine's boot id */
+    char key[KEY_CAPACITY];        /* BOOT-START-PID, which no other process ever has */
+    uint64_t parent;               /* its parent's pid */
     bool is_launcher;
 } Identity;
 
-typedef struct {
-    uint64_t inode;
-    int64_t offset;
-    unsigned short size;
-    unsigned char type;
-    char name[];
-} FolderEntry;
-
-typedef struct {
-    long fd;
-    long filled;
-    long offset;
-    _Alignas(FolderEntry) char buffer[LISTING_CAPACITY];
-} Listing;
-
-/* Programs that start many processes as one job, as /proc has their names: cut to 15 bytes. */
+/* Launchers are programs that start many processes as one job. Their names are written as in
+ * /proc/PID/stat: cut to 15 bytes, in brackets, and followed by a space. */
 static const char LAUNCHERS[][20] = {
     "(ctest) ",   "(mpirun) ", "(mpirun.openmpi) ",  "(mpirun.mpich) ",  "(mpiexec) ",
     "(orterun) ", "(orted) ",  "(mpiexec.openmpi) ", "(mpiexec.hydra) ", "(mpiexec.mpich) ",
@@ -52,16 +36,17 @@ static bool is_launcher(const char *name) {
     return false;
 }
 
-/* Makes `identity` another process's. False if there is none; its key then has no start time. */
+/* Fills in the identity of a process. `identity->boot` must be set already. Returns false if there
+ * is no such process, and the key then has 0 for its start time. */
 static bool identify(uint64_t pid, Identity *identity) {
     char line[STAT_CAPACITY];
-    Text path = TEXT_IN(identity->key);
+    Text path = TEXT_IN(identity->key); /* borrowed until the key is written */
     text_add(&path, "/proc/");
     text_add_number(&path, pid);
     text_add(&path, "/stat");
     bool exists = read_small_file(path.data, line, sizeof(line));
 
-    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
+    /* The line is "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
     identity->is_launcher = is_launcher(skip_fields(line, 1));
     const char *cursor = skip_fields(after_last(line, ')'), 2);
     const char *start = skip_fields(cursor, FIELDS_FROM_PARENT_TO_START);
@@ -86,11 +71,20 @@ static void name_run(const char *name) {
     text_add_name(&run, name);
 }
 
-/* The leader is the outermost ancestor that is a launcher or already has a run; else this process.
- * The parent of an MPI rank is a launcher, whatever its name. */
+/* Returns whether a process leads a run that this one may write to. */
+static bool has_run(long folder, const Identity *process) {
+    return SYSCALL(faccessat, folder, process->key, W_OK) == 0;
+}
+
+/* Sets PROCESS->run. `folder` is a descriptor of the folder that holds the runs.
+ *
+ * Unless INSTRUMENT_RUN names the run, its leader is the outermost ancestor that is a launcher or
+ * already has a run, or else this process. The parent of an MPI rank counts as a launcher, whatever
+ * its name. */
 static void choose_run(long folder, const Identity *self) {
-    if (SETTING("INSTRUMENT_RUN")) {
-        name_run(SETTING("INSTRUMENT_RUN"));
+    const char *named = SETTING("INSTRUMENT_RUN");
+    if (named) {
+        name_run(named);
         return;
     }
     bool is_rank = SETTING("PMIX_RANK") || SETTING("PMI_RANK");
@@ -100,120 +94,9 @@ static void choose_run(long folder, const Identity *self) {
         if (!identify(ancestor.parent, &ancestor)) {
             break;
         }
-        if (ancestor.is_launcher || (is_rank && i == 0) ||
-            SYSCALL(faccessat, folder, ancestor.key, W_OK) == 0) {
+        bool is_parent_of_rank = is_rank && i == 0;
+        if (ancestor.is_launcher || is_parent_of_rank || has_run(folder, &ancestor)) {
             name_run(ancestor.key);
-        }
-    }
-}
-
-static void listing_open(Listing *listing, long parent, const char *name) {
-    listing->fd = SYSCALL(openat, parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    listing->filled = listing->offset = 0;
-}
-
-/* The next name, or null at the end, where it closes the folder. */
-static const char *listing_next(Listing *listing) {
-    if (listing->offset >= listing->filled) {
-        listing->offset = 0;
-        listing->filled =
-            SYSCALL(getdents64, listing->fd, listing->buffer, sizeof(listing->buffer));
-        if (listing->filled <= 0) {
-            SYSCALL(close, listing->fd);
-            return NULL;
-        }
-    }
-    const FolderEntry *entry = (const FolderEntry *)(listing->buffer + listing->offset);
-    listing->offset += entry->size;
-    return entry->name;
-}
-
-static bool is_run_key(const char *name) {
-    parse_number(&name, 16);
-    for (int i = 0; i < 2; i++) {
-        if (*name++ != '-') {
-            return false;
-        }
-        parse_number(&name, 10);
-    }
-    return !*name;
-}
-
-static bool leader_lives(const char *run, const Identity *self) {
-    Identity leader = *self;
-    const char *pid = after_last(run, '-');
-    return identify(parse_number(&pid, 10), &leader) && same_string(leader.key, run);
-}
-
-/* When a run was last added to, or 0 for what is no run. */
-static uint64_t time_of_run(long folder, const char *name) {
-    struct stat status;
-    if (!is_run_key(name) || SYSCALL(newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW)) {
-        return 0;
-    }
-    return (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-}
-
-/* The time of the oldest run that is kept. */
-static uint64_t earliest_kept(long folder) {
-    uint64_t latest[KEPT_RUNS]; /* newest first */
-    size_t count = 0;
-    Listing listing;
-    listing_open(&listing, folder, ".");
-    for (const char *name; (name = listing_next(&listing));) {
-        uint64_t time = time_of_run(folder, name);
-        for (size_t i = 0; i < count; i++) {
-            uint64_t other = latest[i];
-            latest[i] = other > time ? other : time;
-            time = other > time ? time : other;
-        }
-        if (count < KEPT_RUNS) {
-            latest[count++] = time;
-        }
-    }
-    return count == KEPT_RUNS ? latest[KEPT_RUNS - 1] : 0;
-}
-
-/* Only profiles are deleted: a folder that holds anything else stays. */
-static void delete_run(long folder, const char *run) {
-    Listing listing;
-    listing_open(&listing, folder, run);
-    for (const char *name; (name = listing_next(&listing));) {
-        if (ends_with(name, FORMAT_SUFFIX) || ends_with(name, ".etdump")) {
-            SYSCALL(unlinkat, listing.fd, name, 0);
-        }
-    }
-    SYSCALL(unlinkat, folder, run, AT_REMOVEDIR);
-}
-
-static bool has_too_many_runs(long folder) {
-    /* Most file systems give a folder two links, and one for each folder in it. */
-    const unsigned own_links = 2;
-    struct stat status;
-    if (SYSCALL(newfstatat, folder, ".", &status, 0) == 0 && status.st_nlink > own_links &&
-        status.st_nlink <= own_links + KEPT_RUNS + SPARE_RUNS) {
-        return false;
-    }
-    int count = 0;
-    Listing listing;
-    listing_open(&listing, folder, ".");
-    for (const char *name; (name = listing_next(&listing));) {
-        count += is_run_key(name);
-    }
-    return count > KEPT_RUNS + SPARE_RUNS;
-}
-
-static void drop_old_runs(long folder, const Identity *self) {
-    if (!has_too_many_runs(folder)) {
-        return;
-    }
-    uint64_t earliest = earliest_kept(folder);
-    Listing listing;
-    listing_open(&listing, folder, ".");
-    for (const char *name; (name = listing_next(&listing));) {
-        uint64_t time = time_of_run(folder, name);
-        if (time && time < earliest && !leader_lives(name, self)) {
-            delete_run(folder, name);
         }
     }
 }

@@ -1,4 +1,7 @@
-/* Keeps a seccomp filter from killing the program for a system call that only the runtime makes. */
+/* Keeps a seccomp filter from killing the program for a system call that only the runtime makes.
+ *
+ * Every call that the runtime makes is listed here. This file tests them against a filter that the
+ * process has inherited. functions/sandbox.c tests them against one that the program installs. */
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -10,10 +13,11 @@
 #endif
 
 enum { SET_DUMPABLE = 4, GET_THREAD_NAME = 16, GET_TSC = 25 }; /* for prctl */
+/* Recording stops if a needed call is forbidden. It goes on without an optional one. */
 enum { NEEDED = true, OPTIONAL = false };
 
-/* A call that the runtime makes. The arguments make it fail or do nothing, but are the real ones
- * where filters are known to look. */
+/* A system call that the runtime makes, with arguments to try it with. They make it fail or do
+ * nothing, but are the real ones where filters are known to look. */
 typedef struct {
     uint16_t number;
     bool is_needed;
@@ -72,6 +76,7 @@ static const RuntimeCall RUNTIME_CALLS[] = {
     {SYS_write, OPTIONAL, {-1}},
 };
 
+/* Returns whether a call that recording needs is forbidden. */
 static bool lacks_needed_call(void) {
     for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {
         if (RUNTIME_CALLS[i].is_needed && is_forbidden(RUNTIME_CALLS[i].number)) {
@@ -82,7 +87,7 @@ static bool lacks_needed_call(void) {
 }
 
 #ifndef MACHINE_PORTABLE
-/* As the kernel has it, which is not how libc has it. */
+/* The kernel's `struct sigaction`, whose layout differs from libc's. */
 typedef struct {
     void (*handler)(int, siginfo_t *, void *);
     unsigned long flags;
@@ -90,9 +95,9 @@ typedef struct {
     SignalMask mask;
 } SignalAction;
 
-enum { HAS_RESTORER = 0x04000000 };
+enum { HAS_RESTORER = 0x04000000 }; /* the kernel's SA_RESTORER */
 
-/* In this machine's assembly. */
+/* Returns from a signal handler. It is in x86_64.S and aarch64.S. */
 __attribute__((visibility("hidden"))) extern void __instrument_signal_return(void);
 
 static void ignore_signal(int number, siginfo_t *info, void *context) {
@@ -101,9 +106,9 @@ static void ignore_signal(int number, siginfo_t *info, void *context) {
     (void)context;
 }
 
-/* This call can only be tried at the end of a handler. */
+/* Tries rt_sigreturn, which can only be called at the end of a signal handler. */
 static void try_signal_return(void) {
-    /* Addresses in an initialiser would be kept in .data, which the resident copy has not. */
+    /* Addresses in an initialiser would be kept in .data, which resident.c does not copy. */
     SignalAction action = {.flags = HAS_RESTORER};
     action.handler = ignore_signal;
     action.restorer = __instrument_signal_return;
@@ -113,39 +118,47 @@ static void try_signal_return(void) {
     SYSCALL(kill, SYSCALL(getpid, 0), SIGURG);
 }
 #else
+/* The portable runtime has no signal handlers. */
 static void try_signal_return(void) {
 }
 #endif
 
-/* Shared with the child that tries the calls. */
+/* The progress of the children that try the calls, in memory that they share with the parent. */
 typedef struct {
-    size_t next;
-    bool is_quiet; /* the child can turn its core dump off */
-    bool turns_dump_off;
+    size_t step;            /* the one that a child is at, or has died at */
+    bool may_disable_dump;  /* a child can turn its core dump off without being killed */
+    bool is_disabling_dump; /* a child is doing that, or has died of it */
 } Trial;
 
-/* The order puts last the one call that needs others. */
+/* Step n tries RUNTIME_CALLS[n]. But rt_sigreturn needs other calls, so it has this extra step. */
+enum { LAST_STEP = COUNT_OF(RUNTIME_CALLS) };
+
+/* Returns the call that a step tries, or null if the step has none. */
 static const RuntimeCall *call_to_try(size_t step) {
     for (size_t i = 0; i < COUNT_OF(RUNTIME_CALLS); i++) {
-        bool is_last = RUNTIME_CALLS[i].number == SYS_rt_sigreturn;
-        if (is_last ? step == COUNT_OF(RUNTIME_CALLS) : step == i) {
+        size_t its_step = RUNTIME_CALLS[i].number == SYS_rt_sigreturn ? LAST_STEP : i;
+        if (its_step == step) {
             return &RUNTIME_CALLS[i];
         }
     }
     return NULL;
 }
 
+/* Runs in a child. It makes the remaining calls, until it is killed or exits. */
 static void try_calls(volatile Trial *trial) {
-    if (trial->is_quiet) {
-        trial->turns_dump_off = true;
+    if (trial->may_disable_dump) {
+        trial->is_disabling_dump = true;
         SYSCALL(prctl, SET_DUMPABLE, 0);
-        trial->turns_dump_off = false;
+        trial->is_disabling_dump = false;
     }
-    for (; trial->next <= COUNT_OF(RUNTIME_CALLS); trial->next++) {
-        const RuntimeCall *call = call_to_try(trial->next);
-        if (call && call->number == SYS_rt_sigreturn) {
+    for (; trial->step <= LAST_STEP; trial->step++) {
+        const RuntimeCall *call = call_to_try(trial->step);
+        if (!call) {
+            continue;
+        }
+        if (call->number == SYS_rt_sigreturn) {
             try_signal_return();
-        } else if (call) {
+        } else {
             const int32_t *arguments = call->arguments;
             system_call(call->number, arguments[0], arguments[1], arguments[2], 0, 0, 0);
         }
@@ -153,16 +166,31 @@ static void try_calls(volatile Trial *trial) {
     system_call(SYS_exit_group, 0, 0, 0, 0, 0, 0);
 }
 
-/* A process cannot read the filter that it inherits. So a child makes each call in turn, and the
- * one that it dies of is forbidden. The child sends no signal when it ends, and neither the
- * program's own wait() nor a debugger sees it. */
+/* Runs in the parent once a child has ended, and rules out whatever the child died of. */
+static void learn_from_child(volatile Trial *trial) {
+    if (trial->is_disabling_dump) {
+        trial->is_disabling_dump = false;
+        trial->may_disable_dump = false;
+    } else if (trial->step <= LAST_STEP) {
+        const RuntimeCall *fatal = call_to_try(trial->step);
+        trial->step++;
+        if (fatal) {
+            forbid(fatal->number);
+        }
+    }
+}
+
+/* Finds out which calls an inherited filter kills for. A process cannot read that filter. So a
+ * child makes each call in turn; the one that it dies of is forbidden, and a new child goes on from
+ * there. A child sends no signal when it ends, and neither the program's own wait() nor a debugger
+ * sees it. */
 static void seccomp_try_inherited_filter(void) {
     volatile Trial *trial = map(NULL, PAGE_BYTES, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!trial) {
         return;
     }
-    trial->is_quiet = true;
-    while (trial->next <= COUNT_OF(RUNTIME_CALLS)) {
+    trial->may_disable_dump = true;
+    while (trial->step <= LAST_STEP) {
         long child = system_call(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0, 0);
         if (child == 0) {
             try_calls(trial);
@@ -172,14 +200,7 @@ static void seccomp_try_inherited_filter(void) {
         }
         while (system_call(SYS_wait4, child, 0, __WALL, 0, 0, 0) == -EINTR) {
         }
-        if (trial->turns_dump_off) {
-            trial->is_quiet = trial->turns_dump_off = false;
-        } else if (trial->next <= COUNT_OF(RUNTIME_CALLS)) {
-            const RuntimeCall *fatal = call_to_try(trial->next++);
-            if (fatal) {
-                forbid(fatal->number);
-            }
-        }
+        learn_from_child(trial);
     }
     SYSCALL(munmap, trial, PAGE_BYTES);
 }

@@ -1,4 +1,5 @@
-/* The entries of the table in instrument_core.h. */
+/* Implements the table through which separately compiled modules reach core. instrument_core.h says
+ * what each entry does. A frame that a module opens and closes is called a region. */
 #include "core.h"
 
 static int table_gate(const char *name) {
@@ -6,12 +7,19 @@ static int table_gate(const char *name) {
 }
 
 static uint32_t table_number(const char *name, uint32_t otherwise) {
-    const size_t most_digits = 10;
+    const size_t most_digits = 10; /* more could overflow */
     const char *value = SETTING(name);
-    const char *start = skip_spaces(value ? value : ""), *end = start;
+    if (!value) {
+        return otherwise;
+    }
+    const char *start = skip_spaces(value);
+    const char *end = start;
     uint64_t number = parse_number(&end, 10);
-    bool fits = (size_t)(end - start) <= most_digits && number <= INT32_MAX;
-    return end != start && fits ? (uint32_t)number : otherwise;
+    size_t digits = (size_t)(end - start);
+    if (digits == 0 || digits > most_digits || number > INT32_MAX) {
+        return otherwise;
+    }
+    return (uint32_t)number;
 }
 
 static Frame *table_define_frame(const char *kind, const char *name) {
@@ -25,21 +33,30 @@ static Frame *table_define_frame(const char *kind, const char *name) {
     return frame;
 }
 
+/* Counts a call of a region under `parent`, and begins to time it. `parent` may be null, if
+ * recording has stopped. */
 static void region_enter(Thread *thread, Frame *frame, uintptr_t stack_address, Node *parent) {
-    Node *node = parent ? tree_child(thread, parent, frame) : NULL;
+    if (!parent) {
+        return;
+    }
+    Node *node = tree_child(thread, parent, frame);
     if (node) {
         node->record->calls++;
         stack_push(thread, node, stack_address);
     }
 }
 
-/* Inlined, because the walk starts at the frame of the table's function. */
+/* Charges the time so far, and returns the path of the function whose stack frame holds
+ * `stack_address`, or null. It must be inlined, because the stack walk starts at the stack frame of
+ * the table's function. */
 __attribute__((always_inline)) static inline Node *node_around(Thread *thread,
                                                                uintptr_t stack_address) {
     stack_charge(thread, thread->top->node, ticks_now());
     uintptr_t caller_frame = (uintptr_t)__builtin_frame_address(0);
-    return PROCESS->find_caller ? PROCESS->find_caller(thread, caller_frame, stack_address)
-                                : thread->top->node;
+    if (PROCESS->find_caller) {
+        return PROCESS->find_caller(thread, caller_frame, stack_address);
+    }
+    return thread->top->node;
 }
 
 static void table_enter(Frame *frame, const void *stack_address) {
@@ -51,23 +68,31 @@ static void table_enter(Frame *frame, const void *stack_address) {
         frame_count_shared(frame);
         return;
     }
-    uintptr_t place = round_down((uintptr_t)stack_address, sizeof(uintptr_t));
-    region_enter(thread, frame, place, node_around(thread, place));
+    /* Rounding clears STACK_ADDRESS_PROBED. */
+    uintptr_t aligned = round_down((uintptr_t)stack_address, sizeof(uintptr_t));
+    region_enter(thread, frame, aligned, node_around(thread, aligned));
     thread_clear_busy(thread);
 }
 
 static InstrumentPlace table_locate(const void *stack_address) {
     Thread *thread = thread_current();
-    InstrumentPlace place = {thread ? thread->tree.id : 0, 0};
-    if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
-        const Node *node =
-            node_around(thread, round_down((uintptr_t)stack_address, sizeof(uintptr_t)));
-        place.node = node ? node->index : 0;
+    InstrumentPlace place = {.thread = 0, .node = 0};
+    if (!thread) {
+        return place;
+    }
+    place.thread = thread->tree.id;
+    if (thread_try_mark_busy(thread, (uintptr_t)&thread)) {
+        uintptr_t aligned = round_down((uintptr_t)stack_address, sizeof(uintptr_t));
+        const Node *node = node_around(thread, aligned);
+        if (node) {
+            place.node = node->index;
+        }
         thread_clear_busy(thread);
     }
     return place;
 }
 
+/* Returns the innermost call of a frame that is in progress, or null. */
 static Activation *find_open_region(Thread *thread, const Frame *frame) {
     Activation *activation = thread->top;
     while (activation > thread->bottom && activation->node->frame != frame) {
@@ -77,17 +102,18 @@ static Activation *find_open_region(Thread *thread, const Frame *frame) {
 }
 
 static void table_enter_within(Frame *frame, Frame *outer) {
-    Thread *thread = frame ? thread_current() : NULL;
+    if (!frame) {
+        return;
+    }
+    Thread *thread = thread_current();
     if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
-        if (frame) {
-            frame_count_shared(frame);
-        }
+        frame_count_shared(frame);
         return;
     }
     Activation *region = find_open_region(thread, outer);
     if (region) {
         stack_charge(thread, thread->top->node, ticks_now());
-        thread->top = region;
+        thread->top = region; /* this ends whatever is open inside it */
         region_enter(thread, frame, region->stack_address, region->node);
     } else {
         frame_count_shared(frame);
@@ -96,7 +122,10 @@ static void table_enter_within(Frame *frame, Frame *outer) {
 }
 
 static void table_leave(Frame *frame) {
-    Thread *thread = frame ? thread_current() : NULL;
+    if (!frame) {
+        return;
+    }
+    Thread *thread = thread_current();
     if (!thread || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         return;
     }
@@ -121,7 +150,7 @@ static void table_append_record(const char *module, const void *data, size_t siz
 
 static void *table_keep_record(const char *module, size_t size) {
     process_notice_fork();
-    size_t head_size = sizeof(uint32_t) + length_of(module) + 1;
+    size_t head_size = module_head_size(module);
     size_t padding = round_up(head_size, RECORD_ALIGNMENT) - head_size;
     SignalMask mask = lock();
     char *room = module_record_begin(module, padding + size);
@@ -137,7 +166,8 @@ static uint32_t table_generation(void) {
     return PROCESS->generation;
 }
 
-/* Modules name files of their own after it. So a forked child gives NAME.PID.iprof. */
+/* Modules name files of their own after this path. A forked child shares its parent's profile, so
+ * it gives NAME.PID.iprof instead. */
 static const char *table_profile_path(void) {
     process_notice_fork();
     if (!PROCESS->fork) {
@@ -152,6 +182,7 @@ static const char *table_profile_path(void) {
     return path.data;
 }
 
+/* Fills the table with resident addresses. A version other than 0 says that it is ready. */
 static void table_fill(InstrumentCore *table) {
     table->gate = RESIDENT(table_gate);
     table->define_frame = RESIDENT(table_define_frame);
@@ -168,6 +199,8 @@ static void table_fill(InstrumentCore *table) {
 }
 
 WEAK_HIDDEN const InstrumentCore *instrument_core(void) {
-    return IMAGE.object && PROCESS->mode != MODE_OFF && PROCESS->table.version ? &PROCESS->table
-                                                                               : NULL;
+    if (IMAGE.object && PROCESS->mode != MODE_OFF && PROCESS->table.version) {
+        return &PROCESS->table;
+    }
+    return NULL;
 }

@@ -1,30 +1,35 @@
-/* Gives each thread its state. There is no thread-local storage: see seat_*.c.
+/* Gives each thread its state: a new one, or one that an ended thread has left. threads.h describes
+ * the state, and binding_register.c and binding_table.c say how a thread finds it again.
  *
- * A state is handed on only once the kernel no longer knows its thread, so the last of its
- * destructors is still counted. */
+ * A state is handed on only once the kernel no longer knows its thread, so that the thread's last
+ * destructor is still counted. */
 #include "core.h"
 
 enum {
-    /* Later threads take over the records of ended ones, which bounds memory and the file. */
+    /* Past this many, new threads take over the states and records of ended ones. That bounds
+     * memory and the file. */
     SEPARATE_THREADS = 128,
+    /* How many states, or records of forks, are looked at before a new one is made. */
     REUSE_TRIES = 16,
-    CHILD_MEMORY_BYTES = 1024,
+    CHILD_MEMORY_BYTES = 1024, /* the size of Thread.memory_for_child */
     SIGNAL_STACK_BYTES = 16 * 1024,
     SIGNAL_HANDLER_BYTES = 4 * 1024, /* beside the kernel's own frame */
-    /* Gives our signal stacks a size that no program would choose. */
+    /* This is taken off the size of our signal stacks, to give one that no program would choose. */
     SIGNAL_STACK_MARK = 0x58,
 };
 
-/* The first shortcuts end the thread's first page. */
+/* A thread's first call cache lies at the end of its first page. */
 #define FIRST_CALL_CACHE_OFFSET (SMALLEST_PAGE - FIRST_CALL_CACHE_SIZE * sizeof(CallCacheEntry))
 _Static_assert(offsetof(ThreadBlock, first_walk[FIRST_WALK_CAPACITY]) <= FIRST_CALL_CACHE_OFFSET,
                "one page");
 _Static_assert(sizeof(Thread) + CHILD_MEMORY_BYTES < SMALLEST_PAGE, "one page");
 
+/* Returns the number of entries in a thread's call cache. */
 static size_t call_cache_size(const Thread *thread) {
     return thread->call_cache_mask / sizeof(CallCacheEntry) + 1;
 }
 
+/* Empties every thread's call cache. Needs the lock. */
 static void call_caches_clear(void) {
     /* Only the keys are cleared, so a hook that has just matched one still finds its value. */
     for (Thread *thread = PROCESS->threads; thread; thread = thread->next) {
@@ -36,29 +41,34 @@ static void call_caches_clear(void) {
     }
 }
 
-static bool has_ended(uint32_t tid) {
+/* Asks the kernel whether a thread has ended. Signal 0 sends nothing. */
+static bool thread_has_ended(uint32_t tid) {
     return SYSCALL(tkill, tid, 0) == -ESRCH;
 }
 
-/* Needs the lock. */
+/* Returns the state of an ended thread, or null if a new one should be made. Needs the lock. */
 static Thread *thread_reuse(void) {
-    for (int i = 0; i < REUSE_TRIES && PROCESS->thread_count >= SEPARATE_THREADS; i++) {
+    if (PROCESS->thread_count < SEPARATE_THREADS) {
+        return NULL;
+    }
+    for (int i = 0; i < REUSE_TRIES; i++) {
         Thread *thread = PROCESS->reuse_cursor ? PROCESS->reuse_cursor : PROCESS->threads;
         PROCESS->reuse_cursor = thread->next;
-        if (thread_state_is_unbound(thread) && has_ended(thread->tid)) {
+        if (thread_state_is_unbound(thread) && thread_has_ended(thread->tid)) {
             return thread;
         }
     }
     return NULL;
 }
 
-/* Needs the lock. */
+/* Maps and lays out a new state. Returns null if there is no memory. Needs the lock. */
 static Thread *thread_create(void) {
     size_t counter_bytes = counter_bytes_for_new_thread();
     ThreadBlock *block = map_private(2 * PAGE_BYTES + PROCESS->signal_stack_bytes + counter_bytes);
     if (!block) {
         return NULL;
     }
+    /* A forked child must not take this block for its own, so the kernel is to zero it there. */
     bool is_wiped = SYSCALL(madvise, block, PAGE_BYTES, MADV_WIPEONFORK) == 0;
     if (!PROCESS->threads) {
         PROCESS->wipes_on_fork = is_wiped && !PROCESS->is_emulated;
@@ -68,9 +78,10 @@ static Thread *thread_create(void) {
     thread->counter_bytes = counter_bytes;
     thread->signal_stack.ss_sp = (char *)thread + PAGE_BYTES;
     thread->signal_stack.ss_size = PROCESS->signal_stack_bytes - SIGNAL_STACK_MARK;
-    thread->top = thread->bottom = thread->first_activations;
+    thread->bottom = thread->first_activations;
+    thread->top = thread->bottom;
     thread->last_slot = thread->bottom + FIRST_ACTIVATIONS - 1;
-    thread->bottom->stack_address = UINTPTR_MAX;
+    thread->bottom->stack_address = UINTPTR_MAX; /* so that no exit ends it */
     thread->walk = block->first_walk;
     thread->walk_capacity = FIRST_WALK_CAPACITY;
     thread->memory_for_child = (char *)(thread + 1);
@@ -79,7 +90,8 @@ static Thread *thread_create(void) {
     return thread;
 }
 
-/* The thread that was lent this signal stack, or null. It works after recording has stopped. */
+/* Returns the thread that was lent this signal stack, or null if the stack is not the runtime's. It
+ * works even after recording has stopped. */
 MAYBE_UNUSED static Thread *thread_with_signal_stack(const stack_t *stack) {
     if (stack->ss_size != PROCESS->signal_stack_bytes - SIGNAL_STACK_MARK) {
         return NULL;
@@ -87,11 +99,16 @@ MAYBE_UNUSED static Thread *thread_with_signal_stack(const stack_t *stack) {
     return (Thread *)((char *)stack->ss_sp - PAGE_BYTES);
 }
 
-/* In a forked child, the nth thread continues the nth of the earlier process. Needs the lock. */
+/* Returns the record for the process's next thread, or null. In a forked child, the nth thread
+ * continues the record of the nth thread of the earlier process. Needs the lock. */
 static ThreadRecord *thread_record(void) {
     uint64_t key = key_of(RECORD_THREAD, PROCESS->thread_count, 0);
     ThreadRecord *record = index_find(PROCESS_ALLOCATOR, fork_index(), key, sizeof(*record));
-    if (!record && (record = record_begin(PROCESS_ALLOCATOR, sizeof(*record)))) {
+    if (record) {
+        return record;
+    }
+    record = record_begin(PROCESS_ALLOCATOR, sizeof(*record));
+    if (record) {
         record->id = ATOMIC_INCREMENT(PROCESS->file.header->thread_count);
         record->fork = PROCESS->fork ? PROCESS->fork->id : 0;
         record_commit(record, RECORD_THREAD);
@@ -100,7 +117,8 @@ static ThreadRecord *thread_record(void) {
     return record;
 }
 
-/* Gives a thread its records, and forgets any that it had before a fork. Needs the lock. */
+/* Gives a state its records and adds it to the process's list. Whatever it had before a fork is
+ * forgotten. Returns false if recording has stopped. Needs the lock. */
 static bool thread_register(Thread *thread) {
     memset(&thread->tree, 0, sizeof(thread->tree));
     thread->allocator.file = (Arena){0};
@@ -110,11 +128,13 @@ static bool thread_register(Thread *thread) {
     memset(thread->call_cache, 0, FIRST_CALL_CACHE_SIZE * sizeof(CallCacheEntry));
     thread->has_timer = false;
     if (!PROCESS->threads) {
+        /* The first thread's block holds the flag by which a child notices its fork. */
         block_of(thread)->binding.is_unforked = true;
         PROCESS->unforked = &block_of(thread)->binding.is_unforked;
     }
-    if (!(thread->tree.record = thread_record())) {
-        map_zeros_at(thread->counters, thread->counter_bytes);
+    thread->tree.record = thread_record();
+    if (!thread->tree.record) {
+        map_zeros_at(thread->counters, thread->counter_bytes); /* they may be the parent's */
         return false;
     }
     thread->tree.id = thread->tree.record->id;
@@ -125,6 +145,7 @@ static bool thread_register(Thread *thread) {
     return true;
 }
 
+/* Copies the calling thread's name from the kernel into its record. */
 static void thread_read_name(Thread *thread) {
     char name[sizeof(thread->tree.record->name)];
     if (SYSCALL(prctl, GET_THREAD_NAME, name) == 0) {
@@ -132,10 +153,12 @@ static void thread_read_name(Thread *thread) {
     }
 }
 
-/* Makes an enrolled state the calling thread's. Signals must be blocked. A forked child has
- * inherited all that the kernel held for the thread, except its timer. */
+/* Makes a registered state the calling thread's, and returns whether it could. Signals must be
+ * blocked. `is_inherited` is true in a forked child, which has inherited all that the kernel held
+ * for the thread, except its timer. */
 static bool thread_begin(Thread *thread, bool is_inherited) {
-    Node *root = thread->tree.edges ? thread->bottom->node : tree_start(thread);
+    bool has_tree = thread->tree.edges != NULL; /* a reused state has one */
+    Node *root = has_tree ? thread->bottom->node : tree_start(thread);
     if (!root) {
         return false;
     }
@@ -158,14 +181,30 @@ static bool thread_begin(Thread *thread, bool is_inherited) {
     return true;
 }
 
-/* libc keeps a thread's own data at the top of its stack, except for the first thread. */
+/* Returns an address near the top of the calling thread's stack. libc keeps a thread's own data
+ * there, except for the first thread. */
 static uintptr_t stack_top(uint32_t tid) {
-    return (int)tid == PROCESS->pid && PROCESS->first_stack_top ? PROCESS->first_stack_top
-                                                                : thread_pointer();
+    if ((int)tid == PROCESS->pid && PROCESS->first_stack_top) {
+        return PROCESS->first_stack_top;
+    }
+    return thread_pointer();
 }
 
-/* Gives the calling thread a state of its own. Signals must be blocked. `top_of_stack` is 0 unless
- * it is known already. */
+/* Returns a registered state that no thread has, or null. Needs the lock. */
+static Thread *thread_reuse_or_create(void) {
+    Thread *thread = thread_reuse();
+    if (thread) {
+        return thread;
+    }
+    thread = thread_create();
+    if (thread && thread_register(thread)) {
+        return thread;
+    }
+    return NULL;
+}
+
+/* Gives the calling thread a state of its own, or returns null. Signals must be blocked.
+ * `top_of_stack` is 0 unless the caller knows it. */
 NOINLINE static Thread *thread_attach(uintptr_t top_of_stack) {
     uint32_t tid = (uint32_t)SYSCALL(gettid, 0);
     Thread *thread = thread_state_rebind(tid);
@@ -173,24 +212,26 @@ NOINLINE static Thread *thread_attach(uintptr_t top_of_stack) {
         return thread;
     }
     lock_take();
-    if (!(thread = thread_reuse()) && (thread = thread_create()) && !thread_register(thread)) {
-        thread = NULL;
-    }
+    thread = thread_reuse_or_create();
     if (thread) {
-        thread->tid = tid;
+        thread->tid = tid; /* under the lock, or another thread could reuse the same state */
     }
     lock_release();
     if (!thread) {
         return NULL;
     }
+    if (!top_of_stack) {
+        top_of_stack = stack_top(tid);
+    }
     thread->top = thread->bottom;
-    thread->stack.start = thread->stack.end = top_of_stack ? top_of_stack : stack_top(tid);
+    thread->stack = (Range){top_of_stack, top_of_stack};
     thread->stack_floor = 0;
     thread->program_signal_stack = (stack_t){.ss_flags = SS_DISABLE};
     thread->blocked_with_bus_errors = 0;
     return thread_begin(thread, false) ? thread : NULL;
 }
 
+/* Gives a state to a thread whose start the runtime did not see, or returns null. */
 NOINLINE static Thread *thread_attach_unseen(void) {
     SignalMask before = block_signals();
     Thread *thread = thread_if_bound(); /* a signal handler may have come first */
@@ -198,17 +239,22 @@ NOINLINE static Thread *thread_attach_unseen(void) {
         stop_recording(STOP_GS_TAKEN, 0);
     }
     if (!thread && !PROCESS->has_stopped) {
-        PROCESS->has_unseen_threads |= PROCESS->thread_count > 0;
+        if (PROCESS->thread_count > 0) {
+            PROCESS->has_unseen_threads = true; /* the first thread's start is never seen */
+        }
         thread = thread_attach(0);
     }
     restore_signals(before);
     return thread;
 }
 
-/* The calling thread's state, or null if it cannot have one. */
+/* Returns the calling thread's state, which it gets now if it has none. Returns null if it cannot
+ * have one. */
 static Thread *thread_current(void) {
     process_notice_fork();
     Thread *thread = thread_if_bound();
-    return thread || PROCESS->has_stopped || thread_pointer_is_shared() ? thread
-                                                                        : thread_attach_unseen();
+    if (thread || PROCESS->has_stopped || thread_pointer_is_shared()) {
+        return thread;
+    }
+    return thread_attach_unseen();
 }

@@ -40,8 +40,8 @@ typedef struct {
 } Activation;
 
 /* An entry of a thread's call cache, which lets the entry hook find a call's node without leaving
- * assembly. It says that the hook at `site`, called from `caller` under `parent`, leads to `node`.
- */
+ * assembly. It says that the hook at `site`, called from `caller` under `parent`, leads to
+ * `node`. */
 typedef struct {
     uintptr_t site;
     uintptr_t caller;

@@ -2,7 +2,9 @@
 #include <sys/syscall.h>
 
     .text
-/* Debuggers and unwinders know a signal frame by exactly these bytes, with no unwind entry. */
+/* Returns from a signal handler. Debuggers and unwinders recognise a signal frame by exactly these
+ * instructions, if they have no unwind entry. The nop keeps the byte before them out of any
+ * function too. */
     nop
     .weak __instrument_signal_return
     .hidden __instrument_signal_return

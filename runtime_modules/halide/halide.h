@@ -1,4 +1,5 @@
-/* The host's side of an instrumented pipeline. docs/halide.md explains the method. */
+/* The state of the host's hooks for instrumented Halide pipelines. task.h defines the words task,
+ * site, row and mark, and docs/halide.md explains the method. */
 #pragma once
 
 #include "core/core.h"
@@ -12,19 +13,23 @@
 
 enum { PIPELINE_BUCKETS = 256 };
 
-/* Kept for the life of the process, because the pipeline's code may be unloaded. */
+/* What a pipeline's description says about one of its sites. */
+typedef struct {
+    uint32_t parent; /* the number of the site around it */
+    Frame *frame;
+} PipelineSite;
+
+/* A pipeline that has run. This is a copy that lasts as long as the process, because the pipeline's
+ * own code and data may be unloaded. */
 typedef struct Pipeline {
     struct Pipeline *next;
     uint64_t id;
     uint32_t layout[HALIDE_LAYOUT_SIZE];
-    uint64_t shortest_timed; /* in ticks */
-    uint64_t sample_period;  /* likewise; 0 without a sampler */
-    uint32_t recorded_in;    /* one more than the generation of the process that recorded it */
+    uint64_t shortest_timed; /* in ticks: a site that takes less on average is not timed */
+    uint64_t sample_period;  /* in ticks; 0 without a sampler */
+    uint32_t recorded_in;    /* 1 + the generation of the process that last wrote its record */
     char *description;
-    struct {
-        uint32_t parent;
-        Frame *frame;
-    } sites[];
+    PipelineSite sites[]; /* site 0 is the pipeline as a whole */
 } Pipeline;
 
 /* The module's state in a process: a hash table of the pipelines that have run, by id. */
@@ -32,30 +37,33 @@ typedef struct {
     Pipeline *pipelines[PIPELINE_BUCKETS];
 } HalideState;
 
-/* The first byte of a record. Four more bring what follows to an aligned address. */
+/* A tag is the first byte of a record's data. Four bytes of padding then bring what follows to an
+ * aligned address. */
 enum { TAG_PIPELINE = 'P', TAG_CONTEXT = 'C', TAG_SIZE = 5 };
 
+/* The record of a Context, in the profile file. */
 typedef struct {
-    uint64_t pipeline;
-    uint64_t link;
+    uint64_t pipeline; /* its id */
+    uint64_t link;     /* ties a DSP's records to this one */
     uint32_t thread;
-    uint32_t node;
-    uint64_t words[];
+    uint32_t node;    /* the pipeline's own node in that thread's tree */
+    uint64_t words[]; /* the rows in which the pipeline's code counts */
 } ContextRecord;
 
+/* A site's state in one Context. A review decides whether the site is still worth timing. */
 typedef struct {
-    Node *node;
+    Node *node; /* null until it is needed */
     uint64_t entered_at;
-    uint64_t spent; /* by the entries since the last verdict */
-    uint32_t entries;
-    bool is_demoted;
+    uint64_t spent;   /* ticks since the last review */
+    uint32_t entries; /* since the last review */
+    bool is_demoted;  /* it is no longer timed, but only counted and sampled */
 } SiteState;
 
 /* One thread's share of one pipeline, as called from one call path. */
 typedef struct Context {
     Pipeline *pipeline;
     Thread *thread;
-    uint32_t generation;
+    uint32_t generation; /* of the process that made it */
     ContextRecord *record;
     SiteState sites[];
 } Context;

@@ -1,11 +1,16 @@
-/* The hooks that time a pipeline. Its counts need none: it writes them into the file itself. */
+/* The hooks that an instrumented pipeline calls to time its tasks and sites. task.h defines those
+ * words. Counts need no hook: the pipeline's code adds to them in the file itself.
+ *
+ * A hook that returns an int always returns 0, because Halide's calls need a value. */
 #include "halide.h"
 
 enum {
-    ENTRIES_PER_VERDICT = 128,
-    /* So that one preempted entry cannot keep a tiny site timed. */
+    /* After this many entries, a review decides whether a site is still worth timing. */
+    ENTRIES_PER_REVIEW = 128,
+    /* An entry counts for at most this many times the shortest time that is worth timing, so that
+     * one preempted entry cannot keep a tiny site timed. */
     LONGEST_ENTRY_FACTOR = 16,
-    /* Of the time between samples. */
+    /* Marks are on for these fractions of the sample period, before and after a sample is due. */
     MARKED_BEFORE_SHARE = 16,
     MARKED_AFTER_SHARE = 64,
 };
@@ -14,35 +19,46 @@ static Context *context_of(const HalideTask *task) {
     return (Context *)task->context;
 }
 
-/* Samples come with the kernel's ticks, so the next one's time is known from the last. Marks are
- * needed only around it, and from early enough that the next hook would be too late. */
-static void choose_twins(Thread *thread, const HalideTask *task, uint64_t now,
-                         uint64_t last_stretch) {
+static uint64_t *row_of(const HalideTask *task) {
+    return (uint64_t *)task->words;
+}
+
+/* Chooses whether the task's tight loops run with marks, or as their faster copies without.
+ *
+ * Samples come with the kernel's ticks, so the next one's time is known from the last. Marks are
+ * needed only around that time. They must go on early enough that the next hook would be too
+ * late. */
+static inline void choose_marking(Thread *thread, const HalideTask *task, uint64_t now,
+                                  uint64_t since_last_hook) {
     if (!halide_task_shape(task, HALIDE_SHAPE_TWINS)) {
         return;
     }
     uint64_t period = context_of(task)->pipeline->sample_period;
-    bool is_due = period;
+    bool is_due = period != 0; /* until the first sample, one may come at any time */
     if (period && thread->sampled_at) {
         uint64_t phase = (now - thread->sampled_at) % period;
-        uint64_t lead = period / MARKED_BEFORE_SHARE + 2 * last_stretch;
+        uint64_t lead = period / MARKED_BEFORE_SHARE + 2 * since_last_hook;
         is_due = phase + lead >= period || phase < period / MARKED_AFTER_SHARE;
     }
-    ((uint64_t *)task->words)[HALIDE_UNMARKED_WORD] = !is_due;
+    row_of(task)[HALIDE_UNMARKED_WORD] = !is_due;
 }
 
-static bool task_push(Thread *thread, HalideTask *task, uint32_t site) {
+/* Begins to time a site of a task. */
+static void task_push(Thread *thread, HalideTask *task, uint32_t site) {
     Node *node = site_node(context_of(task), site);
-    Activation *activation = node ? stack_push(thread, node, (uintptr_t)task) : NULL;
+    if (!node) {
+        return;
+    }
+    Activation *activation = stack_push(thread, node, (uintptr_t)task);
     if (activation) {
         activation->context = context_of(task);
-        activation->row = (uint64_t *)task->words;
+        activation->row = row_of(task);
     }
-    return activation;
 }
 
-/* Claims the task's thread, ends whatever is timed above `depth` after charging the time, and
- * returns the thread. Null in the child of a fork, or in a fibre that changed threads. */
+/* Marks the task's thread busy, charges the time so far, and ends the timed calls above `depth`.
+ * Returns the thread. Returns null in the child of a fork, in a fibre that has changed threads, and
+ * in a signal handler that interrupted a hook. */
 static Thread *task_resume(const HalideTask *task, uint64_t depth, uint64_t now) {
     Thread *thread = thread_if_bound();
     if (!is_own(context_of(task), thread) || !thread_try_mark_busy(thread, (uintptr_t)&thread)) {
@@ -51,7 +67,7 @@ static Thread *task_resume(const HalideTask *task, uint64_t depth, uint64_t now)
     if (thread->top > thread->bottom + task->depth) {
         thread->top = thread->bottom + task->depth; /* a callee lost its exit hook */
     }
-    choose_twins(thread, task, now, now - thread->charged_at);
+    choose_marking(thread, task, now, now - thread->charged_at);
     stack_charge(thread, thread->top->node, now);
     if (thread->top > thread->bottom + depth) {
         thread->top = thread->bottom + depth;
@@ -59,14 +75,20 @@ static Thread *task_resume(const HalideTask *task, uint64_t depth, uint64_t now)
     return thread;
 }
 
+/* Finds the context for a new run of a pipeline, under the function that called it, and counts the
+ * run. `own_frame` is the hook's frame pointer. Returns null if recording has stopped. */
 static Context *run_begin(Thread *thread, HalideTask *task, uintptr_t own_frame) {
     HalideRun *run = (HalideRun *)task->run;
     Pipeline *pipeline = pipeline_of(run);
     Node *caller = thread->top->node;
     if (PROCESS->find_caller) {
-        caller = PROCESS->find_caller(thread, run->frame ? run->frame : own_frame, (uintptr_t)task);
+        uintptr_t first_frame = run->frame ? run->frame : own_frame;
+        caller = PROCESS->find_caller(thread, first_frame, (uintptr_t)task);
     }
-    Node *root = pipeline && caller ? tree_child(thread, caller, pipeline->sites[0].frame) : NULL;
+    if (!pipeline || !caller) {
+        return NULL;
+    }
+    Node *root = tree_child(thread, caller, pipeline->sites[0].frame);
     Context *context = context_at(thread, pipeline, root);
     if (context) {
         halide_note_run(task, pipeline->layout, context->record->words);
@@ -75,11 +97,39 @@ static Context *run_begin(Thread *thread, HalideTask *task, uintptr_t own_frame)
     return context;
 }
 
+/* Gives a task its row in a context's record, and begins to time the task's own site. */
+static void task_start(Thread *thread, HalideTask *task, Context *context, uint64_t now) {
+    uint64_t *row = context->record->words + halide_task_shape(task, HALIDE_SHAPE_START);
+    uint32_t site = halide_task_shape(task, HALIDE_SHAPE_SITE);
+    task->context = (uintptr_t)context;
+    task->words = (uintptr_t)row;
+    /* The row may be in use further up the stack: a thread that waits for a loop helps with it. */
+    task->outer_mark = row[HALIDE_MARK_WORD];
+    row[HALIDE_MARK_WORD] = site;
+    task->depth = (uint64_t)(thread->top - thread->bottom) + 1;
+    task_push(thread, task, site);
+    choose_marking(thread, task, now, 0);
+}
+
+/* Returns whether a task is to be recorded. A bounds query is not, and nor is any part of a run
+ * that is not. */
+static bool should_record(const HalideTask *task) {
+    const HalideTask *parent = (const HalideTask *)task->parent;
+    if (parent) {
+        return parent->context != 0;
+    }
+    return task->run && IMAGE.base_block;
+}
+
+/* Begins a task. One that is not recorded gets a row on its own stack. */
 WEAK_HIDDEN int __instrument_halide_begin(void *opaque) {
     HalideTask *task = opaque;
     const HalideTask *parent = (const HalideTask *)task->parent;
-    bool is_wanted = parent ? parent->context : task->run && IMAGE.base_block;
-    Thread *thread = is_wanted ? thread_current() : NULL;
+    if (!should_record(task)) {
+        halide_task_disable(task);
+        return 0;
+    }
+    Thread *thread = thread_current();
     Context *context = NULL;
     if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         uint64_t now = ticks_now();
@@ -91,27 +141,18 @@ WEAK_HIDDEN int __instrument_halide_begin(void *opaque) {
             context = run_begin(thread, task, (uintptr_t)__builtin_frame_address(0));
         }
         if (context) {
-            uint64_t *words = context->record->words + halide_task_shape(task, HALIDE_SHAPE_START);
-            task->context = (uintptr_t)context;
-            task->words = (uintptr_t)words;
-            task->outer_mark =
-                words[HALIDE_MARK_WORD]; /* a thread that waits for a loop helps with it */
-            words[HALIDE_MARK_WORD] = halide_task_shape(task, HALIDE_SHAPE_SITE);
-            task->depth = (uint64_t)(thread->top - thread->bottom) + 1;
-            task_push(thread, task, halide_task_shape(task, HALIDE_SHAPE_SITE));
-            choose_twins(thread, task, now, 0);
+            task_start(thread, task, context, now);
         }
         thread_clear_busy(thread);
     }
     if (!context) {
-        if (is_wanted) {
-            add_warning(WARNING_RECORDS_LOST);
-        }
-        halide_task_rest(task);
+        add_warning(WARNING_RECORDS_LOST);
+        halide_task_disable(task);
     }
     return 0;
 }
 
+/* Begins to time a site. */
 WEAK_HIDDEN int __instrument_halide_enter(void *opaque, int site) {
     HalideTask *task = opaque;
     uint64_t now = ticks_now();
@@ -125,7 +166,22 @@ WEAK_HIDDEN int __instrument_halide_enter(void *opaque, int site) {
     return 0;
 }
 
-/* Once `word` of the task's row is set, the site is only counted and sampled. */
+/* Notes how long an entry of a site took, and demotes a site whose entries average less than
+ * `shortest` ticks. */
+static void site_note_entry(SiteState *state, uint64_t took, uint64_t shortest) {
+    state->spent += smaller(took, LONGEST_ENTRY_FACTOR * shortest);
+    state->entries++;
+    if (state->entries == ENTRIES_PER_REVIEW) {
+        if (state->spent < ENTRIES_PER_REVIEW * shortest) {
+            state->is_demoted = true;
+        }
+        state->spent = 0;
+        state->entries = 0;
+    }
+}
+
+/* Ends the timing of a site. If the site is too small to time, this sets `word` of the task's row.
+ * From then on the site calls no hook, and is only counted and sampled. */
 WEAK_HIDDEN int __instrument_halide_leave(void *opaque, int site, int word) {
     HalideTask *task = opaque;
     uint64_t now = ticks_now();
@@ -135,20 +191,15 @@ WEAK_HIDDEN int __instrument_halide_leave(void *opaque, int site, int word) {
         return 0;
     }
     SiteState *state = &context_of(task)->sites[site];
-    uint64_t shortest = context_of(task)->pipeline->shortest_timed;
-    uint64_t took = now - state->entered_at;
-    state->spent += took < LONGEST_ENTRY_FACTOR * shortest ? took : LONGEST_ENTRY_FACTOR * shortest;
-    if (++state->entries == ENTRIES_PER_VERDICT) {
-        state->is_demoted |= state->spent < ENTRIES_PER_VERDICT * shortest;
-        state->spent = state->entries = 0;
-    }
+    site_note_entry(state, now - state->entered_at, context_of(task)->pipeline->shortest_timed);
     if (state->is_demoted) {
-        ((uint64_t *)task->words)[word] = 1;
+        row_of(task)[word] = 1;
     }
     thread_clear_busy(thread);
     return 0;
 }
 
+/* Notes that a Func has allocated memory, or freed it if `bytes` is negative. */
 WEAK_HIDDEN int __instrument_halide_allocate(void *opaque, int func, int64_t bytes) {
     const HalideTask *task = opaque;
     const Context *context = context_of(task);
@@ -159,16 +210,19 @@ WEAK_HIDDEN int __instrument_halide_allocate(void *opaque, int func, int64_t byt
     return 0;
 }
 
-/* Also ends the sites that an error left open. A second call does nothing. */
+/* Ends a task, and any sites that an error has left open. A second call does nothing. */
 WEAK_HIDDEN void __instrument_halide_end(void *user_context, void *opaque) {
     (void)user_context;
     HalideTask *task = opaque;
-    Thread *thread = task->context ? task_resume(task, task->depth, ticks_now()) : NULL;
+    if (!task->context) {
+        return;
+    }
+    Thread *thread = task_resume(task, task->depth, ticks_now());
     if (thread) {
         while (thread->top->stack_address == (uintptr_t)task) {
             thread->top--;
         }
-        ((uint64_t *)task->words)[HALIDE_MARK_WORD] = task->outer_mark;
+        row_of(task)[HALIDE_MARK_WORD] = task->outer_mark;
         thread_clear_busy(thread);
     }
     task->context = 0;

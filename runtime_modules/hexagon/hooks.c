@@ -74,7 +74,7 @@ static bool should_record(const HalideTask *task) {
 /* Starts a task, and gives it the words that it counts in. */
 HOOK int instrument_hexagon_begin(HalideTask *task) {
     if (!should_record(task)) {
-        halide_task_rest(task);
+        halide_task_disable(task);
         return 0;
     }
     if (LOAD_ACQUIRE(state.clock) == CLOCK_AUTO) {
@@ -88,7 +88,7 @@ HOOK int instrument_hexagon_begin(HalideTask *task) {
         if (slot) {
             slot_release_if_idle(slot);
         }
-        halide_task_rest(task);
+        halide_task_disable(task);
         return 0;
     }
     charge_running_site(slot, now);
