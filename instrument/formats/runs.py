@@ -16,7 +16,7 @@ from instrument.formats.iprof import MAGIC, SUFFIX, parse_header
 from instrument.formats.processes import is_alive
 from instrument.formats.recording import Header
 
-_KEPT_RUNS = 50  # as in runtime_modules/core/runs.c
+_KEPT_RUNS = 50  # as in runtime_modules/core/old_runs.c
 _HEADER_READ_SIZE = 256
 _RUN_FOLDER_NAME = re.compile(r"[0-9a-f]*-\d+-\d+")
 

@@ -58,7 +58,7 @@ class RuntimePart:
     # A source that is compiled in one translation unit with core, to share its hot paths.
     unit: str | None = None
     # As each binary loads, core calls the unit's `bool PREFIX_start(void)`, or
-    # `void PREFIX_rest(void)` if nothing is recorded.
+    # `void PREFIX_disable(void)` if nothing is recorded.
     prefix: str | None = None
     # Sources that each become an object file of their own, linked beside the runtime everywhere.
     extra_objects: tuple[str, ...] = ()

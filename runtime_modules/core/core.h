@@ -31,4 +31,4 @@ static void process_notice_fork(void);
  * the process records, and the second if it does not. The image's hooks stay off if start_modules()
  * returns false. */
 static bool start_modules(void);
-static void rest_modules(void);
+static void disable_modules(void);

@@ -124,7 +124,7 @@ WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
     image_describe_self();
     if (!image_join()) {
         IMAGE.object = NULL;
-        rest_modules();
+        disable_modules();
         return;
     }
     if (start_modules() && thread_current()) {

@@ -1,7 +1,8 @@
 /* Keeps a seccomp filter from killing the program for a system call that only the runtime makes.
  *
  * Every call that the runtime makes is listed here. This file tests them against a filter that the
- * process has inherited. functions/sandbox.c tests them against one that the program installs. */
+ * process has inherited. functions/seccomp_filters.c tests them against one that the program
+ * installs. */
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

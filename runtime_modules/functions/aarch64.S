@@ -166,7 +166,7 @@ routine .globl, __instrument_entry
 
 .Lentry_no_counter:
     b.eq .Lentry_timed
-    /* The function is demoted. Count the call in the thread's block: see core/counters.c. */
+    /* The function is demoted. Count the call in the thread's block: see core/call_counts.c. */
     find_thread .Lentry_done, .Lentry_in_c
     read_shadow .Lentry_done
     tbz w1, 31, .Lentry_in_c /* another thread has just changed it */

@@ -97,7 +97,7 @@ static int imports_prctl(Loaded *loaded, size_t size, void *unused) {
 
 /* Core calls this as a dormant image loads. A program that can call prctl() loses all its hooks at
  * once, because it may install a seccomp filter that would kill it for a later mprotect. */
-static void functions_rest(void) {
+static void functions_disable(void) {
     if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
         return;
     }

@@ -119,5 +119,5 @@ static bool functions_start(void) {
     return true;
 }
 
-static void functions_rest(void) {
+static void functions_disable(void) {
 }

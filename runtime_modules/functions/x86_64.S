@@ -130,7 +130,7 @@ routine .globl, __fentry__
 
 .Lentry_no_counter:
     jz .Lentry_timed
-    /* The function is demoted. Count the call in the thread's block: see core/counters.c. */
+    /* The function is demoted. Count the call in the thread's block: see core/call_counts.c. */
     borrow_after 1, %rcx, %rdx
     mov __instrument_image + IMAGE_BASE_BLOCK(%rip), %rcx
     jrcxz .Lcount_done

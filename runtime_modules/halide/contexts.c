@@ -41,7 +41,7 @@ static Frame *site_frame_create(uint64_t id, uint32_t site) {
 }
 
 /* Makes a pipeline's state from its description. Needs the lock. */
-static Pipeline *pipeline_create(const HalideRun *run) {
+NOINLINE static Pipeline *pipeline_create(const HalideRun *run) {
     const char *description = (const char *)run->description;
     uint32_t layout[HALIDE_LAYOUT_SIZE];
     const char *parents = halide_read_layout(description, layout);
@@ -108,7 +108,7 @@ static void *halide_record_append(char tag, const void *head, size_t head_size, 
 
 /* Makes a context and its record. The first one in each process also writes the pipeline's
  * description. Needs the lock. */
-static Context *context_create(Thread *thread, Pipeline *pipeline, Node *root) {
+NOINLINE static Context *context_create(Thread *thread, Pipeline *pipeline, Node *root) {
     if (pipeline->recorded_in != PROCESS->generation + 1) {
         pipeline->recorded_in = PROCESS->generation + 1;
         halide_record_append(TAG_PIPELINE, &pipeline->id, sizeof(pipeline->id),

@@ -41,5 +41,5 @@ static bool halide_start(void) {
 }
 
 /* Runs instead in an image that does not record. The hooks see that for themselves. */
-static void halide_rest(void) {
+static void halide_disable(void) {
 }

@@ -30,7 +30,7 @@ static uint64_t *row_of(const HalideTask *task) {
  * late. */
 static inline void choose_marking(Thread *thread, const HalideTask *task, uint64_t now,
                                   uint64_t since_last_hook) {
-    if (!halide_task_shape(task, HALIDE_SHAPE_TWINS)) {
+    if (!halide_task_shape(task, HALIDE_SHAPE_COPIES)) {
         return;
     }
     uint64_t period = context_of(task)->pipeline->sample_period;

@@ -63,10 +63,10 @@ enum {
 
 /* The parts of a task's shape, from its lowest bits up. */
 enum {
-    HALIDE_SHAPE_SITE,  /* the task's own site */
-    HALIDE_SHAPE_START, /* the first word of its row */
-    HALIDE_SHAPE_SIZE,  /* the number of words in its row */
-    HALIDE_SHAPE_TWINS, /* 1 if some of its loops have a faster copy without marks */
+    HALIDE_SHAPE_SITE,   /* the task's own site */
+    HALIDE_SHAPE_START,  /* the first word of its row */
+    HALIDE_SHAPE_SIZE,   /* the number of words in its row */
+    HALIDE_SHAPE_COPIES, /* 1 if some of its loops have a faster copy without marks */
 };
 
 /* The words of a row. */

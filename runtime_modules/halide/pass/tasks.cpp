@@ -120,7 +120,7 @@ class Task {
         uint64_t shape = shape_part(HALIDE_SHAPE_SITE, site) |
                          shape_part(HALIDE_SHAPE_START, place.start) |
                          shape_part(HALIDE_SHAPE_SIZE, place.size) |
-                         shape_part(HALIDE_SHAPE_TWINS, has_unmarked_copies);
+                         shape_part(HALIDE_SHAPE_COPIES, has_unmarked_copies);
 
         vector<Stmt> steps = {
             set_origin,
