@@ -51,7 +51,12 @@ QUICK_VARIANTS = ("gcc", "clang")
 RUN_FIRST = ("modules", "integrations", "generate")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_cache" in item.fixturenames:  # It needs the Halide pass or the Vulkan layer.
+            item.add_marker(pytest.mark.slow)
+
     def rank(item):
         folder = item.path.relative_to(tools.ROOT / "tests").parts[0]
         return RUN_FIRST.index(folder) if folder in RUN_FIRST else len(RUN_FIRST)
@@ -126,7 +131,7 @@ def build_programs(built):
 
 
 def _variants(names):
-    return [pytest.param(n, marks=[] if n in QUICK_VARIANTS else pytest.mark.slow) for n in names]
+    return tools.quick_only_for(QUICK_VARIANTS, names)
 
 
 @pytest.fixture(params=_variants(VARIANTS))
@@ -176,7 +181,7 @@ def dsp(built, shared_cache):
     return built("hexagon", hexagon_tools.SOURCE, *options)
 
 
-@pytest.fixture(params=["gcc", "clang"])
+@pytest.fixture(params=tools.quick_only_for(["gcc"], ["gcc", "clang"]))
 def compiler(request):
     return request.param
 

@@ -101,6 +101,7 @@ def models(shared):
     return export_models(shared)
 
 
+@pytest.mark.slow
 def test_an_etdump_is_private_and_the_users(runner, models, home):
     (home / "run").mkdir()
     os.chown(home / "run", *owner_of(home))
@@ -160,6 +161,7 @@ def test_entry_files_in_the_cache_are_the_users(home):
     assert strangers_in(home) == []
 
 
+@pytest.mark.slow
 def test_what_is_built_into_the_cache_is_the_users(home):
     headers = {"VULKAN_SDK": Path(sys.prefix, "vulkan-headers")}
     instrument("run", "--module", "vgf", "--", "true", env=headers)
@@ -168,6 +170,7 @@ def test_what_is_built_into_the_cache_is_the_users(home):
     assert strangers_in(home) == []
 
 
+@pytest.mark.slow
 @needs_root
 @pytest.mark.parametrize(("body", "status"), [("", 0), ('message(FATAL_ERROR "broken")', 1)])
 def test_the_default_build_tree_is_the_users(home, tmp_path, body, status):

@@ -28,12 +28,14 @@ def test_instrument_profile(source):
     assert Report(cwd=source).calls == WORK
 
 
+@pytest.mark.slow
 def test_instrument_profile_passes_on_arguments_and_status(source, tree):
     (source / "main.c").write_text("int main(int argc, char **argv) { return argc + EXTRA; }")
     arguments = (source, "-B", tree, "-DCMAKE_C_FLAGS=-DEXTRA=4", "--", "app", "-B", "x")
     assert "main.c:1" in instrument("profile", *arguments, status=7).stdout
 
 
+@pytest.mark.slow
 def test_instrument_profile_runs_the_tests_of_a_project_with_several_programs(source, tree):
     write_project(source, "add_executable(other main.c)")
     assert "app, other" in instrument("profile", source, "-B", tree, status=2).stderr

@@ -82,6 +82,7 @@ def test_all_that_ctest_or_run_starts_is_one_run(local):
     assert Report(local)["leaf"]["calls"] == 16
 
 
+@pytest.mark.slow
 def test_programs_that_the_project_puts_outside_its_build_tree(calls, tmp_path, tree):
     body = """
         add_executable(outside main.c)

@@ -87,6 +87,7 @@ def test_twenty_reruns_raise_no_alarm_and_one_added_call_does(gate_build, compil
     assert unused == ["--accept 'other' accepts nothing"]
 
 
+@pytest.mark.slow
 def test_a_function_that_is_no_longer_inlined_is_labelled(gate_build, compiler):
     record("base", gate_build(compiler))
     instrument("report", "base", "-o", "base.json")
@@ -96,6 +97,7 @@ def test_a_function_that_is_no_longer_inlined_is_labelled(gate_build, compiler):
     assert row(diff("head", "base"), "scale")["inlining"]
 
 
+@pytest.mark.slow
 def test_jobs_are_paired_and_a_missing_one_fails(gate_build):
     for name in ("gcc", "clang"):
         record("base", gate_build(name), name)
@@ -217,6 +219,7 @@ def test_very_many_inputs_are_folded_and_still_compare():
     assert row(diff("one.json", "all.json"), "f")["calls"]["after"] == pytest.approx(5)
 
 
+@pytest.mark.slow
 def test_a_named_folder_keeps_its_names_through_a_rebuild(tmp_path, tree):
     source = write_project(tmp_path / "source")
     configure(source, tree, ON)

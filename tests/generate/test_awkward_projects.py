@@ -16,6 +16,8 @@ from tests.support.tools import (
     write_project,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_sources_by_generator_expression_beside_targets_that_compile_nothing(tmp_path, tree):
     body = """

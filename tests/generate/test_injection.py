@@ -19,6 +19,8 @@ from tests.support.tools import (
     write_project,
 )
 
+pytestmark = pytest.mark.slow
+
 LIBRARIES = PROJECTS / "libraries"
 NUMBERS = {"main": 1, "two": 2, "three": 3, "four": 4, "five": 5}
 WORK = {"main": 1, "work": 3}
@@ -37,7 +39,6 @@ def failure(source, tree, *options):
     return line
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lto", ["", "-flto"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_every_linker_with_and_without_lto(tree, compiler, linker, lto):
@@ -55,7 +56,6 @@ def test_every_linker_with_and_without_lto(tree, compiler, linker, lto):
     assert counts(tree) == NUMBERS
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -13,6 +13,8 @@ from tests.support.tools import (
     write_project,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def has_hooks(tree, stem):
     (file,) = tree.rglob(f"{stem}.c*.o")

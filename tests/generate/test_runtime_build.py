@@ -14,10 +14,10 @@ CONSTRUCTOR_ONLY = {
     *("pthread_atfork", "pthread_key_create", "pthread_setspecific", "__libc_single_threaded"),
     *("__errno_location", "__instrument_static_functions", "_cgo_topofstack"),
 }
-OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("aarch64-gcc", "aarch64-clang")]
 
 
-@pytest.mark.parametrize("name", [*COMPILERS, *OTHERS])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*COMPILERS, "aarch64-gcc", "aarch64-clang"])
 def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
     configure(write_project(tmp_path / "s"), tree, ON, *compiler_options(name))
     plan = json.loads((tree / "instrument" / "plan.json").read_text())

@@ -72,6 +72,7 @@ def test_entry_file(source, tree, entry, version, variable):
     assert is_profiled(tree)
 
 
+@pytest.mark.slow
 def test_find_package(source, tree):
     write_project(source, "find_package(Instrument REQUIRED)")
     run("cmake", "-S", source, "-B", tree)
@@ -82,6 +83,7 @@ def test_find_package(source, tree):
     assert is_profiled(tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", CMAKES)
 def test_presets(source, version):
     presets = [
@@ -98,6 +100,7 @@ def test_presets(source, version):
     assert not is_profiled(source.parent / "off")
 
 
+@pytest.mark.slow
 def test_cache_script_and_configuring_in_place(source, tree, tmp_path):
     (tmp_path / "on.cmake").write_text('set(ENABLE_PROFILING ON CACHE BOOL "mine")')
     tree.mkdir()
@@ -116,6 +119,7 @@ def outputs(tree):
     return {p: p.read_bytes() for p in [*files, tree / "build.ninja"] if p.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["shim", "entry"])
 @pytest.mark.parametrize("switch", [[], ["-DENABLE_PROFILING=OFF"]], ids=["unset", "off"])
 def test_off_builds_the_same_bytes_with_no_python(tree, tmp_path, entry, way, switch):
@@ -150,6 +154,7 @@ def test_off_builds_the_same_bytes_with_no_python(tree, tmp_path, entry, way, sw
     assert (tmp_path / "python-ran").exists()
 
 
+@pytest.mark.slow
 def test_off_on_off_with_ccache_ends_as_it_began(source, tree, tmp_path, monkeypatch):
     monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
     configure(source, tree, "-DCMAKE_C_COMPILER_LAUNCHER=ccache", "-DFOO=1")
@@ -164,6 +169,7 @@ def test_off_on_off_with_ccache_ends_as_it_began(source, tree, tmp_path, monkeyp
     assert "profiling off" in refusal("explain", tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_second_configure_rebuilds_nothing(tree, generator):
     configure(PROJECTS / "libraries", tree, ON, generator=generator)
@@ -175,6 +181,7 @@ def test_second_configure_rebuilds_nothing(tree, generator):
     assert "Linking" not in output
 
 
+@pytest.mark.slow
 def test_changing_the_compiler_keeps_the_switch(source, tree):
     how = {"env": {"INSTRUMENT_CMAKE": CMAKES["3.22"]}}
     for name in ("gcc", "clang-19"):
@@ -185,6 +192,7 @@ def test_changing_the_compiler_keeps_the_switch(source, tree):
     assert "profiling off" in refusal("explain", tree)
 
 
+@pytest.mark.slow
 def test_users_own_includes_still_run(source, tree, tmp_path):
     for name in ("before", "top"):
         (tmp_path / f"{name}.cmake").write_text(f'message(STATUS "ran {name}")')
@@ -211,6 +219,7 @@ OWN_OPTION = 'option(ENABLE_PROFILING "Use gprof" {})\n'
 USES_IT = "if(ENABLE_PROFILING)\ntarget_compile_options(app PRIVATE -pg)\nendif()"
 
 
+@pytest.mark.slow
 def test_projects_own_option_is_named_and_the_profile_is_good(source, tree, compiler):
     write_project(source, OWN_OPTION.format("OFF") + USES_IT)
     environment = {"CC": {"gcc": "gcc", "clang": "clang-19"}[compiler]}
@@ -221,6 +230,7 @@ def test_projects_own_option_is_named_and_the_profile_is_good(source, tree, comp
     assert is_profiled(tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["body", "before"])
 def test_projects_default_never_turns_us_on(source, tree, entry, place):
     write_project(source, **{place: OWN_OPTION.format("ON")})
@@ -229,6 +239,7 @@ def test_projects_default_never_turns_us_on(source, tree, entry, place):
         assert not is_profiled(tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["body", "before"])
 def test_project_cannot_force_us_off(source, tree, place):
     write_project(source, **{place: 'set(ENABLE_PROFILING OFF CACHE BOOL "No" FORCE)'})
@@ -237,6 +248,7 @@ def test_project_cannot_force_us_off(source, tree, place):
     assert is_profiled(tree)
 
 
+@pytest.mark.slow
 def test_build_tree_outlives_the_package(source, tree, tmp_path):
     copy = tmp_path / "package é"
     for part in ("cmake", "instrument", "runtime_modules"):

@@ -59,6 +59,7 @@ def check_schema(name, file):
     run("check-jsonschema", "--builtin-schema", f"vendor.{name}", file)
 
 
+@pytest.mark.slow
 def test_github(source):
     (line,) = instrument("matrix").stdout.splitlines()
     jobs = json.loads(line)["include"]
@@ -84,6 +85,7 @@ def test_the_file_as_people_save_it(source, encoding):
     assert instrument("matrix", "saved.toml").stdout == instrument("matrix").stdout
 
 
+@pytest.mark.slow
 def test_gitlab_and_its_scripts(source):
     instrument("matrix", "--format", "gitlab", "-o", "child.yml")
     check_schema("gitlab-ci", "child.yml")
@@ -95,6 +97,7 @@ def test_gitlab_and_its_scripts(source):
     assert Report("profiles", "--label", LABELS[1])["audit"]["calls"] == 53_000
 
 
+@pytest.mark.slow
 def test_every_preset_builds_and_the_users_are_kept(source):
     writing = ("matrix", "--format", "presets", "-o", "CMakeUserPresets.json")
     instrument(*writing)

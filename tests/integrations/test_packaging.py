@@ -22,6 +22,8 @@ from tests.support.tools import (
     write_project,
 )
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = """
     add_library(part SHARED main.c)
     add_library(archive STATIC main.c)
@@ -39,7 +41,6 @@ def debian_python(tmp_path):
     return {"PATH": f"{program.parent}:/usr/bin:/bin"}
 
 
-@pytest.mark.slow
 def test_debians_json_c(debian_python, tmp_path, out):
     source = shutil.copytree(debian_package("json-c"), tmp_path / "json-c", symlinks=True)
     with (source / "debian" / "rules").open("a") as rules:
@@ -122,7 +123,6 @@ class Small(ConanFile):
 """
 
 
-@pytest.mark.slow
 def test_conan(tmp_path, out, monkeypatch):
     monkeypatch.setenv("CONAN_HOME", str(tmp_path / "conan"))
     source = write_project(tmp_path / "source", LIBRARY)
@@ -145,8 +145,8 @@ def test_conan(tmp_path, out, monkeypatch):
     [
         ("gcc", "-O2"),
         ("clang", "-O2"),
-        pytest.param("gcc", "-O2 -g -ffile-prefix-map={top}=.", marks=pytest.mark.slow),
-        pytest.param("gcc", "-O2 -flto", marks=pytest.mark.slow),
+        ("gcc", "-O2 -g -ffile-prefix-map={top}=."),
+        ("gcc", "-O2 -flto"),
     ],
 )
 def test_two_folders_give_the_same_bytes(tmp_path, name, flags):
@@ -173,7 +173,7 @@ ExternalProject_Add(by_hand BINARY_DIR by_hand ${common} CONFIGURE_COMMAND true 
 """.replace("BINARY_DIR ", "BINARY_DIR ${CMAKE_BINARY_DIR}/")
 
 
-@pytest.mark.parametrize("version", [pytest.param("3.22", marks=pytest.mark.slow), "4"])
+@pytest.mark.parametrize("version", ["3.22", "4"])
 def test_superbuild_follows_the_switch(tmp_path, tree, version, monkeypatch):
     monkeypatch.setenv("INSTRUMENT_CMAKE", str(CMAKES[version]))
     source = write_project(tmp_path / "source" / "inner").parent

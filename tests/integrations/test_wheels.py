@@ -11,6 +11,8 @@ import pytest
 from tests.support.tools import CMAKES, ON, Report, instrument, run
 from tests.support.wheel_tools import CORE, USE, project
 
+pytestmark = pytest.mark.slow
+
 PIP = (sys.executable, "-m", "pip")
 SETTING = "-Ccmake.define.ENABLE_PROFILING=ON"
 CLASSIC = """
@@ -79,7 +81,6 @@ def test_a_project_that_overwrites_the_module_path_after_env(out):
     check_adder("wheels", out)
 
 
-@pytest.mark.slow
 def test_a_real_sdist_with_build_isolation_after_env(out, monkeypatch):
     # PyPI's cmake script must be the first on PATH, because build isolation breaks it.
     monkeypatch.setenv("PATH", str(CMAKES["4"].parent), prepend=":")
@@ -98,7 +99,6 @@ def test_a_real_sdist_with_build_isolation_after_env(out, monkeypatch):
     assert (median["calls"], Path(median["file"]).name) == (9, "_levenshtein.cpp")
 
 
-@pytest.mark.slow
 def test_classic_scikit_build(out):
     source = project(CLASSIC)
     (source / "setup.py").write_text('import skbuild\nskbuild.setup(name="adder", version="1")\n')

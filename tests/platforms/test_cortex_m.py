@@ -21,12 +21,21 @@ from tests.support.cortex_m_tools import (
     traced_calls,
     until_snapshots,
 )
-from tests.support.tools import ON, ROOT, Report, build, configure, instrument, refusal, run
+from tests.support.tools import (
+    ON,
+    ROOT,
+    Report,
+    build,
+    configure,
+    instrument,
+    quick_only_for,
+    refusal,
+    run,
+)
 
 EXAMPLE = ROOT / "examples" / "cortex_m"
 EXAMPLE_CALLS = {"main": 1, "remove_spikes": 20, "median": 20 * 248, "smooth": 20, "energy": 20}
 FOR_EXAMPLE = ("--toolchain", "board/toolchain.cmake")
-QUICK_BOARDS = ("m0", "m4f")
 
 
 @pytest.fixture
@@ -72,6 +81,7 @@ def test_an_untouched_project_reports_from_its_serial_log(example, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_explain_and_verify_tell_the_truth(example, tree):
     explained = instrument("explain", example).stdout
     assert "sensor.elf (executable): injected functions" in explained
@@ -93,6 +103,7 @@ def test_explain_and_verify_tell_the_truth(example, tree):
     instrument("verify", tree / "sensor.elf", "--expect", "clean")
 
 
+@pytest.mark.slow
 def test_names_never_come_from_another_build(example, tmp_path, tree):
     """The functions that swap their names keep their code and their addresses."""
     log = serial_log(example)
@@ -117,9 +128,7 @@ def test_boots_add_up_and_damage_is_named(example, tmp_path):
     assert "of the board's 3 lines, 1 cut or garbled" in damaged.warnings
 
 
-@pytest.mark.parametrize(
-    "board", [pytest.param(b, marks=[] if b in QUICK_BOARDS else pytest.mark.slow) for b in BOARDS]
-)
+@pytest.mark.parametrize("board", quick_only_for(["m4f"], BOARDS))
 def test_counts_are_those_that_qemu_sees_in_the_plain_build(board, tree, tmp_path):
     configure(SOURCE, tree, *options(board, "calls"))
     build(tree)
@@ -175,11 +184,13 @@ def test_recursive_calls_take_no_time_from_the_first_caller(firmware, tmp_path):
     assert "name its serial log" in refusal("report", firmware)
 
 
+@pytest.mark.slow
 def test_the_output_is_never_entered_twice_or_before_it_is_ready(tree):
     """The firmware ends with 7 for the one, and with 8 for the other."""
     assert emulate("m3", make(tree, "m3", "restarts"), status=0) == ""
 
 
+@pytest.mark.slow
 def test_embedded_data_and_a_zeroed_counter_change_no_figure(tree, tmp_path):
     image = make(tree, "m3", "habits", "-DINSTRUMENT_CORTEX_M_CLOCK=0x40028018")
     report = report_on(emulate("m3", image), tmp_path)
@@ -187,6 +198,7 @@ def test_embedded_data_and_a_zeroed_counter_change_no_figure(tree, tmp_path):
     assert report["main"]["total"] == pytest.approx(600_000 * TICKS_PER_INSTRUCTION, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_counter_of_the_boards_at_a_given_rate(tree, tmp_path):
     """The MPS2's own counter also stands in for the cycle counter, which QEMU lacks."""
     more = ("-DINSTRUMENT_CORTEX_M_CLOCK=0x40028018", "-DINSTRUMENT_CORTEX_M_FREQUENCY=25MHz")
@@ -218,6 +230,7 @@ def test_each_task_has_its_own_tree(firmware, tmp_path):
     assert names == {"main", "task producer", "task consumer", "SysTick", "PendSV"}
 
 
+@pytest.mark.slow
 def test_an_unknown_kernel_keeps_its_counts_and_can_be_named(tree, tmp_path):
     image = make(tree, "m3", "tasks", "-DCMAKE_C_FLAGS=-DCURRENT=running")
     report = report_on(emulate("m3", image), tmp_path)
@@ -228,6 +241,7 @@ def test_an_unknown_kernel_keeps_its_counts_and_can_be_named(tree, tmp_path):
     assert (report.warnings, report.paths["consumer/consume/step"]["calls"]) == ("", 700)
 
 
+@pytest.mark.slow
 def test_unprivileged_tasks_run_and_lost_calls_are_admitted(tree, tmp_path):
     image = make(tree, "m3", "tasks", "-DCMAKE_C_FLAGS=-DUNPRIVILEGED")
     report = report_on(emulate("m3", image), tmp_path)
@@ -236,6 +250,7 @@ def test_unprivileged_tasks_run_and_lost_calls_are_admitted(tree, tmp_path):
     assert report.complete == (report.calls.items() >= TASK_CALLS.items())
 
 
+@pytest.mark.slow
 def test_firmware_that_never_ends_reports_through_its_own_output(tree, tmp_path):
     more = ("-DINSTRUMENT_CORTEX_M_LOG=putc:console", "-DINSTRUMENT_CORTEX_M_PERIOD=1")
     with running("m4f", make(tree, "m4f", "endless", *more)) as lines:
@@ -248,6 +263,7 @@ def test_firmware_that_never_ends_reports_through_its_own_output(tree, tmp_path)
     assert not second.complete
 
 
+@pytest.mark.slow
 def test_a_full_buffer_keeps_the_counts_of_a_parked_program(tree, tmp_path):
     with running("m3", make(tree, "m3", "parked", "-DINSTRUMENT_CORTEX_M_MEMORY=1")) as lines:
         report = report_on(until_snapshots(lines, 1), tmp_path)
@@ -258,6 +274,7 @@ def test_a_full_buffer_keeps_the_counts_of_a_parked_program(tree, tmp_path):
     assert "[further paths]; raise INSTRUMENT_CORTEX_M_MEMORY" in report.warnings
 
 
+@pytest.mark.slow
 def test_gdb_saves_the_profile_of_a_halted_board(firmware, tmp_path):
     steps = ("instrument-save early", "break *checkpoint", "continue", "instrument-save saved")
     assert "nothing is recorded yet" in debug("m3", firmware / "endless", *steps)
@@ -268,6 +285,7 @@ def test_gdb_saves_the_profile_of_a_halted_board(firmware, tmp_path):
     assert "it ends early; save it again" in refusal("report", "cut")
 
 
+@pytest.mark.slow
 def test_a_dormant_build_records_once_it_is_woken(tree):
     image = make(tree, "m3", "timed", "-DINSTRUMENT_DEFAULT_MODE=off")
     assert "IHX1" not in emulate("m3", image)
@@ -277,6 +295,7 @@ def test_a_dormant_build_records_once_it_is_woken(tree):
     assert (calls["lengthy"], "brief" in calls) == (1, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "words"),
     [

@@ -15,6 +15,8 @@ from tests.support.cortex_m_tools import (
 from tests.support.executorch_tools import PACKAGE, calls_of, events, inspect
 from tests.support.tools import ON, Report, build, configure, run
 
+pytestmark = pytest.mark.slow
+
 RUNNER = SOURCE / "runner"
 HEADERS = (f"-DHEADERS={PACKAGE / 'include'}", "-DRAM_SIZE=64K")
 
@@ -43,7 +45,6 @@ def test_events_and_functions_come_from_one_log(runner, tmp_path):
     assert (cut.complete, cut.calls["forward"]) == (False, 6)
 
 
-@pytest.mark.slow
 def test_the_inspector_reads_the_same_events(runner, tmp_path):
     lines = [
         line[8:] for line in emulate("m4f", runner / "runner").splitlines() if "ETDump" in line

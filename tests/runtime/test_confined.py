@@ -9,13 +9,13 @@ import pytest
 
 from tests.support.fault_tools import system_calls
 from tests.support.server_tools import (
+    BOTH_COMPILERS,
     DYNAMIC,
     FRESH_FUNCTIONS,
     HOT,
     NATIVE,
     NATIVE_PATCHED,
     PATCHED,
-    QUICK,
     Recording,
     needs_root,
     on_variants,
@@ -107,7 +107,7 @@ def test_recording_stops_if_the_profile_cannot_be_opened_again_under_qemu(server
 
 
 @needs_root
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_profile_goes_on_growing_when_it_cannot_be_opened_again(servers):
     Path("jail").mkdir()
     steps = ("close-all", "chroot", "setuid", "use-all", "paths")
@@ -130,7 +130,7 @@ def test_workers_without_privileges_are_counted(servers, steps):
 
 
 @needs_root
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_plugin_loaded_after_chroot_is_counted(servers):
     for tree in (servers.off, servers.on):
         # The plugin has the same path inside the jail, so the report can find its names.
@@ -144,7 +144,7 @@ def test_plugin_loaded_after_chroot_is_counted(servers):
     assert (recording.calls["run_plugin"], recording.complete) == (1, True)
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_inherited_filter_may_kill_for_any_system_call_of_the_runtime(servers):
     calls = system_calls()
     # The runtime needs these two to find out what the filter does.

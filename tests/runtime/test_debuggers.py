@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server_tools import NATIVE_DYNAMIC, QUICK, SOURCE, on_variants
+from tests.support.server_tools import BOTH_COMPILERS, NATIVE_DYNAMIC, SOURCE, on_variants
 from tests.support.tools import emulation
 
 
@@ -28,7 +28,7 @@ def test_breakpoint_on_a_function_shows_its_arguments(servers):
         assert stops == ["index=1, factor=1001", "index=2, factor=1002"]
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_step_into_a_function_shows_its_arguments(servers):
     line = (SOURCE / "debugged.c").read_text().partition("scale(index, 1000")[0].count("\n") + 1
     commands = ("-ex", f"break debugged.c:{line}", "-ex", "run", "-ex", "step", "-ex", "backtrace")
@@ -60,7 +60,7 @@ def test_breakpoint_on_a_function_shows_its_arguments_under_qemu(servers):
     assert stops == ["index=1, factor=1001", "index=2, factor=1002"]
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_ignore_count_stops_at_the_right_call(servers):
     """GDB counts a hit twice if a signal arrives while it steps over the breakpoint."""
     commands = ("break scale", "ignore 1 2999", "run")
@@ -73,7 +73,7 @@ def test_valgrind_finds_no_error_in_a_programs_handler(servers):
     servers.run_as_off("handlers", "in-fibre", launcher=memcheck)
 
 
-@on_variants(*QUICK, "aarch64")
+@on_variants(*BOTH_COMPILERS, "aarch64")
 def test_dladdr_finds_the_functions_of_libc_in_libc(servers):
     assert "nowhere" not in servers.run_as_off("debugged", "addresses")
 

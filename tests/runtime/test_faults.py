@@ -9,10 +9,11 @@ from tests.support.tools import (
     compiler_options,
     flag_options,
     profile,
+    quick_only_for,
 )
 
 
-@pytest.fixture(params=[pytest.param(w, marks=[pytest.mark.slow] * ("-" in w)) for w in WAYS])
+@pytest.fixture(params=quick_only_for(["gcc"], WAYS))
 def faults(request, built):
     return build_faults(built, request.param)
 

@@ -9,12 +9,12 @@ import pytest
 
 from instrument.readers.load import load
 from tests.support.server_tools import (
+    BOTH_COMPILERS,
     DYNAMIC,
     EVERY,
     FRESH_FUNCTIONS,
     HOT,
     NATIVE,
-    QUICK,
     SOURCE,
     Recording,
     on_variants,
@@ -105,7 +105,7 @@ def test_calls_from_a_librarys_constructor_are_counted(servers, library):
     assert recording.calls["register_parts"] == (library == "profiled")
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 @pytest.mark.parametrize(
     "steps",
     [
@@ -122,7 +122,7 @@ def test_python_thread_pool_calls_demoted_functions(servers, steps):
     assert (recording.calls["work"], recording.complete) == (HOT + threads, True)
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 @pytest.mark.parametrize(("step", "threads"), [("alone", 1), ("in-threads", 4)])
 def test_thousands_of_lukewarm_functions_are_counted_exactly(servers, step, threads):
     servers.run(servers.on / "crowd", step, 200)
@@ -130,7 +130,7 @@ def test_thousands_of_lukewarm_functions_are_counted_exactly(servers, step, thre
     assert (recording.tally("member_"), recording.complete) == ({200 * threads: CROWD}, True)
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_counts_hold_when_wide_counters_pass_to_a_child_and_go_out_of_use(servers):
     steps = ("alone", 50, "in-child", 600, "idle-threads", "in-threads", 600, "in-child", 10)
     servers.run(servers.on / "crowd", *steps)
@@ -139,14 +139,14 @@ def test_counts_hold_when_wide_counters_pass_to_a_child_and_go_out_of_use(server
     assert (recording.tally("member_"), recording.complete) == ({calls: CROWD}, True)
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_wide_counters_stay_in_use_if_the_code_can_no_longer_be_changed(servers):
     servers.run(servers.on / "crowd", "alone", 600, "close-code", "idle-threads", "in-threads", 2)
     recording = Recording(servers.out)
     assert (recording.tally("member_"), recording.complete) == ({600 + 4 * 2: CROWD}, True)
 
 
-@on_variants(*QUICK)
+@on_variants(*BOTH_COMPILERS)
 def test_only_a_large_program_demotes_after_few_calls(servers):
     def timings(folder, prefix):
         frames = load([folder]).frames.values()

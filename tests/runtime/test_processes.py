@@ -85,6 +85,7 @@ def test_off_mode_writes_nothing(build_programs, compiler, out, word):
     assert not out.exists()
 
 
+@pytest.mark.slow
 def test_dormant_clang_build_does_not_jump_over_its_sleds(build_programs):
     def first_instruction(variant):
         listing = run("objdump", "--disassemble=branch", build_programs(variant) / "calls").stdout

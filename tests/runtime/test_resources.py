@@ -7,13 +7,13 @@ import signal
 import pytest
 
 from tests.support.server_tools import (
+    BOTH_COMPILERS,
     DYNAMIC,
     EVERY,
     FRESH_FUNCTIONS,
     HOT,
     NATIVE,
     PATCHED,
-    QUICK,
     Recording,
     on_variants,
 )
@@ -127,7 +127,7 @@ def test_programs_own_fault_still_kills_it(servers, step, number):
     servers.run_as_off("resources", "heat", step, status=-number, preexec_fn=no_core)
 
 
-@on_variants(*QUICK, "gcc-unpatched", "clang-unpatched", "aarch64-clang")
+@on_variants(*BOTH_COMPILERS, "gcc-unpatched", "clang-unpatched", "aarch64-clang")
 @pytest.mark.parametrize("mode", ["adaptive", "exact", "off"])
 def test_every_calling_convention_keeps_its_registers(servers, mode):
     assert "windows" in servers.run_as_off("conventions", env={"INSTRUMENT_MODE": mode})

@@ -12,7 +12,7 @@ import pytest
 from instrument.profile.merge import merged_tree
 from instrument.profile.totals import flat_rows
 from instrument.readers.load import load
-from tests.support.tools import PROJECTS, compiler_options, flag_options, run
+from tests.support.tools import PROJECTS, compiler_options, flag_options, quick_only_for, run
 
 SOURCE = PROJECTS / "servers"
 HOT = 20_000
@@ -44,13 +44,13 @@ VARIANTS = {
     "clang-unpatched": Variant("clang", "clang", (_CONVENTIONS,), (_UNPATCHED, _ONLY_CONVENTIONS)),
     "aarch64-clang": Variant("aarch64-clang", "aarch64-clang", (_ONLY_CONVENTIONS,)),
 }
-QUICK = ("gcc", "clang")
-NATIVE_DYNAMIC = (*QUICK, "gcc-unpatched")
+BOTH_COMPILERS = ("gcc", "clang")
+NATIVE_DYNAMIC = (*BOTH_COMPILERS, "gcc-unpatched")
 NATIVE = (*NATIVE_DYNAMIC, "static")
 DYNAMIC = (*NATIVE_DYNAMIC, "aarch64")
 EVERY = (*NATIVE, "aarch64")
 # For what does not depend on how the hooks are connected.
-NATIVE_PATCHED = (*QUICK, "static")
+NATIVE_PATCHED = (*BOTH_COMPILERS, "static")
 PATCHED = (*NATIVE_PATCHED, "aarch64")
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user or root")
@@ -58,10 +58,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change 
 
 def on_variants(*names):
     """Runs a test that uses the `servers` fixture once for each of these variants."""
-    variants = []
-    for name in names:
-        variants.append(pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow))
-    return pytest.mark.parametrize("servers", variants, indirect=True)
+    return pytest.mark.parametrize("servers", quick_only_for(["gcc"], names), indirect=True)
 
 
 class Recording:

@@ -12,6 +12,8 @@ import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.support import forks
 
 ROOT = Path(__file__).parents[2]
@@ -154,6 +156,15 @@ def once(folder, fill):
             fill(folder)
             (folder / "done").touch()
     return folder
+
+
+def quick_only_for(quick, names):
+    """Returns `names` as a test's parameters. Those that are not in `quick` are marked slow."""
+    parameters = []
+    for name in names:
+        marks = [] if name in quick else [pytest.mark.slow]
+        parameters.append(pytest.param(name, marks=marks))
+    return parameters
 
 
 def compiler_options(compiler="gcc"):

@@ -22,6 +22,7 @@ from tests.support.tools import (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flags", "tool"),
     [

@@ -103,6 +103,7 @@ def test_folded(source):
     same(widths, +expected)
 
 
+@pytest.mark.slow
 def test_speedscope(source):
     instrument("report", source, "-o", "a.speedscope.json")
     run(

@@ -112,6 +112,7 @@ def test_source_lines(chromium, calls, out):
         expect(page.locator("#source")).to_have_count(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "frame", "facts"),
     [
@@ -181,6 +182,7 @@ def test_diff_colours_by_change_and_keeps_jobs_apart(chromium):
         expect(box(page, "gone")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_very_deep_tree_and_an_empty_one(chromium):
     deep = Profile()
     profiles.thread_of(deep, "main", {tuple(f"f{n}" for n in range(20_000)): (1, 1.0)})
@@ -199,6 +201,7 @@ def test_open(tmp_path):
     assert "drop --format csv" in refusal("report", source, "--open", "-f", "csv")
 
 
+@pytest.mark.slow
 def test_the_bundle_is_what_the_lock_file_gives(tmp_path):
     run(ROOT / "scripts" / "bundle", tmp_path)
     for name in ("library.js", "LICENSES.txt"):

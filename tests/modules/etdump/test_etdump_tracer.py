@@ -31,6 +31,8 @@ from tests.support.tools import (
     run,
 )
 
+pytestmark = pytest.mark.slow
+
 KERNELS = ("addmm", "convolution", "erf", "permute_copy", "relu", "view_copy")
 OPERATORS = {"portable": [f"{name}.out" for name in KERNELS], "xnnpack": ["erf.out"]}
 
@@ -217,7 +219,7 @@ def build_static(tree, *options):
     return tree / "runner"
 
 
-@pytest.mark.parametrize("lto", ["OFF", pytest.param("ON", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("lto", ["OFF", "ON"])
 def test_a_static_source_build(tree, out, compiler, lto):
     options = (*compiler_options(compiler), f"-DCMAKE_INTERPROCEDURAL_OPTIMIZATION={lto}")
     report = profile(out, build_static(tree, *options, ON))

@@ -31,6 +31,7 @@ def lower(python, folder, jobs, *options, status=0):
     return report
 
 
+@pytest.mark.slow
 def test_waste_is_pointed_out(out):
     instrument("run", "-o", out, "--", PYTHON, SOURCE / "passes.py")
     report = Report(out)
@@ -53,7 +54,7 @@ def test_waste_is_pointed_out(out):
 def test_without_lists_the_programs_are_the_same_and_calls_equal_cprofiles(tmp_path):
     jobs = ("mobilenet:tosa", "transformer:tosa", "mixed:xnnpack")
     report = lower([PYTHON], tmp_path / "ours", jobs)
-    run(PYTHON, "-m", "cProfile", "-o", "counts", SOURCE / "lower.py", tmp_path, *jobs)
+    run(PYTHON, SOURCE / "count_calls.py", "counts", SOURCE / "lower.py", tmp_path, *jobs)
     for name in (f"{job}.pte" for job in jobs):
         assert (tmp_path / "ours" / name).read_bytes() == (tmp_path / name).read_bytes()
     path = "to_edge_transform_and_lower/to_backend/TOSABackend.preprocess/FuseViewCopyTransform"
