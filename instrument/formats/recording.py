@@ -52,6 +52,7 @@ class WarningFlag(IntFlag):
     SANDBOXED = 32  # version 1's way to say StopCause.SECCOMP
     OLD_KERNEL = 64
     DEBUGGED = 128
+    OTHER_RELEASE = 256
 
 
 class StopCause(IntEnum):
@@ -63,6 +64,7 @@ class StopCause(IntEnum):
     SECCOMP = 4
     GS_TAKEN = 5
     CLOCK_TAKEN = 6
+    OTHER_RELEASE = 7
 
 
 class Header(NamedTuple):

@@ -30,13 +30,22 @@ _WARNINGS = {
         "was not allowed to change its code, so what Clang compiled has no counts; configure "
         "with -DINSTRUMENT_PATCHING=OFF"
     ),
+    WarningFlag.OTHER_RELEASE: (
+        "has code that was built by another release of instrument, whose calls are not counted; "
+        "build the program and its libraries with one release"
+    ),
     WarningFlag.SANDBOXED: (
         "installed a seccomp filter that would have killed it for recording; its times, and all "
         "but its hottest counts, end there"
     ),
 }
 # With these, some calls were not counted.
-_LOSSES = WarningFlag.RECORDS_LOST | WarningFlag.SANDBOXED | WarningFlag.NO_HOOKS
+_LOSSES = (
+    WarningFlag.RECORDS_LOST
+    | WarningFlag.SANDBOXED
+    | WarningFlag.NO_HOOKS
+    | WarningFlag.OTHER_RELEASE
+)
 # Each follows "because".
 _STOP_REASONS: dict[int, str] = {
     StopCause.FILE_EMPTIED: "its profile was emptied, with all that it held; keep profiles out of "
@@ -45,6 +54,10 @@ _STOP_REASONS: dict[int, str] = {
     StopCause.SECCOMP: "a seccomp filter would have killed it for recording",
     StopCause.GS_TAKEN: "it took the GS register, which the hooks need",
     StopCause.CLOCK_TAKEN: "it turned off the time stamp counter, which the hooks need",
+    StopCause.OTHER_RELEASE: (
+        "another release of instrument was recording it already, so the calls in a library are "
+        "not counted; build the program and its libraries with one release"
+    ),
 }
 _FILE_ERRORS = {
     errno.EFBIG: "the file size limit was reached",

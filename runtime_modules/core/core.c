@@ -32,6 +32,7 @@
 /* The program's code. */
 #include "maps.c"
 #include "elf.c"
+#include "releases.c"
 #include "objects.c"
 #include "object_search.c"
 #include "frames.c"

@@ -26,6 +26,7 @@
 static void stop_recording(StopCause cause, long error);
 static void call_caches_clear(void);
 static void process_notice_fork(void);
+static void warn_of_other_release(uintptr_t bias, const Elf64_Phdr *notes);
 
 /* The generated runtime.c defines these two. One of them is called as an image loads: the first if
  * the process records, and the second if it does not. The image's hooks stay off if start_modules()

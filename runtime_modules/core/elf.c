@@ -61,8 +61,9 @@ static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t t
     return NULL;
 }
 
-/* Reads from a segment of notes whether an object is Go's, and its build id. */
+/* Reads from a segment of notes whether an object is Go's, its build id, and its release. */
 static void object_read_notes(Object *object, const Elf64_Phdr *notes) {
+    warn_of_other_release(object->bias, notes);
     uint32_t size;
     if (find_note(object->bias, notes, NOTE_TYPE_GO_BUILD_ID, "Go", &size)) {
         object->is_go = true;

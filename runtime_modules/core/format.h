@@ -26,6 +26,7 @@ typedef enum {
     WARNING_NO_HOOKS = 1 << 4,
     WARNING_OLD_KERNEL = 1 << 6,
     WARNING_DEBUGGED = 1 << 7,
+    WARNING_OTHER_RELEASE = 1 << 8, /* an image of another release could not record */
 } Warning;
 
 /* Why a process stopped recording before its end. */
@@ -36,6 +37,7 @@ typedef enum {
     STOP_SECCOMP,
     STOP_GS_TAKEN,
     STOP_CLOCK_TAKEN,
+    STOP_OTHER_RELEASE, /* another release was recording already */
 } StopCause;
 
 /* A place in the file, in units of RECORD_ALIGNMENT. 0 is none. */

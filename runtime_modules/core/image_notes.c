@@ -16,8 +16,6 @@ extern int dl_iterate_phdr(int (*visit)(Loaded *, size_t, void *), void *data)
 #define QUOTED(text) #text
 #define TEXT_OF(macro) QUOTED(macro)
 
-#define IMAGE_NOTE_OWNER "instrument.image"
-
 /* The note's value. Each field is the distance from itself to its target, which needs no
  * relocation. */
 typedef struct {
@@ -70,6 +68,18 @@ static int count_functions(Loaded *loaded, size_t size, void *count) {
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
         if (loaded->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME && note_of(loaded)) {
             *(size_t *)count += loaded->dlpi_phdr[i].p_memsz / (2 * sizeof(int32_t));
+        }
+    }
+    return 0;
+}
+
+/* Adds a warning if an object is an image of another release. */
+static int check_release(Loaded *loaded, size_t size, void *unused) {
+    (void)size;
+    (void)unused;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        if (loaded->dlpi_phdr[i].p_type == PT_NOTE) {
+            warn_of_other_release(loaded->dlpi_addr, &loaded->dlpi_phdr[i]);
         }
     }
     return 0;

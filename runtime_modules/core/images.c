@@ -54,18 +54,22 @@ static bool process_join(void) {
     if (!PROCESS) {
         for_each_loaded(join_other_image, NULL);
     }
+    bool has_profile = false;
     if (!PROCESS && !IMAGE.is_program) {
-        PROCESS = process_find_in_maps();
+        PROCESS = process_find_in_maps(&has_profile);
     }
     if (!PROCESS) {
         size_t function_count = 0;
         for_each_loaded(count_functions, &function_count);
-        if (!process_create(function_count)) {
+        if (!process_create(function_count, has_profile)) {
             return false;
         }
         IMAGE.object = own_object(true);
         if (IMAGE.object) {
             process_start(IMAGE.object);
+        }
+        if (PROCESS->mode != MODE_OFF) {
+            for_each_loaded(check_release, NULL);
         }
     } else if (PROCESS->mode != MODE_OFF && !PROCESS->has_stopped) {
         process_notice_fork();

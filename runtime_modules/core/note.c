@@ -1,12 +1,9 @@
 /* Adds an ELF note that tells our tools that a binary has the runtime, and how that was built. The
- * note holds JSON, and survives stripping. */
+ * note holds JSON, and survives stripping. releases.c has its owner and its type. */
 #include "core.h"
 
-#define NOTE_OWNER "instrument"
 /* Each field of a note is padded to a multiple of four bytes. */
 #define NOTE_FIELD_SIZE(string) ((sizeof(string) + 3) / 4 * 4)
-
-enum { NOTE_TYPE_RUNTIME = 0x49500001 };
 
 __attribute__((used, section(".note.instrument"), aligned(4))) static const struct {
     Elf64_Nhdr header;

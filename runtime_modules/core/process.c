@@ -131,8 +131,10 @@ static uint64_t process_inspect(void) {
 }
 
 /* Finds the state that earlier images left, when all of them have been unloaded. The state lies
- * just before the first window of the profile file. Returns null if there is none. */
-static Process *process_find_in_maps(void) {
+ * just before the first window of the profile file. Returns null if there is none.
+ *
+ * It sets `has_profile` if any profile is being written, which may be that of another release. */
+static Process *process_find_in_maps(bool *has_profile) {
     char buffer[2 * PATH_CAPACITY];
     Maps maps;
     Process *found = NULL;
@@ -147,6 +149,9 @@ static Process *process_find_in_maps(void) {
                            ends_with(mapping.path, FORMAT_SUFFIX " (deleted)");
         if (may_be_ours && within(before, (uintptr_t)process) && process->version == STATE_MARK) {
             found = process;
+        }
+        if (may_be_ours && mapping.writable) {
+            *has_profile = true;
         }
         bool is_anonymous_data = mapping.writable && !mapping.inode;
         before = is_anonymous_data ? mapping.range : (Range){0, 0};
@@ -182,7 +187,12 @@ static bool process_open_profile(const char *binary) {
     file_add_property("run.block", SETTING("INSTRUMENT_BLOCK"));
     PROCESS->root_frame = frame_create_named("marker", "[thread]");
     PROCESS->overflow_frame = frame_create_named("marker", "[further paths]");
-    if (lacks_needed_call() || !PROCESS->tick_ns_q32) {
+    if (PROCESS->follows_other_release) {
+        print_error("cannot record a library", "",
+                    "another release of instrument is recording this program",
+                    "build all its parts with one release");
+        stop_recording(STOP_OTHER_RELEASE, 0);
+    } else if (lacks_needed_call() || !PROCESS->tick_ns_q32) {
         stop_recording(STOP_SECCOMP, 0);
     }
     return !PROCESS->has_stopped;
@@ -201,8 +211,9 @@ static void watch_forks(void) {
 }
 
 /* Makes the process's state, with its mode off. Returns false if the process must not or cannot be
- * recorded. `function_count` is the number of functions that may have hooks. */
-static bool process_create(size_t function_count) {
+ * recorded. `function_count` is the number of functions that may have hooks. `has_profile` says
+ * that another release is writing a profile. */
+static bool process_create(size_t function_count, bool has_profile) {
     PROCESS = map_if_possible(process_bytes() + FIRST_WINDOW);
     if (!PROCESS) {
         return false;
@@ -214,6 +225,8 @@ static bool process_create(size_t function_count) {
     PROCESS->file.header = &PROCESS->file.first_header;
     PROCESS->file.fd = -1;
     PROCESS->environment = &environ;
+    PROCESS->wakes_dormant_images = SETTING("INSTRUMENT_MODE") != NULL;
+    PROCESS->follows_other_release = RELEASES_CONFLICT && has_profile;
     size_t needed = auxiliary_value(AT_MINSIGSTKSZ) + SIGNAL_HANDLER_BYTES;
     PROCESS->signal_stack_bytes = round_up(larger(needed, SIGNAL_STACK_BYTES), PAGE_BYTES);
     counters_start(function_count);
@@ -221,7 +234,12 @@ static bool process_create(size_t function_count) {
     if (has_changed_identity()) {
         return false;
     }
-    const char *why_not = threads ? bindings_start(threads > 1) : "/proc is not mounted";
+    const char *why_not = NULL;
+    if (!threads) {
+        why_not = "/proc is not mounted";
+    } else if (!PROCESS->follows_other_release) {
+        why_not = bindings_start(threads > 1);
+    }
     if (why_not) {
         print_error("cannot record this program", "", why_not, "set INSTRUMENT_MODE=off");
         return false;
@@ -244,6 +262,7 @@ static void process_start(Object *own) {
         return;
     }
     PROCESS->mode = PROCESS->file.first_header.mode;
+    keep_first_release_off();
     if (resident_prepare()) {
         table_fill(&PROCESS->table);
         watch_forks();

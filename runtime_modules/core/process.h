@@ -43,8 +43,10 @@ typedef struct Process {
     bool pid_is_foreign;       /* it is in another PID namespace than the first process */
     bool children_are_foreign; /* its children will be */
 
-    bool can_populate; /* the kernel has MADV_POPULATE_READ */
-    bool is_emulated;  /* as by QEMU */
+    bool can_populate;          /* the kernel has MADV_POPULATE_READ */
+    bool is_emulated;           /* as by QEMU */
+    bool wakes_dormant_images;  /* INSTRUMENT_MODE is set */
+    bool follows_other_release; /* another release is recording already: see releases.c */
     bool is_debugged;
     bool wipes_on_fork; /* MADV_WIPEONFORK works */
     bool has_stopped;   /* recording has stopped for good: see stop.c */

@@ -54,6 +54,9 @@ static const RuntimeCall RUNTIME_CALLS[] = {
     {SYS_getuid, OPTIONAL, {0}},
     {SYS_kill, OPTIONAL, {INT32_MAX}},
     {SYS_madvise, OPTIONAL, {0, 0, MADV_POPULATE_READ}},
+#if defined(MACHINE_AARCH64) && !defined(__ANDROID__)
+    {SYS_memfd_create, OPTIONAL, {0}},
+#endif
     {SYS_mkdirat, OPTIONAL, {-1}},
     {SYS_mprotect, OPTIONAL, {0, 0, PROT_READ | PROT_WRITE | (MAY_PATCH ? PROT_EXEC : 0)}},
     {SYS_mremap, OPTIONAL, {1}},
