@@ -1,3 +1,5 @@
+"""Runs the command line, as `python -m instrument`."""
+
 from instrument.cli import main
 
 main()

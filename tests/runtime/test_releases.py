@@ -6,25 +6,16 @@ unharmed, the recorded counts exact, and the report must say that the other side
 
 import re
 import shutil
-import tarfile
 
 import pytest
 
+from tests.support.releases import unpack_earlier_release
 from tests.support.tools import ON, PROJECTS, ROOT, Report, build, compiler_options, once, run
 
 HOT = 20000
 PROGRAM_CALLS = {"main": 1, "call_program": 3, "call_both": 3, "in_program": 6 * HOT}
 LIBRARY_CALLS = {"call_back": 1, "in_library": 3 * HOT}
 COMPILERS = ["gcc", pytest.param("aarch64-gcc", marks=pytest.mark.slow)]
-
-
-def unpack_earlier_release(folder):
-    with tarfile.open(ROOT / "tests" / "data" / "release-0.1.0.tar.xz") as archive:
-        for member in archive:
-            if member.isfile():
-                path = folder / member.name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(archive.extractfile(member).read())
 
 
 def make_later_release(folder):
