@@ -9,10 +9,10 @@ import pytest
 from benchmarks.sources import debian_package
 from tests.manual.pages import PAGES, code_blocks, page_name
 from tests.manual.transcripts import Step, check_steps, missing_lines, steps_of
-from tests.support.tools import ROOT, once
+from tests.support.tools import PROJECTS, ROOT, once
 
 README = ROOT / "README.md"
-GETTING_STARTED = ROOT / "docs" / "getting-started.md"
+HOW_TO = ROOT / "docs" / "how-to"
 DATA = ROOT / "tests" / "data"
 
 # The examples of these pages take minutes to build, and other tests build them. So their reports
@@ -41,11 +41,11 @@ STORED_RECORDINGS = {
 
 def raytracer_pages():
     """Returns the other pages with commands, which go on from the README's build."""
+    own_tests = {"getting-started.md", "compare.md", "python.md", "metrics.md", *STORED_RECORDINGS}
     pages = []
     for page in PAGES:
         is_manual = page.is_relative_to(ROOT / "docs") and page.name != "architecture.md"
-        is_tested_elsewhere = page == GETTING_STARTED or page.name in STORED_RECORDINGS
-        if is_manual and not is_tested_elsewhere and steps_of(page):
+        if is_manual and page.name not in own_tests and steps_of(page):
             pages.append(page)
     return pages
 
@@ -80,7 +80,7 @@ def raytracer(shared):
 @pytest.mark.slow
 def test_getting_started(tmp_path):
     source = shutil.copytree(debian_package("tinyxml2"), tmp_path / "tinyxml2", symlinks=True)
-    check_steps(steps_of(GETTING_STARTED), source)
+    check_steps(steps_of(ROOT / "docs" / "getting-started.md"), source)
 
 
 @pytest.mark.slow
@@ -92,6 +92,18 @@ def test_the_readme_and_then(raytracer, page):
     check_steps(steps_of(page), raytracer)
 
 
+@pytest.mark.slow
+def test_comparing_and_then_the_python_api(raytracer):
+    check_steps(steps_of(HOW_TO / "compare.md"), raytracer)
+    check_steps(steps_of(HOW_TO / "python.md"), raytracer)
+
+
+@pytest.mark.slow
+def test_metrics(tmp_path):
+    source = shutil.copytree(PROJECTS / "module", tmp_path / "module")
+    check_steps(steps_of(HOW_TO / "metrics.md"), source)
+
+
 @pytest.mark.parametrize("name", STORED_RECORDINGS)
 def test_reports_of_stored_recordings(tmp_path, name):
     with tarfile.open(DATA / "format-1.tar.xz") as archive:
@@ -101,7 +113,7 @@ def test_reports_of_stored_recordings(tmp_path, name):
             path.write_bytes(archive.extractfile(stored).read())
     for path in DATA.glob("tiny_portable.et*"):
         shutil.copy(path, tmp_path)
-    check_steps(steps_of(ROOT / "docs" / "how-to" / name), tmp_path)
+    check_steps(steps_of(HOW_TO / name), tmp_path)
 
 
 ROW = "473 ms  19.7%  473 ms  19.7%  126,495  sampled  Sphere::distance(Ray const&)  scene.cpp:11"
