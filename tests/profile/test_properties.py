@@ -6,6 +6,7 @@ EXAMPLES in the environment asks for more than 100 cases of each.
 import copy
 import json
 import os
+from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from hypothesis.internal.conjecture import providers
 
 from instrument.base.selection import Chooser, Selection, format_patterns, parse_patterns
 from instrument.profile.filter import apply_lists
+from instrument.profile.focus import focused
 from instrument.profile.merge import Merger, merge, merged_tree
-from instrument.profile.model import MEASURED, SAMPLED, Frame, Job, Profile
+from instrument.profile.metrics import measured_by
+from instrument.profile.model import MEASURED, SAMPLED, Frame, Job, Metric, Profile
 from instrument.profile.names import inline_mark, short_name, spellings, without_clone
 from instrument.profile.totals import flat_rows, node_totals
 from instrument.readers.load import load
@@ -50,6 +53,12 @@ figures = some.tuples(
 trees = some.dictionaries(
     some.lists(frames, min_size=1, max_size=5).map(tuple), figures, min_size=1, max_size=6
 )
+METRICS = [Metric("things", "count", "Help"), Metric("size", "bytes"), Metric("asleep", "s")]
+metric_values = {
+    "count": some.integers(0, 2**60),
+    "bytes": some.integers(0, 9999),
+    "s": some.integers(0, 999).map(lambda n: n / 16),
+}
 globs = some.lists(some.sampled_from([*NAMES, "a*", "*a", "?", "*"]), max_size=3)
 
 
@@ -68,7 +77,33 @@ def profiles(draw):
     for paths in draw(some.lists(trees, min_size=1, max_size=3)):
         thread = thread_of(profile, draw(some.sampled_from(NAMES)), paths)
         thread.job, thread.repeats = Job(test=draw(some.sampled_from(["", "t"]))), frozenset("r")
+        nodes = [node for _, node in thread.root.descendants()]
+        for metric in draw(some.lists(some.sampled_from(METRICS), unique=True)):
+            thread.add_metric(metric)
+            for node in draw(some.lists(some.sampled_from(nodes), max_size=4)):
+                thread.add_value(metric, node, draw(metric_values[metric.unit]))
     return profile
+
+
+def sum_of(metric, profile):
+    """Adds a metric up over all nodes and roots, without any of the product's totals."""
+    result = 0
+    for thread in profile.threads:
+        result += thread.root.metrics.get(metric.name, 0)
+        result += sum(node.metrics.get(metric.name, 0) for _, node in thread.root.descendants())
+    return result
+
+
+def values_by_path(metric, profile):
+    """Returns a metric's values over all threads, by the tuple of a path's frame ids."""
+    values = Counter()
+    for thread in profile.threads:
+        paths = {thread.root: ()}
+        for parent, node in thread.root.descendants():
+            paths[node] = (*paths[parent], node.frame)
+            if metric.name in node.metrics:
+                values[paths[node]] += node.metrics[metric.name]
+    return dict(values)
 
 
 def document(profile):
@@ -155,6 +190,61 @@ def test_lists_keep_the_counts_and_move_time_only_within_its_unit(profile, allow
 
 
 @seeded
+@given(profiles(), profiles(), some.sampled_from([None, 0, 1]))
+def test_merging_conserves_each_metric(a, b, separate_inputs):
+    merger = Merger(separate_inputs)
+    for part in copy.deepcopy((a, b, a)):
+        merger.add(part)
+    assert merger.result.metrics() == a.metrics() | b.metrics()
+    for metric in METRICS:
+        assert sum_of(metric, merger.result) == 2 * sum_of(metric, a) + sum_of(metric, b)
+
+
+@seeded
+@given(profiles(), globs, globs)
+def test_lists_give_a_hidden_frames_metrics_to_the_nearest_shown_caller(profile, allow, block):
+    shown = apply_lists(profile, Chooser(lists(allow, block)), {"function": "function"})
+    for metric in METRICS:
+        assert sum_of(metric, shown) == sum_of(metric, profile)
+        expected = Counter()
+        for path, value in values_by_path(metric, profile).items():
+            expected[tuple(frame for frame in path if frame in shown.frames)] += value
+        expected.pop((), None)  # the root has those, as it has their time
+        assert values_by_path(metric, shown) == dict(expected)
+
+
+@seeded
+@given(profiles())
+def test_a_frames_metric_is_on_the_paths_through_it_and_absent_if_there_are_none(profile):
+    rows = document(profile)["frames"]
+    for metric in METRICS:
+        values = values_by_path(metric, profile)
+        measured = measured_by(profile, metric)
+        by_metric = {row.frame.id: row for row in flat_rows(measured, merged_tree(measured))}
+        for key, row in rows.items():
+            through = [value for path, value in values.items() if key in path]
+            if not through:
+                assert metric.name not in row.get("metrics", {})
+                assert key not in by_metric
+                continue
+            own = sum(value for path, value in values.items() if path[-1] == key)
+            assert row["metrics"][metric.name] == {"self": own, "total": sum(through)}
+            assert by_metric[key].self_time == pytest.approx(own)
+            assert by_metric[key].total == pytest.approx(sum(through))
+            assert sum_of(metric, focused(profile, {key})) == sum(through)
+
+
+@seeded
+@given(profiles())
+def test_metrics_come_back_from_json_exactly(profile):
+    Path("stored.json").write_text(VIEWS["json"](profile, Layout()))
+    read = load([Path("stored.json")])
+    assert [thread.metrics for thread in read.threads] == [t.metrics for t in profile.threads]
+    for metric in METRICS:
+        assert values_by_path(metric, read) == values_by_path(metric, profile)
+
+
+@seeded
 @given(odd_names)
 def test_any_name_can_be_shortened_and_selected(name):
     assert spellings(name)[0] == name
@@ -165,8 +255,10 @@ def test_any_name_can_be_shortened_and_selected(name):
 
 
 @seeded
-@given(profiles(), some.sampled_from([None, 40, 120]))
-def test_every_view_takes_any_profile_and_steers_no_terminal(profile, width):
+@given(profiles(), some.sampled_from([None, 40, 120]), some.data())
+def test_every_view_takes_any_profile_and_steers_no_terminal(profile, width, data):
     drawn = {"svg", "png"}  # from `dot`
-    shown = {name: VIEWS[name](profile, Layout(width=width)) for name in VIEWS.keys() - drawn}
+    recorded = some.sampled_from([None, *profile.metrics().values()])
+    layout = Layout(width=width, metric=data.draw(recorded))
+    shown = {name: VIEWS[name](profile, layout) for name in VIEWS.keys() - drawn}
     assert all(shown[name].replace("\n", "").isprintable() for name in TEXT_VIEWS)

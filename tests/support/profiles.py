@@ -3,10 +3,13 @@
 import tarfile
 from pathlib import Path
 
-from instrument.profile.model import SAMPLED, Frame, Node, Profile, Thread
+from instrument.profile.model import SAMPLED, Frame, Metric, Node, Profile, Thread
 from instrument.views import VIEWS, Layout
 from tests.support.tools import ROOT
 
+ALLOCATIONS = Metric("allocs", "count", "Calls of an allocator")
+BYTES = Metric("alloc_bytes", "bytes", "What they asked for")
+STALLED = Metric("stalled", "s", "Time asleep")
 HOSTILE = (
     "</script><img src=x onerror=alert(1)>",
     "=1+1",
@@ -50,6 +53,35 @@ def known(slow=0.2):
     }
     thread_of(profile, "app", paths).calls[tiny.id] = 5_000_000
     thread_of(profile, "worker", {("work",): (1, 0.015), ("work", "fast"): (7, 0.01)}, tid=2)
+    return profile
+
+
+def add_values(profile, thread, metric, values):
+    """Records a metric. `values` are by paths that the thread has, such as "main/fast"."""
+    thread.add_metric(metric)
+    for path, value in values.items():
+        node = thread.root
+        for name in path.split("/"):
+            by_name = {profile.frames[key].name: child for key, child in node.children.items()}
+            node = by_name[name]
+        thread.add_value(metric, node, value)
+
+
+def with_metrics(fast_allocations=100):
+    """known(), with a metric in each unit. `slow` has only STALLED, and `tiny` only BYTES."""
+    profile = known()
+    app, worker = profile.threads
+    allocations = {
+        "main/fast": fast_allocations,
+        "main/down": 10,
+        "main/down/up": 20,
+        "main/down/up/down": 40,
+        "main/down/blur": 5,
+    }
+    add_values(profile, app, ALLOCATIONS, allocations)
+    add_values(profile, worker, ALLOCATIONS, {"work/fast": 25})
+    add_values(profile, app, BYTES, {"main/fast/tiny": 3072, "main/down": 1024})
+    add_values(profile, app, STALLED, {"main/slow": 0.125})
     return profile
 
 

@@ -4,16 +4,15 @@ import html
 import json
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from instrument.base.formatting import printable
 from tests.support import profiles
 from tests.support.browser import browser
+from tests.support.export_readers import annotated, pprof_top
 from tests.support.tools import ROOT, Report, instrument, profile, refusal, run
 
-PPROF = next(Path("/usr/lib/go-1.19/pkg/tool").glob("*/pprof"), "pprof")
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 SPEEDSCOPE = ROOT / "web/node_modules/speedscope/dist/release"
 
@@ -42,28 +41,12 @@ def same(figures, expected):
     assert dict(+Counter(figures)) == pytest.approx(dict(expected), rel=0, abs=50)
 
 
-def pprof_top(index, *options):
-    command = (PPROF, "-symbolize=none", "-top", "-nodefraction=0", f"-sample_index={index}")
-    text = run(*command, *options, "out.pb.gz").stdout
-    rows = re.findall(r"(?m)^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*)", text)
-    return [{row[2]: int(row[column]) for row in rows} for column in (0, 1)]
-
-
 def test_pprof(source):
     instrument("report", source, "-o", "out.pb.gz")
     own, total = pprof_top("time", "-unit=ns")
     same(own, table(source, "self"))
     same(total, table(source, "total"))
     assert +Counter(pprof_top("calls")[0]) == table(source, "calls")
-
-
-def annotated(event, inclusive):
-    options = ("--auto=no", "--threshold=100", "--show-percs=no", f"--inclusive={inclusive}")
-    result = run(
-        "callgrind_annotate", *options, f"--show={event}", f"--sort={event}", "callgrind.out.1"
-    )
-    assert result.stderr == ""
-    return re.findall(r"(?m)^ *([\d,]+) +(.*:.*)", result.stdout.partition("file:function")[2])
 
 
 def test_callgrind(source):
