@@ -1,1 +1,4 @@
-"""Speed and accuracy beside the peers. docs/performance.md has the method and the figures."""
+"""Speed and accuracy beside the peers.
+
+docs/reference/performance.md has the method and the figures.
+"""

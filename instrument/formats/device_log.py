@@ -2,7 +2,8 @@
 
 A DSP or a board has no files, so its runtime prints messages. Each is in base64, cut into pieces,
 with one piece to a line. There are two kinds: a pipeline's description, sent once, and snapshots
-of its figures, each of which replaces the one before. docs/hexagon.md specifies the lines.
+of its figures, each of which replaces the one before. docs/reference/file-format.md specifies the
+lines.
 
 Lines may be lost, repeated or out of order. Memory does not grow with the log: of each pipeline,
 only the description and the latest whole snapshot are kept.

@@ -1,6 +1,7 @@
-"""Parses the runtime's profile file, which docs/profile-format.md specifies, into a Recording.
+"""Parses the runtime's profile file into a Recording.
 
 The file is a header and then records. Each record starts with its type and its size.
+docs/reference/file-format.md specifies them.
 """
 
 import os

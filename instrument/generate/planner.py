@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from instrument.base import settings as options
-from instrument.base.errors import Code, InstrumentError, Problem, unknown
+from instrument.base.errors import Code, InstrumentError, Problem
 from instrument.base.folders import GENERATED
 from instrument.base.selection import Chooser
 from instrument.base.settings import Settings
 from instrument.generate.contributions import add_contribution
 from instrument.generate.externals import plan_externals
 from instrument.generate.generators import silence_generators
+from instrument.generate.requested import requested_modules
 from instrument.generate.summary import summarise_plan
 from instrument.modules.api import Module
 from instrument.plan.build import EMBEDDED_TYPES, LINKED_TYPES, Build, Target
@@ -24,18 +25,6 @@ from instrument.platforms.api import Platform
 from instrument.registry import PLATFORMS, declared_settings
 
 _NOT_REQUESTED = Problem(Code.NOT_APPLICABLE, "it was not asked for")
-
-
-def requested_modules(settings: Settings, modules: Sequence[Module]) -> list[Module]:
-    """Returns the modules that INSTRUMENT_MODULES asks for. Raises for an unknown name."""
-    names = settings[options.MODULES]
-    choices = [module.name for module in modules] + ["auto"]
-    for name in names:
-        if name not in choices:
-            raise unknown("module", name, choices).with_prefix(f"in {options.MODULES.cmake}, ")
-    if "auto" in names:
-        return list(modules)
-    return [module for module in modules if module.name in names]
 
 
 def make_plan(build: Build, settings: Settings, modules: Sequence[Module]) -> Plan:

@@ -11,7 +11,7 @@ from pathlib import Path
 from instrument.base.errors import InstrumentError
 from instrument.base.folders import short_hash
 from instrument.generate.description import format_variables, parse_build, parse_settings
-from instrument.generate.planner import make_plan, requested_modules
+from instrument.generate.requested import requested_modules
 from instrument.registry import PLATFORMS, all_extensions, all_modules, declared_settings
 
 _USER_ERROR = 2  # the exit status, which cmake/python.cmake knows
@@ -46,6 +46,7 @@ def _prepare(folder: Path, description: str) -> None:
 
 def _plan(folder: Path, description: str) -> None:
     """Makes the plan, and writes the files that apply it."""
+    from instrument.generate.planner import make_plan
     from instrument.generate.render import write_plan
 
     settings = parse_settings(description)

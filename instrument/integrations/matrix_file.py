@@ -1,4 +1,4 @@
-"""Reads a matrix file, which is TOML. docs/ci.md describes its keys."""
+"""Reads a matrix file, which is TOML. docs/how-to/ci.md describes its keys."""
 
 import math
 import re
@@ -204,7 +204,9 @@ class _Parser:
 def read_matrix(path: Path) -> Matrix:
     """Reads and expands a matrix file. Raises InstrumentError, with the line, for a mistake."""
     if not path.is_file():
-        raise InstrumentError(f"{path} does not exist", "write it as docs/ci.md shows, or name one")
+        raise InstrumentError(
+            f"{path} does not exist", "write it as docs/how-to/ci.md shows, or name one"
+        )
     if path.stat().st_size > LARGEST_FILE:
         raise InstrumentError(f"{path} is over 1 MiB, too large for a matrix", "name a TOML file")
     text = read_text(path)

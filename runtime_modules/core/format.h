@@ -1,4 +1,4 @@
-/* The structures of the profile file, as docs/profile-format.md specifies them.
+/* The structures of the profile file, as docs/reference/file-format.md specifies them.
  *
  * The file is mapped, so every store lands in it at once, and a process may be killed between any
  * two instructions. So whatever makes a record or an entry visible is stored last. */

@@ -1,6 +1,6 @@
 /* The runtime for bare-metal Cortex-M firmware. It counts and times calls in a static buffer, and
- * prints the results to the board's log. Start reading at cortex_m.h; docs/cortex-m.md explains
- * the method.
+ * prints the results to the board's log. Start reading at cortex_m.h; docs/how-to/cortex-m.md
+ * explains the method.
  *
  * This file joins the others into one translation unit. Each uses only those above it. The plan
  * defines the INSTRUMENT_ macros from the user's settings: see instrument/platforms/cortex_m/. */

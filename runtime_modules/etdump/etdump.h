@@ -1,4 +1,4 @@
-// The data of the ExecuTorch event tracer on a host. docs/executorch.md explains the method.
+// The data of the ExecuTorch event tracer on a host. docs/how-to/executorch.md explains the method.
 //
 // ExecuTorch reports an event for each operator, delegate call and run of a method. The tracer
 // keeps statistics of each in the profile file, and writes the first runs to an ETDump as well. It

@@ -1,4 +1,4 @@
-"""Writes an export script's profile file, as docs/profile-format.md specifies it.
+"""Writes an export script's profile file, as docs/reference/file-format.md specifies it.
 
 The file is of version 1. It has a few properties, one thread with no nodes, and then records of
 the module `graph_passes`, each of which holds JSON.

@@ -1,5 +1,5 @@
 /* The state of the host's hooks for instrumented Halide pipelines. task.h defines the words task,
- * site, row and mark, and docs/halide.md explains the method. */
+ * site, row and mark, and docs/how-to/halide.md explains the method. */
 #pragma once
 
 #include "core/core.h"

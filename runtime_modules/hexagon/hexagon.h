@@ -1,5 +1,5 @@
-/* The data of the hooks that profile Halide pipelines on a Hexagon DSP. docs/hexagon.md explains
- * the method.
+/* The data of the hooks that profile Halide pipelines on a Hexagon DSP. docs/how-to/hexagon.md
+ * explains the method.
  *
  * Our lowering pass (halide/pass/) makes each pipeline count for itself, in an array of 64-bit
  * words, and call the hooks around each task and each timed site. A task is code that one thread

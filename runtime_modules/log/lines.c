@@ -1,5 +1,5 @@
 /* Writes messages as lines of text for a device's log. The DSP's and the board's runtimes both
- * include this file, and docs/hexagon.md specifies the format:
+ * include this file, and docs/reference/file-format.md specifies the format:
  *
  *     IHX1:STREAM:SEQUENCE:KIND:PIPELINE:SNAPSHOT:PIECE:DATA:CRC
  *

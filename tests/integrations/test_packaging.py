@@ -1,4 +1,4 @@
-"""The recipes of docs/packaging.md, reproducible bytes, and superbuilds."""
+"""The recipes of docs/how-to/packaging.md, reproducible bytes, and superbuilds."""
 
 import json
 import shutil

@@ -120,7 +120,7 @@ static void put_number(unsigned number) {
     *description_end++ = (char)('0' + number % 10);
 }
 
-/* Writes the text that docs/profile-format.md specifies under "Halide's records". */
+/* Writes the text that docs/reference/file-format.md specifies under "Halide's records". */
 static void describe_sites(void) {
     const int layout[HALIDE_LAYOUT_SIZE] = {
         [HALIDE_SITE_COUNT] = site_count,
