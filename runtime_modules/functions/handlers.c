@@ -231,15 +231,6 @@ __instrument_forward_signal(int number, siginfo_t *info, void *context, const ch
     enter_handler(action->handler, number, info, context, mask, distance, stack);
 }
 
-/* Returns whether Valgrind has preloaded its library. */
-static bool runs_under_valgrind(void) {
-    const char *preloaded = SETTING("LD_PRELOAD");
-    while (preloaded && *preloaded && !starts_with(preloaded, "/vgpreload_core")) {
-        preloaded++;
-    }
-    return preloaded && *preloaded;
-}
-
 /* Starts to forward signals, if that is safe. It is safe only if every change that the program
  * makes to its signals will be seen. Go makes its changes by system calls, and Valgrind would
  * report each moved frame as an error. */

@@ -146,6 +146,15 @@ static bool timers_may_break_sleeps(void) {
     return major < 5 || (major == 5 && minor < FIRST_SAFE_MINOR_RELEASE);
 }
 
+/* Returns whether Valgrind has preloaded its library. */
+static bool runs_under_valgrind(void) {
+    const char *preloaded = SETTING("LD_PRELOAD");
+    while (preloaded && *preloaded && !starts_with(preloaded, "/vgpreload_core")) {
+        preloaded++;
+    }
+    return preloaded && *preloaded;
+}
+
 /* Decides whether this process is sampled, and prepares the signal's action. INSTRUMENT_SAMPLING
  * overrules the reasons not to sample. */
 static void sampler_install(void) {
@@ -163,9 +172,12 @@ static void sampler_install(void) {
     struct timespec tick = {0, 0};
     SYSCALL(clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
     PROCESS->file.header->sample_period = larger((uint64_t)tick.tv_nsec, SHORTEST_PERIOD_NS);
+    /* Under Valgrind a thread may have no signal stack. With this flag, Valgrind would then not
+     * grow the usual stack for a signal's frame, and would kill the program instead. */
+    int stack_flag = runs_under_valgrind() && !_cgo_topofstack ? 0 : SA_ONSTACK;
     FUNCTIONS->sampler_action = (SignalAction){
         .handler = RESIDENT(on_signal),
-        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
+        .flags = SA_SIGINFO | SA_RESTART | stack_flag | HAS_RESTORER,
         .restorer = RESIDENT(__instrument_signal_return),
         .mask = all_but_faults(),
     };

@@ -193,8 +193,8 @@ def test_lists_keep_the_counts_and_move_time_only_within_its_unit(profile, allow
 @given(profiles(), profiles(), some.sampled_from([None, 0, 1]))
 def test_merging_conserves_each_metric(a, b, separate_inputs):
     merger = Merger(separate_inputs)
-    for part in copy.deepcopy((a, b, a)):
-        merger.add(part)
+    for part in (a, b, a):
+        merger.add(copy.deepcopy(part))
     assert merger.result.metrics() == a.metrics() | b.metrics()
     for metric in METRICS:
         assert sum_of(metric, merger.result) == 2 * sum_of(metric, a) + sum_of(metric, b)
@@ -241,7 +241,10 @@ def test_metrics_come_back_from_json_exactly(profile):
     read = load([Path("stored.json")])
     assert [thread.metrics for thread in read.threads] == [t.metrics for t in profile.threads]
     for metric in METRICS:
-        assert values_by_path(metric, read) == values_by_path(metric, profile)
+        # The JSON gives the callers of a node with a value an own value of 0.
+        before = values_by_path(metric, profile)
+        zeros = {path[:depth]: 0 for path in before for depth in range(1, len(path))}
+        assert values_by_path(metric, read) == zeros | before
 
 
 @seeded

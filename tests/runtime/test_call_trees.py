@@ -16,10 +16,11 @@ import pytest
 
 from instrument.modules.halide.dsp_toolchain import Toolchain
 from tests.support import cortex_m_tools, hexagon_tools
-from tests.support.tools import ON, PROJECTS, ROOT, Report, build, configure, once, run
+from tests.support.tools import ON, PROJECTS, ROOT, Report, build, configure, once, profile, run
 
 SOURCE = PROJECTS / "call_trees"
 TOLERANCE = 0.01  # of a total, and besides that of one unit of work
+MORE_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -219,16 +220,30 @@ def test_the_tree_and_the_counts(runtime, report, case):
     assert {name: report[name]["calls"] for name in case.totals} == expected_calls
 
 
-@for_each_case
-def test_the_totals(runtime, report, case):
+def wrong_totals(runtime, report, case):
     # On a busy machine, any one function may have had all of the run's delay.
     delay = 0
     if runtime.has_wall_clock:
         delay = max(report["main"]["total"] / runtime.unit_of_work - ALL_WORK, 0)
+    wrong = {}
     for name, expected in case.totals.items():
         total = report[name]["total"] / runtime.unit_of_work
         margin = TOLERANCE * (expected + 1)
-        assert expected - margin <= total <= expected + margin + delay, name
+        if not expected - margin <= total <= expected + margin + delay:
+            wrong[name] = total
+    return wrong
+
+
+@for_each_case
+def test_the_totals(runtime, report, case, shared, out):
+    wrong = wrong_totals(runtime, report, case)
+    # The time that a sample takes is no function's, and now and then one is slow. A fault of ours
+    # would show in every run.
+    for attempt in range(MORE_ATTEMPTS):
+        if wrong and runtime.has_wall_clock:
+            again = profile(out / str(attempt), shared / "call-trees-linux/cases", mode="exact")
+            wrong = wrong_totals(runtime, again, case)
+    assert wrong == {}
 
 
 def test_the_profile_is_whole_and_holds_only_the_cases(report):

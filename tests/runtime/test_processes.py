@@ -7,7 +7,17 @@ import subprocess
 
 import pytest
 
-from tests.support.tools import PROJECTS, Report, profile, run, scaled
+from tests.support.tools import (
+    ON,
+    PROJECTS,
+    Report,
+    build,
+    configure,
+    profile,
+    run,
+    scaled,
+    write_project,
+)
 
 HOT = 20000
 
@@ -149,3 +159,25 @@ def test_program_runs_under_valgrind(build_programs, compiler, out):
     command = ("valgrind", "-q", "--error-exitcode=9", program, "many", HOT)
     run(*command, env={"INSTRUMENT_OUTPUT": out})
     assert Report(out)["leaf"]["calls"] == 10 * HOT
+
+
+GROWING_STACK = """
+static void descend(int depth) {
+    volatile char page[4096];
+    for (page[0] = 0; page[0] < 100; page[0]++) {
+        for (volatile int turn = 0; turn < 500; turn++) {}
+    }
+    if (depth) descend(depth - 1);
+}
+int main(void) { descend(299); return 0; }
+"""
+
+
+@pytest.mark.slow
+def test_a_sample_under_valgrind_may_need_the_stack_to_grow(tmp_path, tree, out):
+    source = write_project(tmp_path / "source")
+    (source / "main.c").write_text(GROWING_STACK)
+    configure(source, tree, ON)
+    build(tree)
+    run("valgrind", "-q", "--error-exitcode=9", tree / "app", env={"INSTRUMENT_OUTPUT": out})
+    assert Report(out).calls == {"main": 1, "descend": 300}

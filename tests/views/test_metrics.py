@@ -104,10 +104,10 @@ def test_text_views_have_a_column_for_each_metric(source):
     assert "200 allocs, 4.0 KiB alloc_bytes, 125 ms stalled" in shown(source)[0][0]
 
 
-@pytest.mark.parametrize("view", ["table", "tree"])
-def test_a_narrow_terminal_drops_the_last_metrics(view):
-    text = VIEWS[view](profiles.with_metrics(), Layout(width=90))
-    assert max(len(line) for line in text.splitlines()) <= 90
+@pytest.mark.parametrize(("view", "width"), [("table", 90), ("tree", 80)])
+def test_a_narrow_terminal_drops_the_last_metrics(view, width):
+    text = VIEWS[view](profiles.with_metrics(), Layout(width=width))
+    assert max(len(line) for line in text.splitlines()) <= width
     assert "allocs" in text
     assert "stalled" not in text
 
