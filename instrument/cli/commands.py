@@ -56,7 +56,11 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="instrument %(version)s")
 @click.pass_context
 def instrument(context: click.Context) -> None:
-    """Profile an untouched CMake project: configure it with -DENABLE_PROFILING=ON."""
+    """Profile an untouched CMake project: configure it with -DENABLE_PROFILING=ON.
+
+    Configure with `instrument cmake -B build -DENABLE_PROFILING=ON`, build and run as you always
+    do, and then use `instrument report`.
+    """
     if context.invoked_subcommand is None:
         click.echo(context.get_help())
 

@@ -121,7 +121,13 @@ def _say_outcome(comparison: Comparison) -> None:
 @output_options(CHANGE_VIEWS, "table", several=True)
 @open_option
 @click.option("--no-source", is_flag=True, help="Put no lines of source in the page.")
-@click.option("--frame", "frames", multiple=True, metavar="NAME", help="One row for each label.")
+@click.option(
+    "--frame",
+    "frames",
+    multiple=True,
+    metavar="NAME",
+    help="Show only the frames that match, with a row for each label.",
+)
 @click.option(
     "--sort",
     metavar="FIGURE",
@@ -132,9 +138,9 @@ def _say_outcome(comparison: Comparison) -> None:
 @click.option(
     "--fail-on",
     multiple=True,
-    metavar="FIGURE:+N%",
-    help="Fail if a frame's calls, self, total, packets, cycles, METRIC or METRIC.total grow by "
-    "more. May be repeated.",
+    metavar="FIGURE:+LIMIT",
+    help="Fail if a frame's calls, self, total, time, packets, cycles, METRIC or METRIC.total "
+    "grow by more than LIMIT, such as 5%, 100 or 10ms. May be repeated.",
 )
 @click.option(
     "--min-calls",
@@ -157,7 +163,12 @@ def _say_outcome(comparison: Comparison) -> None:
     metavar="GLOB",
     help="A frame, label:GLOB or test:GLOB that may fail.",
 )
-@click.option("--accept-file", type=PATH, metavar="FILE", help="More of those, one to a line.")
+@click.option(
+    "--accept-file",
+    type=PATH,
+    metavar="FILE",
+    help="Read --accept patterns from FILE, one to a line.",
+)
 @input_options
 def command(
     before: Path,

@@ -12,7 +12,7 @@ from instrument.generate.entry import entry_folder
 
 @click.command()
 def command() -> None:
-    """Print shell code that makes plain cmake obey the switch.
+    """Print shell code that makes plain cmake obey -DENABLE_PROFILING=ON.
 
     Use it as: eval "$(instrument env)"
     """

@@ -85,7 +85,7 @@ def _note_unknown_ending(output: Path | None, view: str) -> None:
 @click.option("--callers", metavar="FRAME", help="Show who calls FRAME.")
 @click.option("--full-names", is_flag=True, help="Shorten no name.")
 @click.option("--no-source", is_flag=True, help="Put no lines of source in the page.")
-@click.option("--unit", metavar="UNIT", help="The one that folded stacks hold. Default: s.")
+@click.option("--unit", metavar="UNIT", help="The unit of the values in -f folded. Default: s.")
 @input_options
 @click.option("--list", "listing", is_flag=True, help="List the recorded runs, oldest first.")
 @click.option("--set-label", default="", metavar="NAME", help="Give all that is read this label.")

@@ -1,7 +1,7 @@
 """Lists and deletes recorded runs.
 
-A run is the profiles that one command left. They are in a folder that is named by the key of its
-first process: see runtime_modules/core/runs.c.
+A run is the profiles that one command left. They are in a folder that is named BOOT-START-PID,
+after its first process: see runtime_modules/core/runs.c.
 """
 
 import glob
@@ -30,7 +30,7 @@ class Run:
 
     @property
     def folders(self) -> list[Path]:
-        """Its folders. There are two if only some of its programs lie in the build tree."""
+        """Its folders. Programs in a build tree write there, and others to the state folder."""
         return list(dict.fromkeys(file.parent for file in self.files))
 
     def count_processes(self) -> int:
@@ -74,7 +74,7 @@ def runs_in(folders: Iterable[Path]) -> list[Run]:
     files_by_run: dict[str, list[Path]] = {}
     for folder in dict.fromkeys(folder.resolve() for folder in folders):
         for file in sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*/*{SUFFIX}")]):
-            # Folders in several places that the runtime gave one name are one run.
+            # A run can span folders, to which the runtime gives the same name.
             run = file.parent.name if _is_named_by_runtime(file.parent) else str(file.parent)
             files_by_run.setdefault(run, []).append(file)
     runs = [Run(tuple(files), min(map(_start_time, files))) for files in files_by_run.values()]
@@ -93,9 +93,10 @@ def delete(run: Run) -> None:
 
 
 def drop_old(folder: Path) -> None:
-    """Deletes all but the latest runs, unless they are still running.
+    """Deletes all but the latest 50 runs. It keeps any that is still running.
 
-    A profiled program does the same in a default folder. The hooks in Python leave it to this.
+    The C runtime prunes its own folder. The recorder for export scripts does not, so
+    `instrument run` calls this.
     """
     with suppress(OSError):
         for run in runs_in([folder])[:-_KEPT_RUNS]:

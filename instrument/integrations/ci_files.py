@@ -1,6 +1,6 @@
-"""Writes a matrix for GitHub, for GitLab, or as CMake presets.
+"""Writes a build matrix (see matrix.py) for GitHub, for GitLab, or as CMake presets.
 
-Users' values stay text in each: none is read as a variable or an expression.
+Each format escapes users' values so that none is read as a variable or an expression.
 """
 
 import json
@@ -33,7 +33,7 @@ def _yaml(text: str) -> str:
 
 
 def _workflow_yaml(text: str) -> str:
-    """GitHub evaluates ${{ }} inside any string of a workflow."""
+    """Returns a YAML string with ${{ escaped, which GitHub evaluates in any string."""
     return _yaml(text.replace("${{", "${{ '${{' }}"))
 
 
@@ -79,8 +79,8 @@ def _checksum(document: dict[str, Any]) -> str:
 
 
 def presets(matrix: Matrix) -> str:
-    """Returns presets. They name this installation, so they belong in CMakeUserPresets.json."""
-    switch = {
+    """Returns presets. They hold this machine's paths, so they belong in CMakeUserPresets.json."""
+    profiling_variables = {
         "CMAKE_PROJECT_INCLUDE_BEFORE": str(entry_folder() / "instrument.cmake"),
         "INSTRUMENT_ENABLE": "ON",
     }
@@ -93,8 +93,8 @@ def presets(matrix: Matrix) -> str:
     for job in matrix.jobs:
         name = _PRESET_PREFIX + job.label
         variables = {}
-        for variable, value in {**switch, **job.variables}.items():
-            variables[variable] = value.replace("$", "${dollar}")
+        for variable, value in {**profiling_variables, **job.variables}.items():
+            variables[variable] = value.replace("$", "${dollar}")  # CMake's escape
         document["configurePresets"].append(
             {"name": name, "binaryDir": f"${{sourceDir}}/build/{name}", "cacheVariables": variables}
         )

@@ -1,10 +1,12 @@
-/* Patches the demoted functions that go on being called. Each gets an inline counter in place of
- * the call of its entry hook, and loses its exit hooks. Where code may not change, the function
- * still gets the counter, and the entry hook adds to it.
+/* Patches the demoted functions that go on being called. A demoted function is too small to time,
+ * so it is only counted. Its site, which is the call of its entry hook, becomes an inline counter:
+ * code that increments the count in place. It also loses its exit hooks. Where code may not change,
+ * the function still gets the counter, and the entry hook adds to it. A Frame is the record of one
+ * function.
  *
  * Making code writable costs as much as a thousand calls of a hook. So functions wait in a queue
  * until there are many of them, or until one of them is hot. A function joins the queue when it is
- * warm, at WARM_CALLS counted calls in one thread, and it is hot after PATCH_CHECK_PERIOD more. */
+ * warm, at WARM_CALLS counted calls in one thread. It is hot once it has PATCH_CHECK_PERIOD. */
 #include "functions.h"
 
 /* A queue of this many functions is patched even if none is hot. */
@@ -13,7 +15,8 @@ enum { PATCH_BATCH = 256 };
 /* The values of Frame.patch_state. */
 enum { NOT_PATCHED, QUEUED, PATCHED };
 
-/* Returns the word of the object's shadow (see demotion.c) that belongs to a site. */
+/* Returns a site's word in the object's shadow. That is a table with a word for every 16 bytes of
+ * code, in which the entry hook looks up its caller: see demotion.c. */
 static int32_t *shadow_word(const Object *object, uintptr_t site_end) {
     return &object->shadow[(site_end >> SHADOW_SHIFT) - (object->code.start >> SHADOW_SHIFT)];
 }
@@ -37,8 +40,8 @@ static Range code_range_of(const Frame *list) {
 }
 
 /* Gives a function an inline counter, if it may have one and one is free. If its site cannot be
- * changed, the counter's place goes into the function's guard word (see x86_64.c), or else into the
- * shadow, where the entry hook finds it. Needs the lock. */
+ * changed, the counter's place goes into the shadow. In a build with INSTRUMENT_PATCHING=OFF it
+ * goes into the guard instead, a word that the function's own code tests. Needs the lock. */
 static void assign_inline_counter(Frame *frame, bool is_writable) {
     size_t offset = must_check_owner(frame) ? 0 : counter_assign(frame, frame->is_hot);
     uintptr_t site_end = site_end_of(frame);
@@ -123,6 +126,7 @@ static void request_patch(Frame *frame, bool is_hot) {
 /* The entry hook calls this now and then, after it has counted a call of a demoted function.
  * `hook_stack` points to the end of the hook's site. */
 WEAK_HIDDEN void __instrument_request_patch(const uintptr_t *hook_stack) {
+    /* The site's last byte is in the function, whose unwind rule leads to its Frame. */
     const Rule *rule = rule_known_in(IMAGE.object, hook_stack[0] - 1);
     const Thread *thread = thread_if_bound();
     const uint64_t *count = rule && thread ? call_count_if_any(thread, rule->frame) : NULL;
@@ -136,6 +140,7 @@ static void patches_forget(Object *object) {
     while (object->patched) {
         Frame *frame = object->patched;
         object->patched = frame->next_patched;
+        /* In the shadow, an inverted id means demoted and without an inline counter. */
         STORE_RELEASE(*shadow_word(object, site_end_of(frame)), ~(int32_t)frame->id);
         STORE_RELEASE(frame->patch_state, NOT_PATCHED);
     }
@@ -156,7 +161,8 @@ static bool inline_counters_remove_from(Object *object) {
         } else if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
             is_removed = is_writable;
             if (is_writable) {
-                site_restore(site_end, object->runtime_code[1].start);
+                uintptr_t entry_hook = object->runtime_code[1].start;
+                site_restore(site_end, entry_hook);
             }
         }
     }

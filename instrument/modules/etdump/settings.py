@@ -68,7 +68,10 @@ TIME_UNIT = ReadingOption(
     "time_unit", "UNIT", "An ETDump's tick: ns (default), us, ms, s, cycles or a rate.", _parse_unit
 )
 DELEGATE_TIME_UNIT = ReadingOption(
-    "delegate_time_unit", "UNIT", "The same for delegates' own events.", _parse_unit
+    "delegate_time_unit",
+    "UNIT",
+    "The tick of a delegate's own events, as for --time-unit.",
+    _parse_unit,
 )
 NPU_FREQUENCY = ReadingOption(
     "npu_frequency", "RATE", "Neutron's clock rate. Default: 324MHz.", frequency
