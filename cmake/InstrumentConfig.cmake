@@ -3,6 +3,7 @@
 #
 # The wheel also installs this file alone under share/cmake/Instrument, where CMake finds it.
 
+cmake_policy(PUSH)
 cmake_policy(VERSION 3.14...3.22)
 option(ENABLE_PROFILING "Profile this build with cmake-instrument" OFF)
 set_property(GLOBAL PROPERTY _INSTRUMENT_OFFERED ON)
@@ -39,3 +40,4 @@ elseif(_INSTRUMENT_WORKING_PYTHON)
   unset(_instrument_folder)
 endif()
 unset(_instrument_injecting)
+cmake_policy(POP)

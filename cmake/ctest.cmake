@@ -1,10 +1,11 @@
 # Copied into the build tree by cmake-instrument. CTest reads it before a folder's tests, so that
 # each of them, those that are discovered later too, runs with its name in INSTRUMENT_TEST.
 
-cmake_policy(VERSION 3.22)
 if(COMMAND _instrument_label_test)
   return()
 endif()
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.22)
 
 function(_instrument_label_test name)
   string(REPLACE ";" "\\;" value "${name}")
@@ -21,3 +22,4 @@ function(add_test)
   cmake_language(EVAL CODE "_add_test(${arguments})")
   _instrument_label_test("${ARGV0}")
 endfunction()
+cmake_policy(POP)

@@ -42,6 +42,11 @@ function(_instrument_describe_compiler directory language)
       DEFINITION CMAKE_${language}_COMPILER${part}
     )
   endforeach()
+  get_directory_property(flags DIRECTORY "${directory}" DEFINITION CMAKE_${language}_FLAGS)
+  if(compiler_ID STREQUAL "Clang" AND " ${flags}" MATCHES ".* (--target=|-target +)([^ ]+)")
+    set(compiler_TARGET "${CMAKE_MATCH_2}")
+  endif()
+  string(APPEND text "${unit}${language}_TARGET${unit}${compiler_TARGET}")
   set(key "_INSTRUMENT_PROBE ${compiler} ${compiler_ARG1} ${compiler_TARGET}")
   get_property(is_known GLOBAL PROPERTY "${key}" SET)
   if(NOT is_known AND compiler_ID MATCHES "^(GNU|Clang)$")
@@ -68,6 +73,23 @@ function(_instrument_describe_compiler directory language)
     string(APPEND text "${unit}${language}_ASSEMBLER${unit}${CMAKE_MATCH_2}")
   endif()
   set(text "${text}" PARENT_SCOPE)
+endfunction()
+
+# Appends the LANGUAGE that the project gives its sources, where their suffix says nothing of C.
+function(_instrument_describe_source_languages target)
+  get_property(sources TARGET "${target}" PROPERTY SOURCES)
+  list(FILTER sources EXCLUDE REGEX "\\.[ch](c|h|pp|xx)?$|[<>]")
+  set(languages "")
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${source_dir}")
+    if(EXISTS "${source}")
+      get_property(language SOURCE "${source}" TARGET_DIRECTORY "${target}" PROPERTY LANGUAGE)
+      if(language MATCHES "^(C|CXX)$")
+        list(APPEND languages "${source}" "${language}")
+      endif()
+    endif()
+  endforeach()
+  set(text "${text}${unit}source_languages${unit}${languages}" PARENT_SCOPE)
 endfunction()
 
 function(_instrument_describe_target target)
@@ -97,6 +119,7 @@ function(_instrument_describe_target target)
       endforeach()
     endforeach()
     string(APPEND text "${unit}uses${unit}${uses}")
+    _instrument_describe_source_languages("${target}")
   else()
     _instrument_describe_external("${target}")
   endif()
@@ -115,6 +138,14 @@ function(_instrument_describe_directory directory)
     get_directory_property(value DIRECTORY "${directory}" DEFINITION ${variable})
     string(APPEND text "${unit}${variable}${unit}${value}")
   endforeach()
+  string(APPEND text "${unit}imported_includes${unit}")
+  get_directory_property(targets DIRECTORY "${directory}" IMPORTED_TARGETS)
+  foreach(target IN LISTS targets)
+    if(TARGET "${target}") # one that is not global is hidden outside its folder
+      get_property(value TARGET "${target}" PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
+      string(APPEND text "${value};")
+    endif()
+  endforeach()
   _instrument_describe_compiler("${directory}" C)
   _instrument_describe_compiler("${directory}" CXX)
   set_property(GLOBAL APPEND_STRING PROPERTY _INSTRUMENT_DESCRIPTION "${text}")
@@ -132,12 +163,19 @@ endfunction()
 function(_instrument_describe_build result)
   _instrument_begin_description()
   set(directory_variables CMAKE_SYSTEM_NAME CMAKE_SYSROOT CMAKE_CROSSCOMPILING CMAKE_PROJECT_NAME)
+  list(APPEND directory_variables CMAKE_GENERATOR CMAKE_PREFIX_PATH CMAKE_Fortran_COMPILER_ID)
   set(
     target_properties
     SOURCES
     COMPILE_OPTIONS
+    INTERFACE_COMPILE_OPTIONS
     COMPILE_FLAGS
+    INCLUDE_DIRECTORIES
+    INTERFACE_INCLUDE_DIRECTORIES
+    RULE_LAUNCH_COMPILE
+    RULE_LAUNCH_LINK
     LINK_OPTIONS
+    LINK_FLAGS
     LINK_LIBRARIES
     INTERFACE_LINK_LIBRARIES
     OUTPUT_NAME
@@ -150,25 +188,19 @@ function(_instrument_describe_build result)
     foreach(
       part
       IN
-      ITEMS "" _ID _LOADED _VERSION _ARG1 _TARGET _EXTERNAL_TOOLCHAIN _LAUNCHER
+      ITEMS "" _ID _LOADED _VERSION _ARG1 _EXTERNAL_TOOLCHAIN _LAUNCHER
     )
       list(APPEND directory_variables CMAKE_${language}_COMPILER${part})
     endforeach()
-    list(APPEND target_properties ${language}_CLANG_TIDY ${language}_INCLUDE_WHAT_YOU_USE)
-    list(APPEND target_properties ${language}_LINKER_LAUNCHER)
+    list(APPEND target_properties ${language}_COMPILER_LAUNCHER)
   endforeach()
   string(TOUPPER "${CMAKE_BUILD_TYPE};${CMAKE_CONFIGURATION_TYPES}" configurations)
   list(REMOVE_ITEM configurations "")
   list(TRANSFORM configurations PREPEND _)
   foreach(suffix IN ITEMS "" ${configurations})
-    foreach(
-      tool
-      IN
-      ITEMS C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER
-    )
+    foreach(tool IN ITEMS C CXX EXE_LINKER)
       list(APPEND directory_variables CMAKE_${tool}_FLAGS${suffix})
     endforeach()
-    list(APPEND target_properties LINK_FLAGS${suffix})
   endforeach()
 
   _instrument_describe_settings(text)

@@ -7,6 +7,7 @@ if(CMAKE_VERSION VERSION_LESS 3.22)
     " `pip install cmake` gives a newer one."
   )
 endif()
+cmake_policy(PUSH)
 cmake_policy(VERSION 3.22)
 if(CMAKE_CURRENT_LIST_DIR MATCHES ";")
   message(
@@ -77,3 +78,4 @@ foreach(_instrument_file IN LISTS _instrument_module_files)
   include("${_instrument_file}")
 endforeach()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _instrument_plan_and_apply)
+cmake_policy(POP)

@@ -1,6 +1,7 @@
 # The shim gives this to CMake with -C, after the user's arguments. It has the first project() load
 # the entry file, through a loader in the build tree that keeps working if the package is removed.
 
+cmake_policy(PUSH)
 cmake_policy(VERSION 3.14...3.22)
 set(_instrument_preloading ON)
 include("${CMAKE_CURRENT_LIST_DIR}/switch.cmake")
@@ -31,3 +32,4 @@ if(_instrument_on)
     )
   endif()
 endif()
+cmake_policy(POP)

@@ -3,6 +3,8 @@
 # Many projects have an ENABLE_PROFILING of their own, and some default it to ON or force it OFF.
 # So the value that the user gave is latched in the cache, out of the project's reach.
 
+# In an old project, include() gives a file no policies of its own. So each of ours pushes its own.
+cmake_policy(PUSH)
 cmake_policy(VERSION 3.14...3.22)
 
 # Sets `result` if ENABLE_PROFILING has a value from the user that is not latched yet.
@@ -68,3 +70,4 @@ function(_instrument_read_switch result)
     set(${result} "${_INSTRUMENT_ASKED}" PARENT_SCOPE)
   endif()
 endfunction()
+cmake_policy(POP)

@@ -1,10 +1,10 @@
 # What ON leaves in a build tree beyond one configure, and how OFF takes it back.
 
-# Has each custom command read a shell file first, or with no file none.
+# Has each custom command read a shell file first, or with no file none. The path is quoted.
 function(_instrument_set_step_prelude file)
   if(file)
     get_property(launcher GLOBAL PROPERTY RULE_LAUNCH_CUSTOM)
-    set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM ". \"${file}\" && ${launcher}")
+    set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM ". ${file} && ${launcher}")
   endif()
   if("${file}" STREQUAL "$CACHE{_INSTRUMENT_STEP_PRELUDE}")
     return()

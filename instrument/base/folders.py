@@ -14,6 +14,7 @@ RUNTIME_MODULES = DATA / "runtime_modules"
 GENERATED = Path("instrument")
 PLAN = GENERATED / "plan.json"
 PROFILES = GENERATED / "profiles"
+SYMBOLS = GENERATED / "symbols"  # copies of the files that the build strips
 
 
 def _user_folder(variable: str, default: str) -> Path:

@@ -2,8 +2,12 @@
 
 import os
 import shlex
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def _cmake_string(value: object) -> str:
@@ -19,11 +23,9 @@ def _literal(text: object) -> str:
     return str(text).translate({ord(">"): "$<ANGLE-R>", ord(","): "$<COMMA>"})
 
 
-def _for_language(option: str, condition: str, language: str) -> str:
-    """Limits an option to one language. An empty language means any."""
-    if not language:
-        return option
-    return f"$<$<{condition}:{language}>:{_literal(option)}>"
+def for_build_file(word: object) -> str:
+    """Quotes one word of a command that CMake copies as it is into a Makefile or a Ninja file."""
+    return shlex.quote(str(word)).replace("$", "$$")
 
 
 def _c_string(value: str) -> str:
@@ -37,11 +39,12 @@ def _c_string(value: str) -> str:
     return '"' + "".join(pieces) + '"'
 
 
-def render(template: Path, /, **values: Any) -> bytes:
-    """Fills in a template. It may use the filters cmake, for_language, literal, c and shell."""
+@cache
+def _environment(folder: Path) -> "jinja2.Environment":
     import jinja2  # slow to import
 
     environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -50,12 +53,17 @@ def render(template: Path, /, **values: Any) -> bytes:
     )
     environment.filters.update(
         cmake=_cmake_string,
-        for_language=_for_language,
         literal=_literal,
         c=_c_string,
         shell=shlex.quote,
+        for_build_file=for_build_file,
     )
-    return os.fsencode(environment.from_string(template.read_text("utf-8")).render(values))
+    return environment
+
+
+def render(template: Path, /, **values: Any) -> bytes:
+    """Fills in a template. It may use the filters cmake, literal, c, shell and for_build_file."""
+    return os.fsencode(_environment(template.parent).get_template(template.name).render(values))
 
 
 def write_if_changed(path: Path, content: bytes, executable: bool = False) -> None:

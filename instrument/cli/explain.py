@@ -1,11 +1,14 @@
 """`instrument explain`: shows the plan of a build tree, and checks the built files against it."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import click
 
 from instrument.base.errors import Code, Problem
+from instrument.base.folders import project_path
 from instrument.base.formatting import printable
 from instrument.cli.options import CHECK_FAILED, PATH
 from instrument.plan.build import LINKED_TYPES
@@ -17,7 +20,6 @@ from instrument.symbols.elf import read_binary
 
 _NO_FOOTPRINT = "no library dependency, search path or exported symbol"
 _LACKS_RUNTIME = Problem(Code.NOT_PROFILED, "its file lacks the runtime", "build it again")
-_OPTIONS_THAT_REMOVE_HOOKS = ("-fno-profile", "-fno-xray")
 
 
 def _examine(plan: Plan, target: TargetPlan, file: Path | None) -> Findings:
@@ -38,17 +40,23 @@ def _examine(plan: Plan, target: TargetPlan, file: Path | None) -> Findings:
     return findings
 
 
+def _condition_text(change: TargetChange, option: str) -> str:
+    words = []
+    for flag, is_wanted in change.conditions.get(option, {}).items():
+        words.append(f"with {flag}" if is_wanted else f"without {flag}")
+    return " and ".join(words)
+
+
 def _change_lines(plan: Plan, change: TargetChange) -> Iterator[str]:
     for step, by_language in (("compile", change.compile_options), ("link", change.link_options)):
         for language, options in by_language.items():
-            label = f"{step} {language}".strip()
-            yield f"{label}: {' '.join(options)}"
+            for condition, group in groupby(options, key=partial(_condition_text, change)):
+                label = " ".join(filter(None, [step, language, condition]))
+                yield f"{label}: {' '.join(group)}"
+    for source in change.left_out_sources:
+        yield f"the file lists leave out {project_path(source, plan.source_dir)}"
     for source, options in change.source_options.items():
-        name = source.removeprefix(plan.source_dir + "/")
-        if any(option.startswith(_OPTIONS_THAT_REMOVE_HOOKS) for option in options):
-            yield f"the file lists leave out {name}"
-        else:
-            yield f"{name}: {' '.join(options)}"
+        yield f"{project_path(source, plan.source_dir)}: {' '.join(options)}"
     for note in change.notes:
         yield f"note: {note}"
 

@@ -55,7 +55,7 @@ def _compiler(fields: Fields, language: str) -> Compiler | None:
         return None
     options = {"--sysroot": fields["CMAKE_SYSROOT"]}
     if fields[f"{prefix}_ID"] == "Clang":
-        options["--target"] = fields[f"{prefix}_TARGET"]
+        options["--target"] = fields[f"{language}_TARGET"]
         options["--gcc-toolchain"] = fields[f"{prefix}_EXTERNAL_TOOLCHAIN"]
     command = [fields[prefix], *split_flags(fields[f"{prefix}_ARG1"])]
     for option, value in options.items():
@@ -77,7 +77,13 @@ def _directory(fields: Fields) -> Directory:
         if compiler:
             compilers[language] = compiler
     variables = {name: value for name, value in fields.items() if name.startswith("CMAKE_")}
-    return Directory(fields["source_dir"], fields["binary_dir"], compilers, variables)
+    return Directory(
+        fields["source_dir"],
+        fields["binary_dir"],
+        compilers,
+        variables,
+        fields["imported_includes"],
+    )
 
 
 def _list_items(text: str) -> list[str]:
@@ -99,6 +105,8 @@ def _sources(text: str, directory: Directory) -> Iterator[str]:
 
 
 def _target(fields: Fields, directory: Directory) -> Target:
+    languages = _list_items(fields.pop("source_languages", ""))
+    paths = map(os.path.normpath, languages[::2])
     return Target(
         fields.pop("name"),
         fields.pop("type"),
@@ -106,6 +114,7 @@ def _target(fields: Fields, directory: Directory) -> Target:
         sources=tuple(_sources(fields.pop("SOURCES", ""), directory)),
         uses=tuple(_list_items(fields.pop("uses", ""))),
         properties=fields,
+        source_languages=dict(zip(paths, languages[1::2], strict=True)),
     )
 
 

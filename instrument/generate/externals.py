@@ -31,7 +31,7 @@ def _is_for_build_machine(build: Build, arguments: str) -> bool:
 def _reason_to_skip(build: Build, external: Mapping[str, str], blocks: Chooser) -> str:
     arguments = external["_INSTRUMENT_ARGUMENTS"]
     if not arguments:
-        return "it has a configure command of its own"
+        return "its CONFIGURE_COMMAND does not run cmake directly"
     if not external["_INSTRUMENT_REACHED"]:
         return "its arguments take both of the variables that can load a plugin"
     if _is_for_build_machine(build, arguments):

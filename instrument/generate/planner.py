@@ -159,7 +159,7 @@ class _Planner:
             needs_runtime = planned.has_runtime or target.name in holders
             planned.has_runtime = needs_runtime and target.type != "OBJECT_LIBRARY"
             if needs_runtime and target.type in LINKED_TYPES:
-                planned.change.add(self.platform.keep_symbols(target))
+                planned.change.add(self.platform.keep_symbols())
         if profiled:
             self.platform.add_runtime(self.plan, self.build, self.settings)
         else:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from instrument.base.folders import CMAKE, PLAN, short_hash
+from instrument.base.folders import CMAKE, GENERATED, PLAN, short_hash
 from instrument.base.settings import Setting, Settings
 from instrument.base.templates import render, write_if_changed
+from instrument.generate.launchers import Launchers
+from instrument.plan.build import Build
 from instrument.plan.files import write_generated
 from instrument.plan.model import Plan, object_name
 from instrument.plan.runtime import runtime_files
@@ -46,10 +48,19 @@ def _write_externals(folder: Path, plan: Plan) -> None:
         write_if_changed(folder / "external" / f"{external.name}.cmake", content)
 
 
+def _linked_objects(plan: Plan) -> list[str]:
+    """Returns the names of the runtime's object files that every link and archive gets."""
+    optional: list[str] = []
+    for part in plan.runtime_parts:
+        optional += map(object_name, part.optional_objects)
+    return [name for name in plan.runtime_commands if name not in optional]
+
+
 def write_plan(
-    folder: Path, plan: Plan, settings: Settings, declared: Sequence[Setting[Any]]
+    build: Build, plan: Plan, settings: Settings, declared: Sequence[Setting[Any]]
 ) -> None:
     """Writes apply.cmake, plan.json and the files that they need into <build>/instrument."""
+    folder = build.binary_dir / GENERATED
     sources = {}
     if plan.runtime_parts:
         sources = runtime_files(plan.runtime_parts, settings, plan.used_modules())
@@ -59,14 +70,18 @@ def write_plan(
     _write_externals(folder, plan)
     write_if_changed(folder / "ctest.cmake", (CMAKE / "ctest.cmake").read_bytes())
 
-    optional_objects: list[str] = []
-    for part in plan.runtime_parts:
-        optional_objects += map(object_name, part.optional_objects)
+    linked_objects = _linked_objects(plan)
+    launchers = Launchers(build, runtime_folder, linked_objects)
+    targets = {target.name: target for target in build.targets}
+    properties = {
+        each.name: launchers.properties(targets[each.name], each) for each in plan.targets
+    }
     content = render(
         _TEMPLATES / "apply.cmake.j2",
         plan=plan,
         sources=sources,
-        optional_objects=optional_objects,
+        linked_objects=linked_objects,
+        properties=properties,
         runtime_folder=runtime_folder,
         settings=[setting for setting in declared if setting.cmake in plan.settings],
     )

@@ -19,13 +19,12 @@ _USER_ERROR = 2  # the exit status, which cmake/python.cmake knows
 
 def _prepare(folder: Path, description: str) -> None:
     """Checks the settings, so that a typo fails at once, and prints the variables to set."""
-    for character in ";$":
-        if character in str(folder):
-            raise InstrumentError(
-                f"the build folder {folder.parent} has '{character}' in its path, which CMake "
-                "cannot pass to a compiler intact",
-                "choose another folder",
-            )
+    if ";" in str(folder):
+        raise InstrumentError(
+            f"the build folder {folder.parent} has ';' in its path, which CMake cannot pass to a "
+            "compiler intact",
+            "choose another folder",
+        )
     declared = declared_settings(all_extensions())
     settings = parse_settings(description)
     settings.check(declared)
@@ -50,8 +49,9 @@ def _plan(folder: Path, description: str) -> None:
     from instrument.generate.render import write_plan
 
     settings = parse_settings(description)
-    plan = make_plan(parse_build(description), settings, all_modules())
-    write_plan(folder, plan, settings, declared_settings(all_extensions()))
+    build = parse_build(description)
+    plan = make_plan(build, settings, all_modules())
+    write_plan(build, plan, settings, declared_settings(all_extensions()))
 
 
 def main(stage: str, folder: str) -> int:

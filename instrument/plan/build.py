@@ -37,6 +37,10 @@ def split_flags(text: str) -> list[str]:
         return text.split()
 
 
+def _split_options(text: str) -> list[str]:
+    return split_flags(text.replace(";", " ").replace("SHELL:", ""))
+
+
 @dataclass(frozen=True)
 class Compiler:
     """A C or C++ compiler."""
@@ -67,6 +71,7 @@ class Directory:
     binary_dir: str
     compilers: Mapping[str, Compiler] = field(default_factory=dict)  # by language
     variables: Mapping[str, str] = field(default_factory=dict)  # the CMAKE_ ones that matter
+    imported_includes: str = ""  # the include folders of its imported targets, as a CMake list
 
     def flags(self, tool: str) -> list[str]:
         """Returns CMAKE_<tool>_FLAGS, with those of each configuration that is built."""
@@ -85,13 +90,19 @@ class Target:
     sources: tuple[str, ...] = ()  # absolute, as far as they are known before generation
     uses: tuple[str, ...] = ()  # the names of the targets that it links or takes objects from
     properties: Mapping[str, str] = field(default_factory=dict)
+    # The LANGUAGE that the project gives a source, where its suffix is not one of C or C++.
+    source_languages: Mapping[str, str] = field(default_factory=dict)
+
+    def language_of(self, source: str) -> str | None:
+        """Returns the language that one of its sources is compiled as, or None if it is not."""
+        named = self.source_languages.get(source)
+        return named if named in LANGUAGES else language_of(source)
 
     def compile_flags(self, language: str) -> list[str]:
         """Returns its folder's flags for a language, and then its own."""
         flags = self.properties.get("COMPILE_FLAGS", "")
         options = self.properties.get("COMPILE_OPTIONS", "")
-        own = split_flags(f"{flags} {options}".replace(";", " "))
-        return self.directory.flags(language) + own
+        return self.directory.flags(language) + _split_options(f"{flags} {options}")
 
 
 @dataclass(frozen=True)
@@ -169,22 +180,40 @@ class Build:
     def _targets_by_name(self) -> dict[str, Target]:
         return {target.name: target for target in self.targets}
 
-    def links_of(self, target: Target) -> str:
-        """Returns a target's link items and those that its libraries pass on, as a CMake list."""
-        items = []
+    def _libraries_of(self, target: Target) -> list[Target]:
+        """Returns the project's libraries that a target links, and those that they pass on."""
+        libraries = []
         seen = {target.name}
         pending = [(target, "LINK_LIBRARIES")]
         while pending:
             user, property_name = pending.pop()
             written = user.properties.get(property_name, "")
-            items.append(written)
             for used in sorted(set(user.uses) - seen):
                 may_be_linked = used in written or "::" in written  # an alias hides the name
                 if may_be_linked and used in self._targets_by_name:
                     seen.add(used)
-                    items.append(used)
-                    pending.append((self._targets_by_name[used], "INTERFACE_LINK_LIBRARIES"))
+                    libraries.append(self._targets_by_name[used])
+                    pending.append((libraries[-1], "INTERFACE_LINK_LIBRARIES"))
+        return libraries
+
+    def links_of(self, target: Target) -> str:
+        """Returns a target's link items and those that its libraries pass on, as a CMake list."""
+        items = [target.properties.get("LINK_LIBRARIES", "")]
+        for library in self._libraries_of(target):
+            items += [library.name, library.properties.get("INTERFACE_LINK_LIBRARIES", "")]
         return ";".join(items)
+
+    @cached_property
+    def _passes_on_compile_options(self) -> bool:
+        return any("INTERFACE_COMPILE_OPTIONS" in target.properties for target in self.targets)
+
+    def compile_flags_of(self, target: Target, language: str) -> list[str]:
+        """Returns a target's flags for a language, and then those that its libraries pass on."""
+        flags = target.compile_flags(language)
+        if self._passes_on_compile_options:
+            for library in self._libraries_of(target):
+                flags += _split_options(library.properties.get("INTERFACE_COMPILE_OPTIONS", ""))
+        return flags
 
     def embedding(self, names: Iterable[str]) -> set[str]:
         """Returns the targets whose links may take in object code of the named targets."""

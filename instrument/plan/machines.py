@@ -1,6 +1,7 @@
 """Which processors and compilers the Linux runtime supports, and which hooks each gets."""
 
 from instrument.base.errors import Code, Problem
+from instrument.plan import flags
 from instrument.plan.build import Build, Compiler, Target
 
 OLDEST_COMPILERS = {"GNU": 11, "Clang": 14}
@@ -12,7 +13,6 @@ PORTABLE = "portable"
 _SYSTEMS = ("Linux", "Android")
 # The runtime needs 64-bit pointers, little-endian numbers and the usual system calls.
 _PROCESSORS = ("x86_64", "aarch64", "arm64", "riscv64", "loongarch64", "powerpc64le", "ppc64le")
-_UNSUPPORTED_ABI_FLAGS = ("-m32", "-mx32", "-m16", "-mabi=ilp32", "-mbig-endian")
 _32_BIT_ABIS = ("x32", "ilp32")
 _FIX = "build for a 64-bit little-endian processor"
 
@@ -39,20 +39,36 @@ def compiler_problem(compiler: Compiler) -> Problem | None:
     return None
 
 
-def _flags_problem(flags: list[str]) -> Problem | None:
-    """A compiler obeys the last flag that chooses an ABI."""
-    for flag in reversed(flags):
-        if flag == "-m64":
-            return None
-        if flag in _UNSUPPORTED_ABI_FLAGS:
-            return Problem(Code.UNSUPPORTED, f"{flag} is not supported", _FIX)
+def runtime_compiler(build: Build) -> Compiler | None:
+    """Returns the compiler whose machine the runtime is built for. It is C's, where that works."""
+    compilers = [compiler for _, compiler in sorted(build.compilers.items())]
+    usable = [compiler for compiler in compilers if not compiler_problem(compiler)]
+    return next(iter(usable + compilers), None)
+
+
+def _abi_problem(words: list[str]) -> Problem | None:
+    flag = flags.OTHER_ABI.find(words)
+    if flag:
+        return Problem(Code.UNSUPPORTED, f"{flag} is not supported", _FIX)
     return None
+
+
+def _machine_problem(build: Build, words: list[str]) -> Problem | None:
+    """A build has one runtime, so code for another machine can have no hooks."""
+    compiler = runtime_compiler(build)
+    flag = compiler and flags.other_machine(compiler.machine).find(words)
+    if not flag:
+        return None
+    cause = f"{flag} names another machine than the rest of the build is for"
+    fix = "to profile for that machine, name it in CMAKE_<LANG>_COMPILER_TARGET"
+    return Problem(Code.UNSUPPORTED, cause, fix)
 
 
 def language_problem(build: Build, target: Target, language: str) -> Problem | None:
     """Returns why a target's sources in one language can get no hooks."""
     compiler = build.compilers_of(target)[language]
-    return compiler_problem(compiler) or _flags_problem(target.compile_flags(language))
+    words = [*compiler.command, *build.compile_flags_of(target, language)]
+    return compiler_problem(compiler) or _abi_problem(words) or _machine_problem(build, words)
 
 
 def build_problem(build: Build) -> Problem | None:
@@ -62,7 +78,7 @@ def build_problem(build: Build) -> Problem | None:
         return Problem(Code.UNSUPPORTED, cause, "build for Linux or Android")
     first_problem = None
     for language, compiler in build.compilers.items():
-        problem = compiler_problem(compiler) or _flags_problem(build.top.flags(language))
+        problem = compiler_problem(compiler) or _abi_problem(build.top.flags(language))
         if not problem:
             return None
         first_problem = first_problem or problem

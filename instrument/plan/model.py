@@ -3,9 +3,11 @@
 Each module returns a Contribution, and the planner merges them into the Plan.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from instrument.plan.flags import Flag
 
 ANY_LANGUAGE = ""  # as a key of compile_options and link_options
 
@@ -21,24 +23,47 @@ def _without_repeats(names: tuple[str, ...]) -> tuple[str, ...]:
 
 @dataclass
 class TargetChange:
-    """What is done to one target."""
+    """What is done to one target. Its launchers add the options: see generate/launchers.py."""
 
     compile_options: dict[str, list[str]] = field(default_factory=dict)  # by language
     link_options: dict[str, list[str]] = field(default_factory=dict)  # by language
     source_options: dict[str, list[str]] = field(default_factory=dict)  # by the source's path
-    properties: dict[str, str] = field(default_factory=dict)  # each replaces the project's value
+    # Compile options that are also put in the target's COMPILE_OPTIONS, by language.
+    visible_options: dict[str, list[str]] = field(default_factory=dict)
+    # For an option or an extra object that only some commands get: whether the command must have
+    # each flag of the project's, by the flag's name.
+    conditions: dict[str, dict[str, bool]] = field(default_factory=dict)
+    hook_options: list[str] = field(default_factory=list)  # the compile options that make hooks
+    left_out_sources: list[str] = field(default_factory=list)  # those compiled without them
+    after_link: list[str] = field(default_factory=list)  # scripts that get the linked file's path
+    keeps_symbols: bool = False  # whether the project's stripping is undone
     notes: list[str] = field(default_factory=list)  # for `instrument explain`
     libraries: list[str] = field(default_factory=list)  # linked privately
     dependencies: list[str] = field(default_factory=list)  # targets to build first
     link_depends: list[str] = field(default_factory=list)  # files whose change links it again
     extra_objects: list[str] = field(default_factory=list)  # of RuntimePart.optional_objects
 
+    def only_with(self, flag: Flag, options: Iterable[str]) -> None:
+        """Limits `options` to the commands that have `flag`."""
+        for option in options:
+            self.conditions.setdefault(option, {})[flag.name] = True
+
+    def not_with(self, flag: Flag, options: Iterable[str]) -> None:
+        """Keeps `options` out of the commands that have `flag`."""
+        for option in options:
+            self.conditions.setdefault(option, {})[flag.name] = False
+
     def add(self, other: "TargetChange") -> None:
         """Adds another change to this one."""
         _extend_each(self.compile_options, other.compile_options)
         _extend_each(self.link_options, other.link_options)
         _extend_each(self.source_options, other.source_options)
-        self.properties.update(other.properties)
+        _extend_each(self.visible_options, other.visible_options)
+        self.conditions.update(other.conditions)
+        self.hook_options += other.hook_options
+        self.left_out_sources += other.left_out_sources
+        self.after_link += other.after_link
+        self.keeps_symbols |= other.keeps_symbols
         self.notes += other.notes
         self.libraries += other.libraries
         self.dependencies += other.dependencies

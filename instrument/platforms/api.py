@@ -63,7 +63,7 @@ class Platform(Extension):
         return []
 
     @abstractmethod
-    def keep_symbols(self, target: Target) -> TargetChange:
+    def keep_symbols(self) -> TargetChange:
         """Returns the changes that keep in a linked target what a report needs from it."""
 
     @abstractmethod

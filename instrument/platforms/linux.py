@@ -5,8 +5,8 @@ import os
 from instrument.base.errors import Problem
 from instrument.base.settings import LAUNCHER, Settings
 from instrument.modules.api import Diagnosis
-from instrument.plan.build import Build, Target
-from instrument.plan.link_symbols import keep_symbols
+from instrument.plan.build import Build
+from instrument.plan.link_symbols import BUILD_ID, keep_symbols
 from instrument.plan.machines import build_problem, compiler_problem
 from instrument.plan.model import Plan, TargetChange
 from instrument.plan.runtime import CORE, OBJECT, commands_for
@@ -16,7 +16,7 @@ from instrument.platforms.api import Platform
 _PLATFORM_OPTIONS = ("--sysroot=", "--target=", "--gcc-toolchain=", "-fuse-ld=lld")
 _COMPILER_CACHES = ("ccache", "sccache")
 # The build id finds the right debug file, and the sampler's unwinder needs the header.
-_LINK_OPTIONS = ("LINKER:--build-id", "LINKER:--eh-frame-hdr")
+_LINK_OPTIONS = (BUILD_ID, "LINKER:--eh-frame-hdr")
 
 
 def _launcher(build: Build, language: str, settings: Settings) -> list[str]:
@@ -41,8 +41,8 @@ class Linux(Platform):
     def problem_with(self, build: Build) -> Problem | None:
         return build_problem(build)
 
-    def keep_symbols(self, target: Target) -> TargetChange:
-        return keep_symbols(target, _LINK_OPTIONS)
+    def keep_symbols(self) -> TargetChange:
+        return keep_symbols(_LINK_OPTIONS)
 
     def add_runtime(self, plan: Plan, build: Build, settings: Settings) -> None:
         usable = [name for name, each in build.compilers.items() if not compiler_problem(each)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from instrument.base.errors import InstrumentError
-from instrument.base.folders import build_tree_above
+from instrument.base.folders import SYMBOLS, build_tree_above
 from instrument.formats.origin import Origin, origin_of
 from instrument.formats.reader import Reading
 from instrument.formats.recording import RawFrame, RawObject, Recording
@@ -67,6 +67,23 @@ def _add_wanted(wanted: dict[RawObject, _Wanted], recording: Recording, reading:
             wanted[binary].looked_into.update([f.address for f in frames if f.is_counted])
 
 
+def _build_trees(profile: Path, reading: Reading) -> list[Path]:
+    """Returns the trees that may have built a binary of the profile, the likeliest first."""
+    profile_tree = build_tree_above(profile.absolute().parent)
+    if profile_tree:
+        return [profile_tree, *reading.build_trees]
+    return list(reading.build_trees)
+
+
+def _symbol_folders(binary: RawObject, profile: Path, reading: Reading) -> list[Path]:
+    """Returns the user's folders, and those in which build trees keep what they strip."""
+    folders = list(reading.symbol_folders)
+    for tree in (build_tree_above(Path(binary.path).parent), *_build_trees(profile, reading)):
+        if tree and tree / SYMBOLS not in folders and (tree / SYMBOLS).is_dir():
+            folders.append(tree / SYMBOLS)
+    return folders
+
+
 def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[RawObject, Resolved]:
     with ThreadPoolExecutor(_BINARIES_AT_ONCE) as pool:
         jobs = {}
@@ -77,7 +94,7 @@ def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[Raw
                 binary.build_id,
                 entry.ran_at,
                 entry.addresses,
-                reading.symbol_folders,
+                _symbol_folders(binary, entry.profile, reading),
                 entry.looked_into,
             )
         return {binary: job.result() for binary, job in reading.progress(jobs.items(), "binaries")}
@@ -85,13 +102,12 @@ def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[Raw
 
 def _origin(binary: RawObject, resolved: Resolved, profile: Path, reading: Reading) -> Origin:
     path = Path(binary.path)
-    if resolved.binary and build_tree_above(resolved.binary.path.absolute().parent):
-        path = resolved.binary.path.absolute()  # it ran on a device, but was built here
-    build_trees = list(reading.build_trees)
-    profile_tree = build_tree_above(profile.absolute().parent)
-    if profile_tree:
-        build_trees.insert(0, profile_tree)
-    return origin_of(path, build_trees)
+    if resolved.binary:
+        found = resolved.binary.path.absolute()
+        tree = build_tree_above(found.parent)
+        if tree and not found.is_relative_to(tree / SYMBOLS):
+            path = found  # it ran on a device, but was built here
+    return origin_of(path, _build_trees(profile, reading))
 
 
 class FrameNamer:

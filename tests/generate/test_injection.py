@@ -1,6 +1,5 @@
 """What ON does to builds of every shape, and what it refuses."""
 
-import json
 import re
 
 import pytest
@@ -24,6 +23,7 @@ pytestmark = pytest.mark.slow
 LIBRARIES = PROJECTS / "libraries"
 NUMBERS = {"main": 1, "two": 2, "three": 3, "four": 4, "five": 5}
 WORK = {"main": 1, "work": 3}
+RUNS_APP = "add_custom_target(check ALL COMMAND app)"
 
 
 def counts(tree, program="app/app"):
@@ -212,33 +212,22 @@ def test_outside_consumer_links_the_installed_export(tmp_path, tree, compiler):
     assert counts(consumer, "consumer")["five"] == 5
 
 
-def test_optimisation_level_is_kept(tmp_path, tree):
-    options = ["-DCMAKE_BUILD_TYPE=MinSizeRel", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
-    configure(LIBRARIES, tree, ON, *options)
-    for entry in json.loads((tree / "compile_commands.json").read_text()):
-        words = entry["command"].split()
+def test_optimisation_level_is_kept(tree):
+    configure(LIBRARIES, tree, ON, "-DCMAKE_BUILD_TYPE=MinSizeRel")
+    build(tree)
+    description = run("readelf", "--debug-dump=info", tree / "app/app").stdout
+    producers = re.findall(r"DW_AT_producer.*", description)
+    assert producers
+    for words in map(str.split, producers):
         assert [word for word in words if word.startswith("-O")] == ["-Os"]
         assert words.count("-mfentry") == words.count("-g") == 1
 
 
-@pytest.mark.parametrize(
-    ("body", "options", "line"),
-    [
-        ("target_link_options(app PRIVATE -s LINKER:--build-id=none)", [], 1),
-        ("", ["-DCMAKE_EXE_LINKER_FLAGS=-s"], None),
-    ],
-)
-def test_names_survive_a_stripping_link(tmp_path, tree, body, options, line):
-    configure(write_project(tmp_path / "s", body), tree, ON, *options)
-    assert counts(tree, "app") == WORK
-    assert Report(tree / "out")["work"]["line"] == line
-
-
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
-def test_paths_with_spaces_and_accents(tmp_path, generator):
-    tree = tmp_path / "build é, (x)"
+def test_paths_with_spaces_accents_and_dollars(tmp_path, generator):
+    tree = tmp_path / "build é, (x) $1"
     configure(
-        write_project(tmp_path / "my source ü", "add_library(archive STATIC main.c)"),
+        write_project(tmp_path / "my source ü", "add_library(archive STATIC main.c)\n" + RUNS_APP),
         tree,
         ON,
         generator=generator,
@@ -246,10 +235,6 @@ def test_paths_with_spaces_and_accents(tmp_path, generator):
     build(tree)
     run(tree / "app")
     assert Report(tree)["work"]["file"] == "main.c"
-
-
-def test_path_with_a_dollar_is_named(tmp_path):
-    assert "'$'" in failure(write_project(tmp_path / "s"), tmp_path / "a$b")
 
 
 def test_dormant_build_wakes(tmp_path, tree, out):

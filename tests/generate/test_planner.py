@@ -83,14 +83,16 @@ def test_an_object_library_has_hooks_but_no_runtime():
 def test_a_blocked_source_loses_its_hooks():
     build = build_of(target("app", sources=["main.c", "hot.c"]), target("hot", sources=["hot.c"]))
     app, hot = plan_for(build, BLOCK="file:hot.c").targets
-    assert app.change.source_options == {"/project/hot.c": ["-fno-profile"]}
+    assert app.change.left_out_sources == ["/project/hot.c"]
+    assert "-mfentry" in app.change.hook_options
+    assert "-g" not in app.change.hook_options
     assert hot.skipped == {"functions": "the file lists leave out all its sources"}
 
 
 def test_with_a_precompiled_header_all_sources_keep_their_hooks():
     build = build_of(target("app", sources=["main.c", "hot.c"], PRECOMPILE_HEADERS="all.h"))
     (app,) = plan_for(build, BLOCK="file:hot.c").targets
-    assert app.change.source_options == {}
+    assert app.change.left_out_sources == []
     assert app.change.notes[0].startswith("all its sources have hooks")
 
 
@@ -104,18 +106,51 @@ def test_other_languages_are_only_sampled():
 
 
 def test_links_neither_strip_nor_fold():
-    (app,) = plan_for(build_of(target("app", LINK_OPTIONS="-Wl,--icf=all;-s"))).targets
-    assert app.change.properties["LINK_OPTIONS"] == "-Wl,--icf=all;"
+    (app,) = plan_for(build_of(target("app"))).targets
+    assert app.change.keeps_symbols
     assert "LINKER:--icf=none" in app.change.link_options[""]
+    assert app.change.conditions["LINKER:--icf=none"] == {"--icf": True}
+
+
+def test_extra_objects_follow_the_kind_of_link():
+    app, library = plan_for(build_of(target("app"), target("library", "SHARED_LIBRARY"))).targets
+    assert {name: app.change.conditions[name] for name in app.change.extra_objects} == {
+        "instrument_static.o": {"-static": True},
+        "instrument_early.o": {"-static": False, "-shared": False},
+    }
+    assert library.change.extra_objects == []
 
 
 @pytest.mark.parametrize(
-    ("options", "objects"),
-    [("", ["instrument_early.o"]), ("-static", ["instrument_static.o"]), ("-shared", [])],
+    ("options", "reason"),
+    [
+        ("-m32", "-m32 is not supported"),
+        ("-m32;-m64", None),
+        ("--target=bpf", "--target=bpf names another machine"),
+        ("SHELL:-target x86_64-w64-mingw32", "--target=x86_64-w64-mingw32 names another machine"),
+        ("--target=x86_64-linux-musl", None),
+        ("-fpatchable-function-entry=5,2", "its own -fpatchable-function-entry=5,2"),
+        ("-fpatchable-function-entry=0", None),
+    ],
 )
-def test_extra_objects_follow_the_kind_of_link(options, objects):
-    (app,) = plan_for(build_of(target("app", LINK_OPTIONS=options))).targets
-    assert app.change.extra_objects == objects
+def test_flags_that_a_library_passes_on_give_the_reason_to_skip(options, reason):
+    user = target("user", uses=("flags",), LINK_LIBRARIES="flags")
+    flags = target("flags", "INTERFACE_LIBRARY", [], INTERFACE_COMPILE_OPTIONS=options)
+    targets = by_name(plan_for(build_of(target("app"), user, flags, compiler=CLANG)).targets)
+    assert targets["app"].modules == ["functions"]
+    assert targets["user"].skipped.get("functions", "profiled").startswith(reason or "profiled")
+
+
+def test_folders_of_outside_headers_are_mapped_but_not_the_systems():
+    folders = "/project/include;$<BUILD_INTERFACE:/elsewhere/a>;/elsewhere/a/b;/usr/include/x"
+    variables = {"CMAKE_PREFIX_PATH": "/usr;/prefix"}
+    plan = plan_for(build_of(target("app", INCLUDE_DIRECTORIES=folders), variables=variables))
+    assert plan.prefix_maps == {
+        "/tree": "/instrument/demo/build",
+        "/project": "/instrument/demo/source",
+        "/prefix": "/instrument/demo/1-outside",
+        "/elsewhere/a": "/instrument/demo/2-outside",
+    }
 
 
 @pytest.mark.parametrize(("flags", "is_said"), [("", True), ("-O0", True), ("-Os", False)])
@@ -205,7 +240,7 @@ def test_a_superbuild_profiles_its_parts():
     plan = plan_for(build_of(compiler=None, externals=parts), BLOCK="target:blocked")
     assert {each.name: each.reason for each in plan.externals} == {
         "library": "",
-        "custom": "it has a configure command of its own",
+        "custom": "its CONFIGURE_COMMAND does not run cmake directly",
         "blocked": "the block list names it",
     }
     assert (plan.summary, plan.failure) == ("profiling is ON in the external projects library", "")
@@ -239,11 +274,7 @@ def test_android_never_patches_its_code():
     build = build_of(library, compiler=compiler, variables={"CMAKE_SYSTEM_NAME": "Android"})
     plan = plan_for(build, PATCHING="ON")
     assert plan.platform == "android"
-    assert (
-        by_name(plan.targets)["library"]
-        .change.properties["C_LINKER_LAUNCHER"]
-        .endswith("/connect-sleds")
-    )
+    assert by_name(plan.targets)["library"].change.after_link == ["/tree/instrument/connect-sleds"]
     assert plan.runtime_parts[-1].defines == {"INSTRUMENT_NO_PATCHING": "1"}
 
 
@@ -252,7 +283,7 @@ def test_firmware_gets_the_board_runtime_and_no_build_id():
     plan = plan_for(build)
     assert (plan.platform, plan.device_output) == ("cortex_m", "auto")
     assert [part.folder.name for part in plan.runtime_parts] == ["log", "cortex_m"]
-    assert "" not in plan.targets[0].change.link_options
+    assert "LINKER:--build-id" not in plan.targets[0].change.link_options[""]
 
 
 def test_firmware_must_name_its_processor():

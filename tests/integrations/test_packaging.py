@@ -169,6 +169,8 @@ include(ExternalProject)
 set(common SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner INSTALL_COMMAND true)
 ExternalProject_Add(inner BINARY_DIR inner ${common} BUILD_ALWAYS ON)
 ExternalProject_Add(tool BINARY_DIR tool ${common} CMAKE_ARGS -DCMAKE_TOOLCHAIN_FILE=)
+ExternalProject_Add(own BINARY_DIR own ${common} CONFIGURE_COMMAND
+    ${CMAKE_COMMAND} -E true COMMAND ${CMAKE_COMMAND} -E env A=1 cmake <SOURCE_DIR>)
 ExternalProject_Add(by_hand BINARY_DIR by_hand ${common} CONFIGURE_COMMAND true BUILD_COMMAND true)
 """.replace("BINARY_DIR ", "BINARY_DIR ${CMAKE_BINARY_DIR}/")
 
@@ -179,14 +181,17 @@ def test_superbuild_follows_the_switch(tmp_path, tree, version, monkeypatch):
     source = write_project(tmp_path / "source" / "inner").parent
     (source / "CMakeLists.txt").write_text(SUPERBUILD)
     generator = {"generator": "Unix Makefiles"}
-    assert "in the external projects inner\n" in configure(source, tree, ON, **generator).stdout
+    assert (
+        "in the external projects inner, own\n" in configure(source, tree, ON, **generator).stdout
+    )
     run("make", "-j2", cwd=tree)
     run(tree / "inner" / "app")
     assert Report(tree).calls == {"main": 1, "work": 3}
+    instrument("verify", tree / "own" / "app", "--expect", "instrumented")
     instrument("verify", tree / "tool" / "app", "--expect", "clean")
     explanation = instrument("explain", tree).stdout
     assert "tool (external project): skipped: it is a tool for the build machine" in explanation
-    assert "by_hand (external project): skipped: it has a configure command" in explanation
+    assert "by_hand (external project): skipped: its CONFIGURE_COMMAND" in explanation
 
     configure(source, tree, "-DINSTRUMENT_DEFAULT_MODE=exact", **generator)
     run("make", "inner", cwd=tree)

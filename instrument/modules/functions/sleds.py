@@ -1,4 +1,4 @@
-"""Rewrites Clang's XRay sleds in a file that has just been linked. It runs as the link's launcher.
+"""Rewrites Clang's XRay sleds in a file that has just been linked. The link's launcher runs it.
 
 A sled is the few idle bytes that -fxray-instrument leaves at each function's entry and exits.
 Usually the runtime turns them into calls of its hooks as the binary loads. Two kinds of build
@@ -10,7 +10,6 @@ change them in the file instead:
 """
 
 import struct
-import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -170,12 +169,9 @@ def disable(path: Path) -> None:
 
 
 def main() -> int:
-    """Runs the link command that follows the step's name, and then the step on its output."""
+    """Takes the name of a step, and the path of the file that was linked."""
     steps = {"connect": connect, "disable": disable}
-    step, *link = sys.argv[1:]
-    status = subprocess.call(link)
-    if status == 0 and "-o" in link:
-        after_last_option = len(link) - link[::-1].index("-o")
-        with suppress(OSError, ELFError):  # the link made something else, or put it elsewhere
-            steps[step](Path(link[after_last_option]))
-    return status
+    step, path = sys.argv[1:]
+    with suppress(ELFError):  # the project's own rule made something else
+        steps[step](Path(path))
+    return 0

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from instrument.base.folders import project_path
 from instrument.base.selection import Chooser, Pattern, Selection
 from instrument.plan.build import LANGUAGES, Build, Target, language_of
+from instrument.plan.model import TargetChange
+
+TO_MATCH_HEADER = "to match a precompiled header; the lists apply when reporting"
 
 
 def _spellings(build: Build, path: str) -> list[str]:
@@ -31,7 +34,7 @@ def _may_name_a_header(build: Build, pattern: Pattern) -> bool:
 
 def hookable_sources(target: Target) -> list[str]:
     """Returns a target's C and C++ sources."""
-    return [source for source in target.sources if language_of(source) in LANGUAGES]
+    return [source for source in target.sources if target.language_of(source) in LANGUAGES]
 
 
 def choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]]:
@@ -55,6 +58,17 @@ def choose_sources(build: Build, lists: Selection) -> tuple[set[str], list[str]]
         elif pattern in lists.allow and not pattern.negated and not language_of(pattern.glob):
             left_out.clear()  # any source may hold the functions of an allowed header
     return left_out, chooser.warnings(unmatched)
+
+
+def leave_out_sources(
+    change: TargetChange, build: Build, target: Target, left_out: set[str]
+) -> None:
+    """Has those of a target's sources that are in `left_out` compiled without hooks."""
+    sources = sorted(left_out.intersection(target.sources))
+    if sources and build.may_precompile_headers(target):
+        change.notes.append(f"all its sources have hooks, {TO_MATCH_HEADER}")
+    else:
+        change.left_out_sources = sources
 
 
 def why_no_source_is_hooked(target: Target, left_out: set[str]) -> str | None:

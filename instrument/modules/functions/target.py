@@ -1,30 +1,38 @@
 """Decides the compile and link options that give one target its function hooks."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
-from instrument.base.errors import Problem
+from instrument.base.errors import Code, Problem
 from instrument.base.folders import GENERATED
-from instrument.modules.functions.options import debug_options, hook_options, turn_off_linters
-from instrument.modules.functions.sources import hookable_sources, why_no_source_is_hooked
-from instrument.modules.functions.wrapper import AssemblerWrapper, assembler_wrapper
-from instrument.plan.build import LINKED_TYPES, Build, Compiler, Target, language_of
+from instrument.modules.functions.options import (
+    add_debug_options,
+    add_hook_options,
+    add_lto_options,
+    hook_options,
+)
+from instrument.modules.functions.probe import probe
+from instrument.modules.functions.sources import (
+    hookable_sources,
+    leave_out_sources,
+    why_no_source_is_hooked,
+)
+from instrument.modules.functions.wrapper import AssemblerWrapper, hook_wrapper
+from instrument.plan import flags
+from instrument.plan.build import LINKED_TYPES, Build, Compiler, Target
 from instrument.plan.files import step_script
 from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind, language_problem
 from instrument.plan.model import ANY_LANGUAGE, GeneratedFile, TargetChange, object_name
-from instrument.plan.prefixes import prefix_options
 from instrument.plan.runtime import SAMPLER
 
 # Sources of the runtime that only programs are linked with: dynamic ones, and static ones.
 EARLY_START = "early.S"
 STATIC_FUNCTIONS = "static.S"
-TO_MATCH_HEADER = "to match a precompiled header; the lists apply when reporting"
 
 # The runtime's references to these are weak, so a static link would leave them out.
 _NEEDED_WHEN_STATIC = ("pthread_key_create", "pthread_setspecific")
+_ANCHOR = GeneratedFile("anchor.h", SAMPLER.folder / "anchor.h", is_verbatim=True)
 
 
 @cache
@@ -44,16 +52,33 @@ class TargetPlanner:
     is_dormant: bool  # whether it records nothing unless the environment asks for it
 
     @cached_property
-    def _problems(self) -> dict[str, Problem | None]:
-        """For each language that the target's folder enables, why it can have no hooks."""
-        languages = self.build.compilers_of(self.target)
-        return {name: language_problem(self.build, self.target, name) for name in languages}
+    def _compiler_problems(self) -> dict[str, Problem | None]:
+        """For each language that the target's folder enables, why it cannot compile hooks."""
+        problems = {}
+        for language, compiler in self.build.compilers_of(self.target).items():
+            problems[language] = (
+                language_problem(self.build, self.target, language)
+                or probe(compiler, self.may_patch, self.build.binary_dir / GENERATED).problem
+            )
+        return problems
 
     @cached_property
     def _compilers(self) -> dict[str, Compiler]:
         """The compilers that can add hooks, by language."""
         compilers = self.build.compilers_of(self.target)
-        return {name: each for name, each in compilers.items() if not self._problems[name]}
+        return {name: each for name, each in compilers.items() if not self._compiler_problems[name]}
+
+    @cached_property
+    def _problems(self) -> dict[str, Problem | None]:
+        """For each of those languages, why the target's own sources can have no hooks."""
+        problems = dict(self._compiler_problems)
+        for language, compiler in self._compilers.items():
+            if hook_options(compiler).takes_patchable_entry:
+                flag = flags.OWN_HOOKS.find(self.build.compile_flags_of(self.target, language))
+                if flag:
+                    cause = f"its own {flag} takes the place of the hooks"
+                    problems[language] = Problem(Code.UNSUPPORTED, cause, "build it without that")
+        return problems
 
     @cached_property
     def _hook_kinds(self) -> set[str]:
@@ -65,21 +90,20 @@ class TargetPlanner:
         is_object_library = self.target.type == "OBJECT_LIBRARY"
         wrappers = {}
         for language, compiler in self._compilers.items():
-            template = hook_options(compiler).wrapper
-            if template:
-                wrappers[language] = assembler_wrapper(
-                    compiler.assembler,
-                    SAMPLER.folder / template,
-                    empty_hooks=is_object_library,
-                    may_patch=self.may_patch,
-                )
+            wrapper = hook_wrapper(compiler, self.may_patch, empty_hooks=is_object_library)
+            if wrapper:
+                wrappers[language] = wrapper
         return wrappers
 
     @cached_property
-    def _link_launcher(self) -> GeneratedFile | None:
-        """The script that rewrites Clang's XRay sleds after the link: see sleds.py."""
+    def _has_sleds(self) -> bool:
         has_clang = any(compiler.id == "Clang" for compiler in self._compilers.values())
-        if not has_clang or self.target.type not in LINKED_TYPES or PORTABLE in self._hook_kinds:
+        return has_clang and PORTABLE not in self._hook_kinds
+
+    @cached_property
+    def _sled_step(self) -> GeneratedFile | None:
+        """The script that rewrites Clang's XRay sleds after the link: see sleds.py."""
+        if not self._has_sleds or self.target.type not in LINKED_TYPES:
             return None
         if not self.may_patch:
             return _sled_script("connect")
@@ -88,29 +112,21 @@ class TargetPlanner:
         return None
 
     @cached_property
-    def _link_text(self) -> str:
-        """Everything that may hold one of the target's link options."""
-        directory = self.target.directory
-        inherited = directory.flags("C") + directory.flags("CXX") + directory.flags("EXE_LINKER")
-        own = self.target.properties.values()
-        return " ".join([*inherited, *own, self.build.links_of(self.target)])
+    def _needs_anchor(self) -> bool:
+        return self._has_sleds and self.target.type == "STATIC_LIBRARY"
 
-    def _is_linked_with(self, *flags: str) -> bool:
-        alternatives = "|".join(flags)
-        return re.search(rf"(?<!\w)(?:{alternatives})(?![\w-])", self._link_text) is not None
+    def _may_precompile(self, language: str) -> bool:
+        return not self._problems[language] and self.build.may_precompile_headers(self.target)
 
-    def _is_static(self) -> bool:
-        return self._is_linked_with("-static", "-static-pie")
-
-    def _path_of(self, file: GeneratedFile) -> Path:
-        return self.build.binary_dir / GENERATED / file.path
+    def _path_of(self, file: GeneratedFile) -> str:
+        return str(self.build.binary_dir / GENERATED / file.path)
 
     def _wrapper_options(self, language: str) -> list[str]:
         if language not in self._wrappers:
             return []
         return [self._wrappers[language].option(self.build)]
 
-    def _runtime_link_options(self) -> list[str]:
+    def _add_runtime_link_options(self, change: TargetChange) -> None:
         options = []
         if PORTABLE in self._hook_kinds:
             options.append("-pthread")
@@ -118,64 +134,47 @@ class TargetPlanner:
             # Where the runtime cannot copy its handlers out of a library, dlclose must leave it.
             if not self.may_patch or PORTABLE in self._hook_kinds:
                 options.append("LINKER:-z,nodelete")
-        elif AARCH64 in self._hook_kinds and self._is_static():
-            options += [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
-        return options
+        elif AARCH64 in self._hook_kinds:
+            needed = [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
+            options += needed
+            change.only_with(flags.STATIC, needed)
+        if options:
+            change.link_options[ANY_LANGUAGE] = options
 
-    def _extra_objects(self) -> list[str]:
-        if self.target.type != "EXECUTABLE":
-            return []
-        if self.build.system == "Android":
-            return []  # Bionic runs the earliest constructors before it can read a property
-        if self._is_static():
-            return [object_name(STATIC_FUNCTIONS)]
-        if self._is_linked_with("-shared", "-r"):
-            return []  # it is a program in name only
-        return [object_name(EARLY_START)]
-
-    def _add_link_launcher(self, change: TargetChange, script: GeneratedFile) -> None:
-        for language in self._compilers:
-            name = f"{language}_LINKER_LAUNCHER"
-            launchers = [str(self._path_of(script))]
-            if self.target.properties.get(name):
-                launchers.append(self.target.properties[name])
-            change.properties[name] = ";".join(launchers)
-        if not self.may_patch:
-            change.notes.append("its hooks are connected after the link, not as it loads")
-
-    def _add_source_options(self, change: TargetChange, left_out: set[str]) -> None:
-        """Takes the hooks out of the sources that the lists leave out."""
-        left_out = left_out.intersection(self.target.sources)
-        if left_out and self.build.may_precompile_headers(self.target):
-            change.notes.append(f"all its sources have hooks, {TO_MATCH_HEADER}")
+    def _add_extra_objects(self, change: TargetChange) -> None:
+        # Bionic runs the earliest constructors before it can read a property.
+        if self.target.type != "EXECUTABLE" or self.build.system == "Android":
             return
-        for source in self.target.sources:
-            compiler = self._compilers.get(language_of(source) or "")
-            if compiler and source in left_out and hook_options(compiler).off:
-                change.source_options[source] = list(hook_options(compiler).off)
+        static, dynamic = object_name(STATIC_FUNCTIONS), object_name(EARLY_START)
+        change.extra_objects = [static, dynamic]
+        change.only_with(flags.STATIC, [static])
+        change.not_with(flags.STATIC, [dynamic])
+        change.not_with(flags.NOT_A_PROGRAM, [dynamic])
 
     def _note_unhooked_languages(self, change: TargetChange) -> None:
-        languages = {language_of(source) or "" for source in self.target.sources}
+        languages = {self.target.language_of(source) or "" for source in self.target.sources}
         for language in sorted(languages):
-            if language and language not in self._compilers:
+            if language and (language not in self._problems or self._problems[language]):
                 reason = self._problems.get(language) or "hooks exist for C and C++ only"
                 change.notes.append(f"its {language} sources are only sampled: {reason}")
 
     def reason_to_skip(self, left_out: set[str]) -> str | None:
         """Returns why the target gets no hooks. `left_out` are the sources that the lists block."""
-        languages = {language_of(source) or "" for source in hookable_sources(self.target)}
+        languages = {self.target.language_of(each) or "" for each in hookable_sources(self.target)}
         problems = [self._problems.get(name) for name in sorted(languages or self._problems)]
         if all(problems):
             return str(problems[0])
         return why_no_source_is_hooked(self.target, left_out)
 
     def files(self) -> list[GeneratedFile]:
-        """Returns the scripts that the target's options name."""
+        """Returns the files that the target's options name."""
         files: list[GeneratedFile] = []
         for wrapper in self._wrappers.values():
             files += wrapper.files
-        if self._link_launcher:
-            files.append(self._link_launcher)
+        if self._sled_step:
+            files.append(self._sled_step)
+        if self._needs_anchor:
+            files.append(_ANCHOR)
         return files
 
     def link_change(self) -> TargetChange:
@@ -183,33 +182,38 @@ class TargetPlanner:
         change = TargetChange()
         if self.target.type not in LINKED_TYPES:
             return change
-        change.extra_objects = self._extra_objects()
+        self._add_extra_objects(change)
         for language in self._wrappers:
-            change.link_options[language] = [
-                *hook_options(self._compilers[language]).link,
-                *self._wrapper_options(language),
-                # For the debug information that LTO makes.
-                *prefix_options(self.prefix_maps, self.target.compile_flags(language)),
-            ]
-        runtime_options = self._runtime_link_options()
-        if runtime_options:
-            change.link_options[ANY_LANGUAGE] = runtime_options
-        if self._link_launcher:
-            self._add_link_launcher(change, self._link_launcher)
+            hooks = hook_options(self._compilers[language])
+            options = [*hooks.link, *self._wrapper_options(language)]
+            add_lto_options(change, self.build, self.target, language, options, self.prefix_maps)
+            if hooks.takes_patchable_entry:
+                change.not_with(flags.OWN_HOOKS, options)
+        self._add_runtime_link_options(change)
+        if self._sled_step:
+            change.after_link.append(self._path_of(self._sled_step))
+            if not self.may_patch:
+                change.notes.append("its hooks are connected after the link, not as it loads")
         return change
 
     def change(self, left_out: set[str]) -> TargetChange:
         """Returns what gives the target hooks, in all its sources but those in `left_out`."""
         change = self.link_change()
         for language, compiler in self._compilers.items():
-            change.compile_options[language] = [
-                *hook_options(compiler).on,
-                *self._wrapper_options(language),
-                "-fasynchronous-unwind-tables",  # for the sampler; it does not change the code
-                *debug_options(self.target.compile_flags(language), self.prefix_maps),
-            ]
-            if compiler.id != "Clang":
-                turn_off_linters(change, self.target, language)
-        self._add_source_options(change, left_out)
+            hooks = hook_options(compiler)
+            options = [*hooks.compile, *self._wrapper_options(language)]
+            if self._needs_anchor and compiler.id == "Clang":
+                options.append(f"--include={self._path_of(_ANCHOR)}")
+                change.not_with(flags.CXX_MODULES, options[-1:])  # nothing may precede `module`
+            add_hook_options(change, language, options)
+            if hooks.takes_patchable_entry:
+                change.not_with(flags.OWN_HOOKS, options)
+            if compiler.id == "Clang" and self._may_precompile(language):
+                # The header records these options, and clang-tidy must read it with the same.
+                change.visible_options[language] = list(hooks.compile)
+            # For the sampler. It does not change the code.
+            change.compile_options[language].append("-fasynchronous-unwind-tables")
+            add_debug_options(change, language, self.prefix_maps)
+        leave_out_sources(change, self.build, self.target, left_out)
         self._note_unhooked_languages(change)
         return change

@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from instrument.base.folders import GENERATED, short_hash
-from instrument.plan.build import Build
+from instrument.modules.functions.options import hook_options
+from instrument.plan.build import Build, Compiler
 from instrument.plan.model import GeneratedFile
 from instrument.plan.runtime import SAMPLER
 
@@ -49,3 +50,15 @@ def assembler_wrapper(
     for script in scripts:
         files.append(GeneratedFile(f"{folder}/{script.name}", script, is_verbatim=True))
     return AssemblerWrapper(folder, files)
+
+
+def hook_wrapper(
+    compiler: Compiler, may_patch: bool, empty_hooks: bool = False
+) -> AssemblerWrapper | None:
+    """Returns the wrapper that a compiler for Linux needs, if it needs one."""
+    template = hook_options(compiler).wrapper
+    if not template:
+        return None
+    return assembler_wrapper(
+        compiler.assembler, SAMPLER.folder / template, empty_hooks=empty_hooks, may_patch=may_patch
+    )

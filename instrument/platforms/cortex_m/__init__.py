@@ -79,12 +79,12 @@ class CortexM(Platform):
             flags += note["options"].split(";")
         return flags
 
-    def keep_symbols(self, target: Target) -> TargetChange:
+    def keep_symbols(self) -> TargetChange:
         from instrument.plan.link_symbols import keep_symbols
 
         # No build id is added: a linker script that does not name it would put it before the
         # vector table.
-        return keep_symbols(target)
+        return keep_symbols()
 
     def add_runtime(self, plan: Plan, build: Build, settings: Settings) -> None:
         from instrument.platforms.cortex_m.board import Board
