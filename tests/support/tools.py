@@ -24,6 +24,11 @@ COMPILERS = {
     "clang": ("clang-19", "clang++-19"),
     "gcc-11": ("gcc-11", "g++-11"),
     "clang-14": ("clang-14", "clang++-14"),
+    "newest-gcc": (f"{sys.prefix}/newest-gcc/bin/gcc", f"{sys.prefix}/newest-gcc/bin/g++"),
+    "newest-clang": (
+        f"{sys.prefix}/newest-clang/bin/clang",
+        f"{sys.prefix}/newest-clang/bin/clang++",
+    ),
 }
 # For other machines and other C libraries.
 TOOLCHAINS = {path.stem: path for path in sorted((PROJECTS / "toolchains").glob("*.cmake"))}
