@@ -26,8 +26,8 @@ SAMPLER = RuntimePart(RUNTIME_MODULES / "functions", ("hooks.S",), "functions.c"
 OBJECT = "instrument_runtime.o"
 Commands = dict[str, list[list[str]]]  # by the object file that they make
 
-_UNIT = "unit.o"
-_SOURCE_SUFFIXES = (".c", ".h", ".S", ".ld")
+_UNIT = "unit.s"  # core/assemble.sh reads it by this name
+_SOURCE_SUFFIXES = (".c", ".h", ".S", ".sh")
 _FLAGS = (
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-I."),
     *("-ffreestanding", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
@@ -40,8 +40,17 @@ _MACHINE_FLAGS = {
     PORTABLE: (),
 }
 _CLANG_FLAGS = ("-fno-addrsig", "-Qunused-arguments")
-# The result is an object file. In an archive, the hooks would lose to libc's empty ones.
-_PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,-T,core/resident.ld", "-Wl,--build-id=none")
+_PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,--build-id=none")
+
+
+def _sources(parts: Sequence[RuntimePart], suffix: str) -> list[str]:
+    """Returns the paths of the parts' `sources` that are in one language."""
+    paths = []
+    for part in parts:
+        for source in part.sources:
+            if source.endswith(suffix):
+                paths.append(f"{part.folder.name}/{source}")
+    return paths
 
 
 def runtime_files(
@@ -68,6 +77,9 @@ def runtime_files(
     note = json.dumps({"version": __version__, "modules": modules, **defaults})
     in_unit = [part for part in parts if part.unit]
     files["runtime.c"] = render(TEMPLATES / "runtime.c.j2", parts=in_unit, note=note, **defaults)
+    assembly = _sources(parts, ".S")
+    if assembly:
+        files["runtime.S"] = render(TEMPLATES / "runtime.S.j2", sources=assembly)
     return files
 
 
@@ -89,12 +101,15 @@ def commands_for(
     if is_clang:
         start += _CLANG_FLAGS
 
-    link = [*start, *_PARTIAL_LINK, _UNIT]
-    for part in parts:
-        for source in part.sources:
-            link += _as_input(f"{part.folder.name}/{source}")
-    compile_unit = [*start, "-c", *_as_input("runtime.c"), "-o", _UNIT]
-    commands = {OBJECT: [compile_unit, [*link, "-o", OBJECT]]}
+    compile_unit = [*start, "-S", *_as_input("runtime.c"), "-o", _UNIT]
+    # The result is an object file. In an archive, the hooks would lose to libc's empty ones.
+    assemble = ["sh", "core/assemble.sh", *start, *_as_input("runtime.S")]
+    separate_sources = _sources(parts, ".c")
+    for source in separate_sources:
+        assemble += _as_input(source)
+    # The linker runs only if a module has C that is compiled by itself.
+    assemble += _PARTIAL_LINK if separate_sources else ["-c"]
+    commands = {OBJECT: [compile_unit, [*assemble, "-o", OBJECT]]}
 
     for part in parts:
         for source in (*part.extra_objects, *part.optional_objects):

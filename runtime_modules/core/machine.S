@@ -6,5 +6,3 @@
 #elif defined(MACHINE_AARCH64)
 #include "aarch64.S"
 #endif
-
-#include "notes.S"

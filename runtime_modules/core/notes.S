@@ -1,5 +1,6 @@
-/* Each assembly file ends by including this. Without these notes, the linker would turn off
- * control-flow protection and the non-executable stack in every binary that has the runtime. */
+/* Each assembly file that becomes an object file of its own ends by including this. Without these
+ * notes, the linker would turn off control-flow protection and the non-executable stack in every
+ * binary that has the runtime. The runtime's main object file gets its notes from the compiler. */
 #if defined(__x86_64__)
 #include <cet.h>
 #elif defined(__aarch64__)

@@ -5,17 +5,12 @@
  * a thread that is inside one at that moment. So a library that can be unloaded hands out addresses
  * in a private copy of the runtime.
  *
- * resident.ld puts all code and constants between two labels. The only other thing that this code
+ * assemble.sh puts all code and constants between two labels. The only other thing that this code
  * addresses is the Image, which is copied to the same distance from it. So the runtime can have no
  * other static variable, and resident code must call nothing through the PLT or the GOT. */
 #include "core.h"
 
-__asm__(".pushsection .instrument.start, \"ax\", @progbits\n"
-        "instrument_code_start:\n"
-        ".popsection\n"
-        ".pushsection .instrument.end, \"ax\", @progbits\n"
-        "instrument_code_end: .byte 0\n"
-        ".popsection\n");
+/* The generated runtime.S defines these. */
 __attribute__((visibility("hidden"))) extern const char instrument_code_start[],
     instrument_code_end[];
 

@@ -9,5 +9,3 @@
 #include "aarch64.S"
 #include "aarch64_stubs.S"
 #endif
-
-#include "core/notes.S"

@@ -8,7 +8,6 @@
  * If the program takes the GS register for itself, a hook's first use of GS faults, and faults.c
  * makes the hook return. For that, faults.c must know what is borrowed: %rax, %rcx and %rdx if the
  * faulting instruction's base register is %rcx, and otherwise only %rax. */
-#include <cet.h>
 #include <sys/syscall.h>
 
 #include "core/layout.h"
@@ -25,7 +24,7 @@
     .type \name, @function
 \name:
     .cfi_startproc
-    _CET_ENDBR
+    endbr64
 .endm
 
 .macro end_routine name

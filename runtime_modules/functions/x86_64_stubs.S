@@ -10,7 +10,7 @@ routine .weak, __instrument_redirects
     .rept REDIRECT_COUNT
         .if .Lindex
             .balign REDIRECT_SIZE
-            _CET_ENDBR
+            endbr64
         .endif
         mov $.Lindex, %r11d
         jmp .Lredirect

@@ -32,12 +32,13 @@ def test_builds_without_warnings_and_stands_alone(tmp_path, tree, name):
 
     assert set(inspect("nm", "-u", "--format=just-symbols").split()) <= CONSTRUCTOR_ONLY
     code = re.sub(r"(?s)<__instrument_call_library>:.*?\tret", "", inspect("objdump", "-d"))
+    code = re.sub(r"(?s)<instrument_constants>:.*?Disassembly of", "", code)
     assert not re.search(r"%[xyz]mm|%st|\t[qvd]\d+[.,]", code)
     assert str(tmp_path).encode() not in runtime.read_bytes()
     # The resident copy takes along one section and one variable, and no GOT.
     sizes = dict(re.findall(r"(?m)^(\.\S+) +(\d+)", inspect("size", "-A")))
     stray = [s for s in sizes if s.startswith((".text", ".rodata", ".data")) and int(sizes[s])]
-    assert stray == [".text.instrument", ".text.instrument_hooks"]
+    assert stray == [".text", ".text.instrument_hooks"]
     assert re.findall(r"(?m)^\S+ [bBV] (\S+)", inspect("nm")) == ["__instrument_image"]
     assert (
         set(re.findall(r"R_AARCH64_ADR_GOT_PAGE +(\w+)", inspect("objdump", "-r")))

@@ -1,0 +1,51 @@
+"""The runtime must build, link and unwind whichever linker a project uses."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.tools import (
+    ON,
+    PROJECTS,
+    build,
+    configure,
+    profile,
+    run,
+)
+
+pytestmark = pytest.mark.slow
+
+HOT = 20000
+# What each linker writes into the files that it makes. GNU ld writes nothing.
+SIGNATURES = {"gold": b"gold 1.", "lld": b"Linker: ", "mold": b"mold "}
+
+
+def linker_of(binary):
+    content = binary.read_bytes()
+    for linker, signature in SIGNATURES.items():
+        if signature in content:
+            return linker
+    return "bfd"
+
+
+@pytest.mark.parametrize("route", ["default", "option"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_program_and_unloaded_plugins(tmp_path, tree, monkeypatch, linker, route):
+    run("gcc", "-O2", PROJECTS / "programs" / "loader.c", "-o", "plain_loader")
+    if route == "default":
+        (tmp_path / "ld").symlink_to(shutil.which(f"ld.{linker}"))
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    else:
+        monkeypatch.setenv("LDFLAGS", f"-fuse-ld={linker}")
+    configure(PROJECTS / "linkers", tree, ON, "-DCMAKE_C_COMPILER=gcc", "-DCMAKE_C_FLAGS=-O2")
+    build(tree)
+    assert linker_of(tree / "calls") == linker_of(tree / "libplugin_a.so") == linker
+
+    report = profile("program", tree / "calls", "many", HOT)
+    assert report.calls == {"main": 1, "branch": HOT, "leaf": 10 * HOT}
+
+    # After the last dlclose a thread starts and is sampled, which runs the runtime's resident copy.
+    report = profile("plugins", "./plain_loader", "cycle", tree, 5)
+    assert (report.calls, report.complete) == ({"run": 10, "in_a": 5000, "in_b": 50}, True)
+    assert report["idle_thread"]["samples"] > 0
