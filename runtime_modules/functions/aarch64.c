@@ -106,14 +106,17 @@ static bool is_signal_return(uintptr_t pc) {
     return is_readable(pc) && is_readable(pc + WORD) && same_bytes((void *)pc, code, sizeof(code));
 }
 
-/* Returns whether `pc` seems to be in an entry of the PLT, which has no unwind entry and no stack
- * frame. Such an entry ends within a few words, in br x17. */
+/* How to unwind from a linker's stub: it has no stack frame, and leaves the link register alone. */
+static const UnwindStep LINKER_STUB_STEP = {.cfa = CFA_FROM_SP};
+
+/* Returns whether `pc` seems to be in a linker's stub, which has no unwind entry. An entry of the
+ * PLT ends within a few words in br x17, and a stub for a far call in br x16. */
 static bool is_in_linker_stub(uintptr_t pc) {
-    const uint32_t jump_by_x17 = 0xd61f0220, longest = 6;
+    const uint32_t jump_by_x16 = 0xd61f0200, jump_by_x17 = 0xd61f0220, longest = 6;
     const uint32_t *code = (const uint32_t *)pc;
     bool found = false;
     for (uint32_t i = 0; i < longest && !found && is_readable((uintptr_t)(code + i)); i++) {
-        found = code[i] == jump_by_x17;
+        found = code[i] == jump_by_x16 || code[i] == jump_by_x17;
     }
     return found;
 }

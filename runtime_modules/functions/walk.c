@@ -180,8 +180,8 @@ static const Rule *rule_for(Thread *thread, const Registers *registers, Rule *sc
     if (!object || !rule_compute(&thread->allocator, object, registers->pc, scratch)) {
         return NULL;
     }
-    if (registers->link && scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(registers->pc)) {
-        scratch->step = (UnwindStep){.cfa = CFA_FROM_SP};
+    if (scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(registers->pc)) {
+        scratch->step = LINKER_STUB_STEP;
     }
     return scratch;
 }

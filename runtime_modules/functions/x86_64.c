@@ -68,10 +68,28 @@ static uintptr_t strip_pointer_authentication(uintptr_t address) {
     return address;
 }
 
-/* On x86-64 the PLT has unwind entries, so it needs no special case. */
+/* How to unwind from an entry of the PLT: the return address is on top of the stack. */
+static const UnwindStep LINKER_STUB_STEP = {
+    .cfa = CFA_FROM_SP, .cfa_offset = 8, .return_offset = -8};
+
+/* Returns whether the code at `pc` can be read, and starts with these bytes. */
+static bool code_starts_with(uintptr_t pc, const uint8_t *bytes, size_t size) {
+    return is_readable(pc) && is_readable(pc + size - 1) && same_bytes((void *)pc, bytes, size);
+}
+
+/* Returns whether `pc` seems to be in an entry of the PLT, for which lld and mold write no unwind
+ * entry. Such an entry is a jump through the GOT. A landing pad may come before the jump, and so
+ * may the entry's number, which mold passes in %r11. */
 static bool is_in_linker_stub(uintptr_t pc) {
-    (void)pc;
-    return false;
+    static const uint8_t load_number[] = {0x41, 0xbb};      /* mov $NUMBER, %r11d */
+    static const uint8_t jump_through_got[] = {0xff, 0x25}; /* jmp *DISTANCE(%rip) */
+    if (code_starts_with(pc, LANDING_PAD, sizeof(LANDING_PAD))) {
+        pc += sizeof(LANDING_PAD);
+    }
+    if (code_starts_with(pc, load_number, sizeof(load_number))) {
+        pc += sizeof(load_number) + sizeof(uint32_t);
+    }
+    return code_starts_with(pc, jump_through_got, sizeof(jump_through_got));
 }
 
 /* Returns whether `pc` is at the code to which a signal handler returns. This is for musl, whose
@@ -79,8 +97,7 @@ static bool is_in_linker_stub(uintptr_t pc) {
 static bool is_signal_return(uintptr_t pc) {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const uint8_t code[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
-    return is_readable(pc) && is_readable(pc + sizeof(code) - 1) &&
-           same_bytes((void *)pc, code, sizeof(code));
+    return code_starts_with(pc, code, sizeof(code));
 }
 
 /* Returns how many bytes lie between the hook's return address and the function's. GCC pushes a

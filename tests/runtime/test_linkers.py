@@ -9,6 +9,7 @@ from tests.support.tools import (
     ON,
     PROJECTS,
     build,
+    compiler_options,
     configure,
     profile,
     run,
@@ -49,3 +50,14 @@ def test_program_and_unloaded_plugins(tmp_path, tree, monkeypatch, linker, route
     report = profile("plugins", "./plain_loader", "cycle", tree, 5)
     assert (report.calls, report.complete) == ({"run": 10, "in_a": 5000, "in_b": 50}, True)
     assert report["idle_thread"]["samples"] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "programs"),
+    [("gcc", ["bfd", "lld", "lld_protected", "mold"]), ("aarch64-clang", ["bfd", "lld", "mold"])],
+)
+def test_samples_in_the_plt_keep_their_callers(tree, name, programs):
+    configure(PROJECTS / "plt", tree, ON, *compiler_options(name))
+    build(tree)
+    for program in programs:
+        assert "main/caller/[plt]" in profile(program, tree / program).paths, program
