@@ -40,10 +40,10 @@ static uintptr_t dynamic_entry(const Elf64_Dyn *entry, int64_t tag) {
     return 0;
 }
 
-/* Returns the value of the first note with this type and owner in a segment, and sets `size` to the
- * value's size. Returns null if there is no such note. */
-static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t type,
-                             const char *owner, uint32_t *size) {
+/* Returns the value of the next note with this type and owner in a segment, and sets `size` to the
+ * value's size. `previous` is the value to go on from, or null. Returns null if there is none. */
+static const void *next_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t type,
+                             const char *owner, uint32_t *size, const void *previous) {
     uintptr_t alignment = notes->p_align == 8 ? 8 : 4;
     uintptr_t cursor = bias + notes->p_vaddr;
     uintptr_t end = cursor + notes->p_memsz;
@@ -53,12 +53,18 @@ static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t t
         const char *name = (const char *)(note + 1);
         uintptr_t value = round_up((uintptr_t)name + note->n_namesz, alignment);
         cursor = round_up(value + note->n_descsz, alignment);
-        if (cursor <= end && note->n_type == type && same_string(name, owner)) {
+        if (cursor <= end && value > (uintptr_t)previous && note->n_type == type && same_string(name, owner)) {
             *size = note->n_descsz;
             return (const void *)value;
         }
     }
     return NULL;
+}
+
+/* Does the same for the first such note. */
+static const void *find_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t type,
+                             const char *owner, uint32_t *size) {
+    return next_note(bias, notes, type, owner, size, NULL);
 }
 
 /* Reads from a segment of notes whether an object is Go's, its build id, and its release. */

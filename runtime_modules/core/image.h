@@ -1,9 +1,16 @@
 /* The runtime's one static variable. Each image (a program or a shared library) that has the
- * runtime has its own. There can be no other: see resident.c. */
+ * runtime has its own. There can be no other: see resident.c.
+ *
+ * One image may hold several copies of the runtime. The linker joins them by their weak symbols,
+ * unless a step such as `objcopy --localize-hidden` has made those local. Then each copy has its
+ * own Image and its own hooks, and they share the image's Object. */
 #pragma once
 
 #include "common.h"
 #include "process.h"
+
+/* The hooks that a function calls: on entry, in place of a return, and before a tail call. */
+typedef enum { HOOK_ENTRY, HOOK_EXIT, HOOK_TAIL_CALL, HOOK_KINDS } HookKind;
 
 /* The state of one image. */
 typedef struct Image {
@@ -29,6 +36,11 @@ typedef struct Image {
     bool has_resident_copy;      /* it has code that outlives dlclose: see resident.c */
     uintptr_t resident_distance; /* from its own code to that code */
     uintptr_t page_bytes;
+
+    struct Image *next_copy;     /* another copy of the runtime in the same Object, or null */
+    Range code;                  /* this copy's C */
+    Range hook_code;             /* this copy's hooks, which are in assembly */
+    uintptr_t hooks[HOOK_KINDS]; /* the addresses at which the program calls them */
 } Image;
 
 WEAK_HIDDEN Image __instrument_image;

@@ -35,14 +35,15 @@ __asm__(".pushsection .note.instrument, \"a\", %note\n"
         ".popsection\n");
 /* clang-format on */
 
-/* Returns a loaded object's note, or null if it has no runtime with this STATE_VERSION. */
-static const ImageNote *note_of(const Loaded *loaded) {
+/* Returns a loaded object's next note after `previous`, or its first if that is null. It has one
+ * for each copy of the runtime with this STATE_VERSION. Returns null after the last. */
+static const ImageNote *next_image_note(const Loaded *loaded, const ImageNote *previous) {
     const ImageNote *note = NULL;
     for (int i = 0; i < loaded->dlpi_phnum && !note; i++) {
         uint32_t size;
         if (loaded->dlpi_phdr[i].p_type == PT_NOTE) {
-            note = find_note(loaded->dlpi_addr, &loaded->dlpi_phdr[i], STATE_VERSION,
-                             IMAGE_NOTE_OWNER, &size);
+            note = next_note(loaded->dlpi_addr, &loaded->dlpi_phdr[i], STATE_VERSION,
+                             IMAGE_NOTE_OWNER, &size, previous);
         }
     }
     return note;
@@ -53,12 +54,27 @@ static uintptr_t target_of(const int32_t *field) {
     return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
 }
 
+/* Returns the address of this image's program headers. */
+static uintptr_t own_program_headers(void) {
+    return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
+}
+
 /* Calls `visit` for each loaded object, until a call returns other than 0. The functions below are
  * such visitors. */
 static void for_each_loaded(int (*visit)(Loaded *, size_t, void *), void *data) {
     if (dl_iterate_phdr) {
         dl_iterate_phdr(visit, data);
+        return;
     }
+    /* Only this image is known. Its ELF header is at the start of its first loaded segment. */
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)own_program_headers();
+    Loaded self = {.dlpi_phdr = segments, .dlpi_phnum = __ehdr_start.e_phnum};
+    for (int i = 0; i < self.dlpi_phnum; i++) {
+        if (maps_elf_header(&segments[i])) {
+            self.dlpi_addr = (uintptr_t)&__ehdr_start - segments[i].p_vaddr;
+        }
+    }
+    visit(&self, sizeof(self), data);
 }
 
 /* Adds an image's number of functions to `count`. The table in .eh_frame_hdr has two numbers for
@@ -66,7 +82,7 @@ static void for_each_loaded(int (*visit)(Loaded *, size_t, void *), void *data) 
 static int count_functions(Loaded *loaded, size_t size, void *count) {
     (void)size;
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
-        if (loaded->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME && note_of(loaded)) {
+        if (loaded->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME && next_image_note(loaded, NULL)) {
             *(size_t *)count += loaded->dlpi_phdr[i].p_memsz / (2 * sizeof(int32_t));
         }
     }
@@ -89,12 +105,11 @@ static int check_release(Loaded *loaded, size_t size, void *unused) {
 static int join_other_image(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
-    const ImageNote *note = note_of(loaded);
-    if (!note) {
-        return 0;
+    const ImageNote *note = NULL;
+    while (!PROCESS && (note = next_image_note(loaded, note))) {
+        const Image *other = (const Image *)target_of(&note->image);
+        PROCESS = other->process;
     }
-    const Image *other = (const Image *)target_of(&note->image);
-    PROCESS = other->process;
     return PROCESS != NULL;
 }
 
@@ -103,8 +118,8 @@ static int join_other_image(Loaded *loaded, size_t size, void *unused) {
 static int start_other_image(Loaded *loaded, size_t size, void *unused) {
     (void)size;
     (void)unused;
-    const ImageNote *note = note_of(loaded);
-    if (note) {
+    const ImageNote *note = NULL;
+    while ((note = next_image_note(loaded, note))) {
         Image *other = (Image *)target_of(&note->image);
         other->first_environment = IMAGE.first_environment;
         other->process = PROCESS;

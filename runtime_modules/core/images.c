@@ -5,11 +5,6 @@
 /* These are bits of AT_HWCAP and AT_HWCAP2 on aarch64. */
 enum { HWCAP_SVE_BIT = 22, HWCAP2_SME_BIT = 23 };
 
-/* Returns the address of this image's program headers. */
-static uintptr_t own_program_headers(void) {
-    return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
-}
-
 static bool is_own_image(const Loaded *loaded) {
     return (uintptr_t)loaded->dlpi_phdr == own_program_headers();
 }
@@ -106,8 +101,9 @@ static bool image_join(void) {
     Object *object = IMAGE.object;
     SignalMask mask = lock();
     object->is_known_mapped = true;
-    object->image = &IMAGE;
-    object->runtime_code[0] = runtime_code();
+    IMAGE.code = runtime_code();
+    IMAGE.next_copy = object->image;
+    STORE_RELEASE(object->image, &IMAGE); /* after its fields, since signal handlers read the list */
     object_prepare(PROCESS_ALLOCATOR, object);
     file_add_property("build.allow", INSTRUMENT_BUILD_ALLOW);
     file_add_property("build.block", INSTRUMENT_BUILD_BLOCK);

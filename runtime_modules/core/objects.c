@@ -81,8 +81,6 @@ static Object *object_register(const char *path) {
     object->identity_at = seen->identity_at;
     object->is_known_mapped = seen->is_known_mapped;
     object->image = NULL;
-    object->runtime_code[0] = (Range){0, 0};
-    object->runtime_code[1] = (Range){0, 0};
     object->loads++;
     STORE_RELEASE(object->loaded, true); /* last, for those who read without the lock */
     return object;

@@ -20,10 +20,9 @@ typedef struct Object {
     bool is_go;            /* it holds Go's runtime */
     uint32_t loads;        /* how many times it has been loaded */
     Range code;            /* its executable segments */
-    Range runtime_code[2]; /* the runtime's own code in it: the C, and the hooks' assembly */
     uintptr_t bias;        /* an address in memory, minus the same address in the ELF file */
     const uint8_t *eh_frame_hdr;
-    struct Image *image; /* null unless it has the runtime */
+    struct Image *image; /* null unless it has the runtime; see Image.next_copy */
     const char *path;
     bool has_loader_name; /* `path` is the dynamic loader's name, not yet the file's real path */
     CodeBucket *buckets;  /* a hash table by address; null until the object has a record */

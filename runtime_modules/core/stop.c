@@ -62,8 +62,11 @@ NOINLINE static void abandon_file(void) {
 /* Makes the hooks of every loaded image return at once. */
 static void turn_hooks_off(void) {
     for (Object *object = LOAD_ACQUIRE(PROCESS->objects); object; object = object->next) {
-        if (object->loaded && object->image && object_still_there(object)) {
-            STORE_RELEASE(object->image->base_block, NULL);
+        if (!object->loaded || !object->image || !object_still_there(object)) {
+            continue;
+        }
+        for (Image *copy = object->image; copy; copy = copy->next_copy) {
+            STORE_RELEASE(copy->base_block, NULL);
         }
     }
 }

@@ -10,15 +10,27 @@
 
 #define LANDING_PAD hint 34 /* bti c */
 
-/* Starts a routine. The hooks are .globl, and the others are .weak. */
-.macro routine binding, name
-    .balign 16
-    \binding \name
+/* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
+.macro define name
+    .weak \name
     .hidden \name
-    .type \name, %function
 \name:
+.endm
+
+.macro routine name
+    .balign 16
+    .type \name, %function
+    define \name
     .cfi_startproc
     LANDING_PAD
+.endm
+
+/* Starts a hook. The stand-in hooks in an object library's files reach it by its second name: see
+ * as-aarch64.in. */
+.macro hook name, second_name
+    .balign 16
+    define \second_name
+    routine \name
 .endm
 
 .macro end_routine name
@@ -130,13 +142,14 @@
     push x0, x1
 .endm
 
-/* The hooks are strong, so that they beat the empty ones in an object library's files, and are in
- * a group, so that a link may hold several copies of the runtime. */
-    .section .text.instrument_hooks, "axG", %progbits, __instrument_hooks_end, comdat
+/* This section must not be in a COMDAT group. The linker would drop all but one copy of it, even a
+ * copy whose symbols have been made local, and which code therefore still needs. */
+    .section .text.instrument_hooks, "ax", %progbits
+    define __instrument_hooks_start
 
 /* The entry hook. x30 is the end of the site's call, and x17 is the function's own return address.
  * The site's word of the shadow says whether to time the call or only to count it. */
-routine .globl, __instrument_entry
+hook __instrument_entry, __instrument_real_entry
     .cfi_return_column x17
     push x0, x1
     read_shadow .Lentry_timed
@@ -265,7 +278,7 @@ end_routine __instrument_entry
 
 /* The exit hook before a tail call. The site has pushed two registers, and x17 is the function's
  * return address. */
-routine .globl, __instrument_tail
+hook __instrument_tail, __instrument_real_tail
     .cfi_return_column x17
     .cfi_def_cfa_offset 16
     push x0, x1
@@ -279,7 +292,7 @@ routine .globl, __instrument_tail
 end_routine __instrument_tail
 
 /* The exit hook. A function jumps here in place of returning. */
-routine .globl, __instrument_exit
+hook __instrument_exit, __instrument_real_exit
     push x0, x1
     end_call 8, .Lexit_done
     call_c .Lleave, x17, x30
@@ -289,9 +302,7 @@ routine .globl, __instrument_exit
 end_routine __instrument_exit
 
 /* A patched function jumps here instead, because a branch may only be replaced by a branch. */
-    .globl __instrument_return
-    .hidden __instrument_return
-__instrument_return:
+    define __instrument_return
     .cfi_startproc
     ret
     .cfi_endproc
@@ -315,6 +326,4 @@ __instrument_return:
 
 #include "aarch64_registers.S"
 
-    .globl __instrument_hooks_end
-    .hidden __instrument_hooks_end
-__instrument_hooks_end:
+    define __instrument_hooks_end

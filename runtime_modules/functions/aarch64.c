@@ -78,7 +78,12 @@ extern void __instrument_tail(void);
 extern void __instrument_return(void);
 #pragma GCC visibility pop
 
-#define FIRST_HOOK __instrument_entry
+/* Fills in the addresses of the hooks. */
+static void list_hooks(uintptr_t hooks[HOOK_KINDS]) {
+    hooks[HOOK_ENTRY] = (uintptr_t)__instrument_entry;
+    hooks[HOOK_EXIT] = (uintptr_t)__instrument_exit;
+    hooks[HOOK_TAIL_CALL] = (uintptr_t)__instrument_tail;
+}
 
 /* Returns a return address without its signature. `hint 7` is xpaclri, which is a nop on processors
  * that do not sign. */
@@ -143,12 +148,17 @@ static void replace_by_jump(uint32_t *code, const uint32_t *to) {
     replace(code, branch(JUMP, code, (uintptr_t)to));
 }
 
-/* Returns where the instruction at `code` jumps to, or null if it is not a plain jump. */
-static uint32_t *jump_target(const uint32_t *code) {
+/* Returns where the instruction at `code` goes, or null if it is not of this kind: JUMP or CALL. */
+static uint32_t *branch_target(uint32_t kind, const uint32_t *code) {
     const int operation_bits = 6;
-    bool is_jump = *code >> (32 - operation_bits) == JUMP >> (32 - operation_bits);
-    return is_jump ? (uint32_t *)code + ((int32_t)(*code << operation_bits) >> operation_bits)
-                   : NULL;
+    if (*code >> (32 - operation_bits) != kind >> (32 - operation_bits)) {
+        return NULL;
+    }
+    return (uint32_t *)code + ((int32_t)(*code << operation_bits) >> operation_bits);
+}
+
+static uint32_t *jump_target(const uint32_t *code) {
+    return branch_target(JUMP, code);
 }
 
 /* Returns whether the process is known to have no other thread. A dormant runtime does not know. */
@@ -232,7 +242,7 @@ static int32_t *guard_of(uintptr_t site_end, Range code) {
 static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
     if (!within(function, (uintptr_t)code) || !within(function, (uintptr_t)(code + TAIL_PAST)) ||
         *code != NOP ||
-        code[TAIL_CALL] != branch(CALL, code + TAIL_CALL, (uintptr_t)__instrument_tail)) {
+        !is_hook((uintptr_t)branch_target(CALL, code + TAIL_CALL), HOOK_TAIL_CALL)) {
         return NULL;
     }
     bool is_sled = jump_target(code + TAIL_PAST) == code + SLED_WORDS &&
@@ -246,7 +256,7 @@ static void exits_disconnect(Range function) {
     for (uint32_t *code = (uint32_t *)function.start; (uintptr_t)code < function.end; code++) {
         const uint32_t *target = jump_target(code);
         const uint32_t *last = after_tail_site(target ? target : code, function);
-        if ((uintptr_t)target == (uintptr_t)__instrument_exit) {
+        if (is_hook((uintptr_t)target, HOOK_EXIT)) {
             replace_by_exit(code, (const uint32_t *)(uintptr_t)__instrument_return);
         } else if (last) {
             replace_by_exit(code, last);

@@ -5,7 +5,7 @@
 
 /* The stubs: one of REDIRECT_SIZE bytes for each function in watched.h. Each passes its number and
  * the call's arguments to __instrument_redirect(), and jumps to the address that this returns. */
-routine .weak, __instrument_redirects
+routine __instrument_redirects
     .set .Lindex, 0
     .rept REDIRECT_COUNT
         .if .Lindex
@@ -37,7 +37,7 @@ routine .weak, __instrument_redirects
 end_routine __instrument_redirects
 
 /* A new thread starts here, and goes on to the program's routine: see new_threads.c. */
-routine .weak, __instrument_thread_entry
+routine __instrument_thread_entry
     push x29, x30
     .cfi_rel_offset x30, 8
     bl __instrument_thread_begin
@@ -50,7 +50,7 @@ end_routine __instrument_thread_entry
 
 /* The kernel enters the forwarder of handlers.c here. This adds the stack pointer as an argument,
  * which C cannot find exactly. */
-routine .weak, __instrument_forwarder
+routine __instrument_forwarder
     mov x3, sp
     b __instrument_forward_signal
 end_routine __instrument_forwarder

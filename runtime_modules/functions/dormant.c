@@ -101,6 +101,7 @@ static void functions_disable(void) {
     if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
         return;
     }
+    list_hooks(IMAGE.hooks);
     bool may_confine_itself =
         static_function(WATCH_prctl) || (dl_iterate_phdr && dl_iterate_phdr(imports_prctl, NULL));
     if (may_confine_itself) {

@@ -78,7 +78,7 @@ static bool recover_from_segmentation_fault(void *context) {
         *pc += sizeof(read_counter);
         return true;
     }
-    bool is_in_hook = object && within(object->runtime_code[1], *pc);
+    bool is_in_hook = is_in_hooks(object, *pc);
     size_t size = is_in_hook ? 0 : size_of_gs_use(object, code);
     if ((!is_in_hook && !size) || !program_has_set_gs_base()) {
         return false;

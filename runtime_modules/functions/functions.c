@@ -92,9 +92,11 @@ static bool functions_start(void) {
     if (!FUNCTIONS && !functions_start_process()) {
         return false;
     }
-    IMAGE.object->runtime_code[1] =
-        (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
-    if (IMAGE.object->patched) { /* It was loaded before, and its code is now unpatched again. */
+    IMAGE.hook_code =
+        (Range){(uintptr_t)__instrument_hooks_start, (uintptr_t)__instrument_hooks_end};
+    list_hooks(IMAGE.hooks);
+    if (IMAGE.object->patched && !IMAGE.next_copy) {
+        /* It was loaded before, and its code is now unpatched again. */
         SignalMask mask = lock();
         patches_forget(IMAGE.object);
         unlock(mask);

@@ -123,6 +123,24 @@ static inline Range function_range(const Frame *function) {
     return (Range){start, start + function->size};
 }
 
+/* Returns whether an address is that of a hook, in any of this image's copies of the runtime. */
+static inline bool is_hook(uintptr_t address, HookKind kind) {
+    const Image *copy = IMAGE.object ? IMAGE.object->image : &IMAGE; /* a dormant one has no list */
+    while (copy && copy->hooks[kind] != address) {
+        copy = copy->next_copy;
+    }
+    return address && copy; /* a copy that is still starting has zeros */
+}
+
+/* Returns whether an address is inside the hooks' assembly. `object` has the address, or is null. */
+static inline bool is_in_hooks(const Object *object, uintptr_t address) {
+    const Image *copy = object ? LOAD_ACQUIRE(object->image) : NULL;
+    while (copy && !within(copy->hook_code, address)) {
+        copy = copy->next_copy;
+    }
+    return copy != NULL;
+}
+
 /* Sets errno and returns -1, so that a wrapper fails as libc's function would. */
 static inline int fail_with(int error) {
     if (FUNCTIONS->errno_location) {
@@ -133,6 +151,7 @@ static inline int fail_with(int error) {
 
 /* Each processor's assembly defines these. */
 #pragma GCC visibility push(hidden)
+extern void __instrument_hooks_start(void);
 extern void __instrument_hooks_end(void);
 extern void __instrument_redirects(void);
 extern void __instrument_thread_entry(void);

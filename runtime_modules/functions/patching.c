@@ -156,7 +156,7 @@ static bool inline_counters_remove_from(Object *object) {
         } else if (site_is_counter((const uint8_t *)site_end - SITE_SIZE)) {
             is_removed = is_writable;
             if (is_writable) {
-                site_restore(site_end, object->runtime_code[1].start);
+                site_restore(site_end, object->image->hooks[HOOK_ENTRY]);
             }
         }
     }
@@ -175,7 +175,7 @@ static bool inline_counters_remove_from(Object *object) {
 static bool inline_counters_remove_locked(void) {
     bool is_removed = true;
     for (Object *object = PROCESS->objects; object; object = object->next) {
-        if (object->patched && object->loaded && object_still_there(object)) {
+        if (object->patched && object->loaded && object->image && object_still_there(object)) {
             is_removed &= inline_counters_remove_from(object);
         }
     }

@@ -28,8 +28,13 @@ typedef struct {
 /* Returns whether an address is in the runtime: its resident copy, a detour or any image's copy. */
 static bool is_runtime_code(uintptr_t pc) {
     const Object *object = object_known_at(pc);
-    return within(runtime_code(), pc) || within(FUNCTIONS->detours, pc) ||
-           (object && (within(object->runtime_code[0], pc) || within(object->runtime_code[1], pc)));
+    const Image *copy = object ? LOAD_ACQUIRE(object->image) : NULL;
+    for (; copy; copy = copy->next_copy) {
+        if (within(copy->code, pc) || within(copy->hook_code, pc)) {
+            return true;
+        }
+    }
+    return within(runtime_code(), pc) || within(FUNCTIONS->detours, pc);
 }
 
 /* Walks the interrupted code's stack, and adds a sample to the path that it finds. */

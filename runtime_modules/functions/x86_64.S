@@ -13,18 +13,27 @@
 #include "core/layout.h"
 #include "hooks_layout.h"
 
-/* Starts a routine. The hooks are .globl, and each starts a cache line. The others are .weak. */
-.macro routine binding, name
-    .ifc \binding, .globl /* a hook */
-        .balign 64
-    .endif
-    .balign 16
-    \binding \name
+/* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
+.macro define name
+    .weak \name
     .hidden \name
-    .type \name, @function
 \name:
+.endm
+
+.macro routine name
+    .balign 16
+    .type \name, @function
+    define \name
     .cfi_startproc
     endbr64
+.endm
+
+/* Starts a hook, on a cache line of its own. The stand-in hooks in an object library's files reach
+ * it by its second name: see as-x86_64.in. */
+.macro hook name, second_name
+    .balign 64
+    define \second_name
+    routine \name
 .endm
 
 .macro end_routine name
@@ -104,16 +113,17 @@
     ret
 .endm
 
-/* The hooks are strong, so that they beat the empty ones in an object library's files, and are in
- * a group, so that a link may hold several copies of the runtime. */
-    .section .text.instrument_hooks, "axG", @progbits, __instrument_hooks_end, comdat
+/* This section must not be in a COMDAT group. The linker would drop all but one copy of it, even a
+ * copy whose symbols have been made local, and which code therefore still needs. */
+    .section .text.instrument_hooks, "ax", @progbits
+    define __instrument_hooks_start
 
 #define ENTRY_REGISTERS %rax, %rcx, %rdx, %rsi, %rdi
 
 /* The entry hook. (%rsp) is the end of its site, and 8(%rsp) is the function's own return address.
  * The site's word of the shadow (see demotion.c) says whether to time the call or only to count
  * it. */
-routine .globl, __fentry__
+hook __fentry__, __instrument_real_entry
     borrow %rax
     cmpq $0, __instrument_image + IMAGE_SHADOW(%rip)
     je .Lentry_timed
@@ -281,14 +291,14 @@ end_routine __fentry__
 .endm
 
 /* The exit hook. It runs after the function's epilogue, before the return or a tail call. */
-routine .globl, __return__
+hook __return__, __instrument_real_tail
     end_call_and_return 8
 .Lreturn_in_c:
     call_c_and_return __instrument_leave
 end_routine __return__
 
 /* The exit hook for code that jumps here, in place of calling __return__ and returning. */
-routine .globl, __instrument_exit
+hook __instrument_exit, __instrument_real_exit
     end_call_and_return 0
     call .Lreturn_in_c
     ret
@@ -297,7 +307,8 @@ end_routine __instrument_exit
 /* The hooks come here in an image that does not record, to count down to the next removal of hooks:
  * see dormant.c. Threads may race on the countdown. It is stored whole, so it can never pass
  * zero. */
-routine .globl, __instrument_inactive
+    .balign 64
+routine __instrument_inactive
     borrow %rax
     mov __instrument_image + IMAGE_DORMANT_COUNTDOWN(%rip), %eax
     sub $1, %eax
@@ -312,6 +323,4 @@ routine .globl, __instrument_inactive
     call_c_and_return __instrument_remove_hooks
 end_routine __instrument_inactive
 
-    .globl __instrument_hooks_end
-    .hidden __instrument_hooks_end
-__instrument_hooks_end:
+    define __instrument_hooks_end

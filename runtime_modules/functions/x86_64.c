@@ -61,7 +61,12 @@ extern void __return__(void);
 extern void __instrument_exit(void);
 #pragma GCC visibility pop
 
-#define FIRST_HOOK __fentry__
+/* Fills in the addresses of the hooks. */
+static void list_hooks(uintptr_t hooks[HOOK_KINDS]) {
+    hooks[HOOK_ENTRY] = (uintptr_t)__fentry__;
+    hooks[HOOK_EXIT] = (uintptr_t)__instrument_exit;
+    hooks[HOOK_TAIL_CALL] = (uintptr_t)__return__;
+}
 
 /* Return addresses are not signed on x86-64. */
 static uintptr_t strip_pointer_authentication(uintptr_t address) {
@@ -107,13 +112,13 @@ static uintptr_t bytes_pushed_at(uintptr_t site_end) {
 }
 
 /* Returns whether the five-byte call or jump at `code` goes to `hook`. */
-static bool leads_to(const uint8_t *code, void (*hook)(void)) {
-    return (uintptr_t)code + CALL_SIZE + (uintptr_t)(intptr_t)*(const Unaligned32 *)(code + 1) ==
-           (uintptr_t)hook;
+static bool leads_to(const uint8_t *code, HookKind hook) {
+    intptr_t distance = *(const Unaligned32 *)(code + 1);
+    return is_hook((uintptr_t)code + CALL_SIZE + (uintptr_t)distance, hook);
 }
 
 /* Returns whether the instruction at `code` is a call of `hook`. */
-static bool calls(const uint8_t *code, void (*hook)(void)) {
+static bool calls(const uint8_t *code, HookKind hook) {
     return *code == OPCODE_CALL && leads_to(code, hook);
 }
 
@@ -134,7 +139,7 @@ static bool site_is_replaceable(uintptr_t site_end) {
     uintptr_t start = site_end - SITE_SIZE;
     return round_down(start, FETCH_BLOCK) == round_down(site_end - 1, FETCH_BLOCK) &&
            same_bytes((const void *)start, &PADDED_CALL, CALL_OPERAND_AT) &&
-           calls((const uint8_t *)site_end - CALL_SIZE, __fentry__);
+           calls((const uint8_t *)site_end - CALL_SIZE, HOOK_ENTRY);
 }
 
 /* Replaces an entry site in one atomic store. Only one thread at a time changes an image's code, so
@@ -163,7 +168,7 @@ static bool site_has_neighbour(uintptr_t site_end, Range code) {
     uintptr_t first = larger(round_down(site_end, granule), code.start + CALL_SIZE);
     for (uintptr_t end = first; end < round_down(site_end, granule) + granule && end <= code.end;
          end++) {
-        if (end != site_end && calls((const uint8_t *)end - CALL_SIZE, __fentry__)) {
+        if (end != site_end && calls((const uint8_t *)end - CALL_SIZE, HOOK_ENTRY)) {
             return true;
         }
     }
@@ -215,9 +220,9 @@ static int32_t *guard_of(uintptr_t site_end, Range code) {
 static void exits_disconnect(Range function) {
     for (uint8_t *code = (uint8_t *)function.start; (uintptr_t)code + CALL_SIZE <= function.end;
          code++) {
-        if (*code == OPCODE_JUMP && leads_to(code, __instrument_exit)) {
+        if (*code == OPCODE_JUMP && leads_to(code, HOOK_EXIT)) {
             *(volatile uint8_t *)code = OPCODE_RET;
-        } else if (calls(code, __return__)) {
+        } else if (calls(code, HOOK_TAIL_CALL)) {
             *(volatile uint8_t *)code =
                 code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
         }
@@ -227,7 +232,7 @@ static void exits_disconnect(Range function) {
 /* Returns whether this is an entry or exit site that a dormant image can still remove. */
 static bool site_can_be_removed(uintptr_t site_end) {
     return site_is_replaceable(site_end) ||
-           calls((const uint8_t *)site_end - CALL_SIZE, __return__);
+           calls((const uint8_t *)site_end - CALL_SIZE, HOOK_TAIL_CALL);
 }
 
 /* Removes an entry site, and all the exit hooks in `extent`, which is the function's code. */

@@ -1,0 +1,32 @@
+"""Binaries that hold several copies of the runtime, which the linker could not join."""
+
+import pytest
+
+from tests.support.tools import ON, PROJECTS, compiler_options, profile, run
+
+pytestmark = pytest.mark.slow
+
+CALLS = {"main": 1, "run": 1, "hidden": 100_000, "listed": 100_000, "objects": 100_000}
+
+
+@pytest.fixture(params=["gcc", "clang", "aarch64-gcc"])
+def sealed(request, built):
+    options = compiler_options(request.param)
+    return built(f"sealed-{request.param}", PROJECTS / "sealed", ON, *options)
+
+
+@pytest.mark.parametrize("program", ["app", "static_app"])
+def test_all_copies_count_in_one_tree_and_are_patched(sealed, out, program):
+    report = profile(out, sealed / program)
+    assert (report.calls, report.complete, report.output) == (CALLS, True, "1 1\n")
+    assert {"main/run/hidden", "main/run/listed", "main/run/objects"} <= set(report.paths)
+    assert len(list(out.rglob("*.iprof"))) == 1
+
+
+def test_plugin_with_several_copies_is_loaded_again(built, out):
+    tree = built("sealed-gcc", PROJECTS / "sealed", ON, *compiler_options("gcc"))
+    for name in ("plugin_a", "plugin_b"):
+        run("cp", tree / "libplugin.so", f"lib{name}.so")
+    run("gcc", "-O2", PROJECTS / "programs" / "loader.c", "-o", "plain_loader")
+    report = profile(out, "./plain_loader", "cycle", ".", 2)
+    assert report.calls == {name: 4 * count for name, count in CALLS.items() if name != "main"}
