@@ -13,11 +13,13 @@ from tests.support.tools import (
     configure,
     profile,
     run,
+    write_project,
 )
 
 pytestmark = pytest.mark.slow
 
 HOT = 20000
+LINKERS = ["bfd", "gold", "lld", "mold"]
 # What each linker writes into the files that it makes. GNU ld writes nothing.
 SIGNATURES = {"gold": b"gold 1.", "lld": b"Linker: ", "mold": b"mold "}
 
@@ -31,7 +33,7 @@ def linker_of(binary):
 
 
 @pytest.mark.parametrize("route", ["default", "option"])
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("linker", LINKERS)
 def test_program_and_unloaded_plugins(tmp_path, tree, monkeypatch, linker, route):
     run("gcc", "-O2", PROJECTS / "programs" / "loader.c", "-o", "plain_loader")
     if route == "default":
@@ -61,3 +63,17 @@ def test_samples_in_the_plt_keep_their_callers(tree, name, programs):
     build(tree)
     for program in programs:
         assert "main/caller/[plt]" in profile(program, tree / program).paths, program
+
+
+def test_object_library_links_with_and_without_the_runtime(tmp_path, tree):
+    source = write_project(tmp_path / "s", "add_library(objects OBJECT main.c)")
+    configure(source, tree, ON, *compiler_options("gcc"))
+    build(tree)
+    (hooked,) = tree.glob("CMakeFiles/objects.dir/*.o")
+    (runtime,) = tree.glob("CMakeFiles/instrument-*/instrument_runtime.o")
+    for linker in LINKERS:
+        run("gcc", f"-fuse-ld={linker}", hooked, "-o", "alone")
+        run("./alone")
+        # The object's stand-in hooks come first, so the linker chooses them.
+        run("gcc", f"-fuse-ld={linker}", hooked, runtime, "-o", "together")
+        assert profile(linker, "./together").calls == {"main": 1, "work": 3}, linker
