@@ -53,6 +53,7 @@ class WarningFlag(IntFlag):
     OLD_KERNEL = 64
     DEBUGGED = 128
     OTHER_RELEASE = 256
+    NO_LIBC = 512
 
 
 class StopCause(IntEnum):

@@ -34,6 +34,10 @@ _WARNINGS = {
         "has code that was built by another release of instrument, whose calls are not counted; "
         "build the program and its libraries with one release"
     ),
+    WarningFlag.NO_LIBC: (
+        "has no C library, so its exit cannot be told from a crash, and it is sampled only with "
+        "INSTRUMENT_SAMPLING=1, which needs it to leave signal 33 alone"
+    ),
     WarningFlag.SANDBOXED: (
         "installed a seccomp filter that would have killed it for recording; its times, and all "
         "but its hottest counts, end there"
@@ -89,6 +93,8 @@ def _warn_of_unfinished(profile: Profile, recording: Recording, program: str) ->
     if any(are_alive):
         profile.warn(f"{program} is still running; {so_far}")
         profile.complete = False
+    if recording.header.warnings & WarningFlag.NO_LIBC:
+        return  # it notes no end, and has a warning of its own for that
     if not all(are_alive) or any(fork.killed for fork in recording.forks.values()):
         profile.warn(f"{program} was killed or crashed; {so_far}")
         profile.complete = False

@@ -8,6 +8,7 @@
 
 /* What libc would otherwise provide. */
 #include "system.c"
+#include "thread_pointer.c"
 #include "lock.c"
 #include "arithmetic.c"
 #include "text.c"

@@ -37,6 +37,10 @@ typedef struct Image {
     uintptr_t resident_distance; /* from its own code to that code */
     uintptr_t page_bytes;
 
+    /* These are for a program that has no libc, or does not start it. */
+    uintptr_t entry_stack_pointer; /* as the kernel set it; 0 in all other images */
+    uintptr_t thread_words[2];     /* what its thread pointer points to, if the runtime set that */
+
     struct Image *next_copy;     /* another copy of the runtime in the same Object, or null */
     Range code;                  /* this copy's C */
     Range hook_code;             /* this copy's hooks, which are in assembly */

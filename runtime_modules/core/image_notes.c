@@ -62,7 +62,7 @@ static uintptr_t own_program_headers(void) {
 /* Calls `visit` for each loaded object, until a call returns other than 0. The functions below are
  * such visitors. */
 static void for_each_loaded(int (*visit)(Loaded *, size_t, void *), void *data) {
-    if (dl_iterate_phdr) {
+    if (dl_iterate_phdr && !lacks_libc()) {
         dl_iterate_phdr(visit, data);
         return;
     }
@@ -122,6 +122,7 @@ static int start_other_image(Loaded *loaded, size_t size, void *unused) {
     while ((note = next_image_note(loaded, note))) {
         Image *other = (Image *)target_of(&note->image);
         other->first_environment = IMAGE.first_environment;
+        other->entry_stack_pointer = IMAGE.entry_stack_pointer;
         other->process = PROCESS;
         void (*start)(void) = (void (*)(void))target_of(&note->start);
         start();

@@ -139,10 +139,26 @@ WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
  * have set `environ` yet. functions/early.S has the loader call this. */
 WEAK_HIDDEN void __instrument_start_early(int count, char **arguments, char **environment) {
     (void)count;
-    (void)arguments;
+    if (!dl_iterate_phdr) { /* Every shared libc has this function. */
+        IMAGE.entry_stack_pointer = (uintptr_t)(arguments - 1); /* where the kernel put `count` */
+    }
     IMAGE.first_environment = environment;
     __instrument_start();
 }
+
+#ifndef MACHINE_PORTABLE
+/* Starts the runtime in a static program that has no libc, before its entry point runs.
+ * functions/entry.S calls this. The kernel has put on the stack the number of arguments, the
+ * arguments, a null pointer and the environment. */
+WEAK_HIDDEN void __instrument_start_without_libc(uintptr_t *stack) {
+    if (!has_thread_pointer()) {
+        set_thread_pointer(IMAGE.thread_words);
+    }
+    IMAGE.entry_stack_pointer = (uintptr_t)stack;
+    IMAGE.first_environment = (char **)(stack + 1 + stack[0] + 1);
+    __instrument_start();
+}
+#endif
 
 /* Runs after the image's own destructors. Its hooks stay on: at exit, other threads and other
  * images' destructors may still call into it. */

@@ -21,16 +21,23 @@ extern int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*ch
     __attribute__((weak));
 #endif
 
+/* Returns whether this image is a program that has not started a libc. Parts of one may be linked
+ * into it all the same, so the runtime must not call what its weak references find. */
+static bool lacks_libc(void) {
+    return IMAGE.entry_stack_pointer != 0;
+}
+
 /* Returns a value from the auxiliary vector that the kernel gave the program, or 0. */
 static unsigned long auxiliary_value(unsigned long type) {
-    if (getauxval) {
+    if (getauxval && !lacks_libc()) {
         return getauxval(type);
     }
-    if (!&environ || !environ) {
+    /* This is a static link, or one without libc. Nothing has run yet, so the vector still follows
+     * the environment. */
+    char **end = environment_in(&environ);
+    if (!end) {
         return 0;
     }
-    /* This is a static link. Nothing has run yet, so the vector still follows the environment. */
-    char **end = environ;
     while (*end) {
         end++;
     }
@@ -185,6 +192,9 @@ static bool process_open_profile(const char *binary) {
     file_add_property("test", SETTING("INSTRUMENT_TEST"));
     file_add_property("run.allow", SETTING("INSTRUMENT_ALLOW"));
     file_add_property("run.block", SETTING("INSTRUMENT_BLOCK"));
+    if (lacks_libc()) {
+        add_warning(WARNING_NO_LIBC);
+    }
     PROCESS->root_frame = frame_create_named("marker", "[thread]");
     PROCESS->overflow_frame = frame_create_named("marker", "[further paths]");
     if (PROCESS->follows_other_release) {
@@ -237,6 +247,8 @@ static bool process_create(size_t function_count, bool has_profile) {
     const char *why_not = NULL;
     if (!threads) {
         why_not = "/proc is not mounted";
+    } else if (!has_thread_pointer()) {
+        why_not = "it has no thread pointer";
     } else if (!PROCESS->follows_other_release) {
         why_not = bindings_start(threads > 1);
     }
@@ -247,6 +259,7 @@ static bool process_create(size_t function_count, bool has_profile) {
     memory_start();
     PROCESS->pid = (int)SYSCALL(getpid, 0);
     PROCESS->first_stack_top = auxiliary_value(AT_RANDOM); /* just above the first stack frame */
+    PROCESS->entry_stack_pointer = IMAGE.entry_stack_pointer;
     clock_start();
     return true;
 }
@@ -263,8 +276,11 @@ static void process_start(Object *own) {
     }
     PROCESS->mode = PROCESS->file.first_header.mode;
     keep_first_release_off();
-    if (resident_prepare()) {
-        table_fill(&PROCESS->table);
+    if (!resident_prepare()) {
+        return;
+    }
+    table_fill(&PROCESS->table);
+    if (!lacks_libc()) {
         watch_forks();
         bindings_watch_thread_ends();
     }

@@ -82,6 +82,7 @@ typedef struct Process {
     uint32_t thread_count;
     size_t signal_stack_bytes;
     uintptr_t first_stack_top;
+    uintptr_t entry_stack_pointer; /* 0 unless the program has no libc: see Image */
     bool has_unseen_threads; /* threads may exist whose start the runtime did not see */
 
     /* These are for binding_table.c. */

@@ -76,7 +76,12 @@ static bool functions_start_process(void) {
         return true;
     }
     sampler_install();
-    handlers_install(redirects_install());
+    if (lacks_libc()) {
+        /* There is nothing to watch. What has a name from libc may not behave as libc's does. */
+        PROCESS->has_unseen_threads = true;
+    } else {
+        handlers_install(redirects_install());
+    }
     PROCESS->find_caller = RESIDENT(find_region_caller);
     PROCESS->remove_inline_counters = RESIDENT(inline_counters_remove_locked);
     PROCESS->before_fork = RESIDENT(prepare_for_fork);

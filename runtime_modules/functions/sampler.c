@@ -160,6 +160,8 @@ static void sampler_install(void) {
         reason_not_to = WARNING_DEBUGGED;
     } else if (!wanted && timers_may_break_sleeps()) {
         reason_not_to = WARNING_OLD_KERNEL;
+    } else if (!wanted && lacks_libc()) {
+        reason_not_to = WARNING_NO_LIBC; /* Only libc keeps a program away from the signal. */
     }
     FUNCTIONS->may_sample = wanted ? !is_off(wanted) : !reason_not_to;
     if (!FUNCTIONS->may_sample) {

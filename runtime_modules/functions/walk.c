@@ -193,6 +193,14 @@ static bool is_in_region_without_tables(Walker *walker) {
     return walker->candidate->node->frame->lacks_unwind_tables;
 }
 
+/* Returns whether the walk has come out of the first function of a program without libc. That
+ * function's stack frame ends where the kernel left the stack pointer, or a word above if the
+ * compiler took the word there for a return address. No unwind entry says that it has no caller. */
+static bool has_passed_entry_point(const Registers *registers) {
+    return !registers->interrupted &&
+           registers->sp - PROCESS->entry_stack_pointer <= sizeof(uintptr_t);
+}
+
 /* Walks from the walker's registers, and puts the frames that it passes in thread->walk. It leaves
  * out the stack frames that end at or below `skip_below`. It changes no timed call. */
 static Walk walk_on(Walker *walker, uintptr_t skip_below) {
@@ -202,6 +210,9 @@ static Walk walk_on(Walker *walker, uintptr_t skip_below) {
     for (size_t steps = 1; steps < WALK_CAPACITY && walk_has_room(thread, depth + 1); steps++) {
         const Rule *rule = rule_for(thread, &walker->registers, &walker->interrupted);
         bool is_unknown = !rule || rule->step.cfa == CFA_UNKNOWN;
+        if (is_unknown && has_passed_entry_point(&walker->registers)) {
+            return (Walk){thread->bottom, depth};
+        }
         if (is_unknown && is_in_region_without_tables(walker)) {
             return (Walk){walker->candidate, depth};
         }
