@@ -8,6 +8,7 @@ from instrument.modules.functions.settings import PATCHING
 from instrument.modules.functions.sources import choose_sources
 from instrument.modules.functions.target import (
     EARLY_START,
+    FIRST_ENTRY,
     STATIC_FUNCTIONS,
     TO_MATCH_HEADER,
     TargetPlanner,
@@ -26,7 +27,7 @@ def _portable_machines(compilers: set[Compiler]) -> list[str]:
 
 
 def _runtime_part(compilers: set[Compiler], may_patch: bool) -> RuntimePart:
-    part = replace(SAMPLER, optional_objects=(EARLY_START, STATIC_FUNCTIONS))
+    part = replace(SAMPLER, optional_objects=(EARLY_START, STATIC_FUNCTIONS, FIRST_ENTRY))
     has_clang = any(compiler.id == "Clang" for compiler in compilers)
     if has_clang and not _portable_machines(compilers):
         part = replace(part, extra_objects=("hide_sleds.S",))

@@ -21,10 +21,16 @@ from instrument.plan.runtime import SAMPLER
 # Sources of the runtime that only programs are linked with: dynamic ones, and static ones.
 EARLY_START = "early.S"
 STATIC_FUNCTIONS = "static.S"
+FIRST_ENTRY = "entry.S"  # for static ones that have an entry point of their own
 TO_MATCH_HEADER = "to match a precompiled header; the lists apply when reporting"
 
 # The runtime's references to these are weak, so a static link would leave them out.
 _NEEDED_WHEN_STATIC = ("pthread_key_create", "pthread_setspecific")
+# -e NAME, -eNAME and --entry=NAME, given to the compiler or passed on to the linker.
+_ENTRY_OPTION = re.compile(
+    r"(?<![\w-])(?:--entry[=,; ]+|-e[,; ]*)(?:-Wl,|-Xlinker[; ])?([\w.$]+)(?![\w-])"
+)
+_SCRIPT_OPTION = re.compile(r"(?<![\w-])(?:-T(?!text|data|bss)|--script)|\.lds?\b")
 
 
 @cache
@@ -102,6 +108,22 @@ class TargetPlanner:
     def _is_static(self) -> bool:
         return self._is_linked_with("-static", "-static-pie")
 
+    def _own_entry_point(self) -> str | None:
+        """Returns the entry point of a static program without libc's start files, or else None.
+
+        Nothing runs the constructors of such a program, so entry.S has to start the runtime.
+        """
+        if self.target.type != "EXECUTABLE" or PORTABLE in self._hook_kinds:
+            return None
+        if not self._is_linked_with("-nostdlib", "-nostartfiles"):
+            return None
+        if not self._is_linked_with("-static") or self._is_linked_with("-shared", "-r"):
+            return None
+        if self.build.system == "Android" or _SCRIPT_OPTION.search(self._link_text):
+            return None  # a linker script may name any entry point
+        named = _ENTRY_OPTION.findall(self._link_text)
+        return str(named[-1]) if named else "_start"
+
     def _path_of(self, file: GeneratedFile) -> Path:
         return self.build.binary_dir / GENERATED / file.path
 
@@ -119,7 +141,13 @@ class TargetPlanner:
             if not self.may_patch or PORTABLE in self._hook_kinds:
                 options.append("LINKER:-z,nodelete")
         elif AARCH64 in self._hook_kinds and self._is_static():
-            options += [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
+            if not self._is_linked_with("-nostdlib", "-nostartfiles", "-nodefaultlibs", "-nolibc"):
+                options += [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
+        entry_point = self._own_entry_point()
+        if entry_point:
+            options.append(f"LINKER:--undefined={entry_point}")
+            options.append(f"LINKER:--defsym=__instrument_program_entry={entry_point}")
+            options.append("LINKER:--entry=__instrument_first_entry")
         return options
 
     def _extra_objects(self) -> list[str]:
@@ -127,6 +155,8 @@ class TargetPlanner:
             return []
         if self.build.system == "Android":
             return []  # Bionic runs the earliest constructors before it can read a property
+        if self._own_entry_point():
+            return [object_name(STATIC_FUNCTIONS), object_name(FIRST_ENTRY)]
         if self._is_static():
             return [object_name(STATIC_FUNCTIONS)]
         if self._is_linked_with("-shared", "-r"):
