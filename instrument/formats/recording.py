@@ -66,6 +66,7 @@ class StopCause(IntEnum):
     GS_TAKEN = 5
     CLOCK_TAKEN = 6
     OTHER_RELEASE = 7
+    GUARDED_STACK = 8
 
 
 class Header(NamedTuple):

@@ -34,9 +34,10 @@ _FLAGS = (
     *("-fno-strict-aliasing", "-fasynchronous-unwind-tables"),
 )
 # The runtime runs inside the program's calls, so it may use no vector register and no library.
+# A binary keeps a kind of control-flow protection only if every object file in it has that kind.
 _MACHINE_FLAGS = {
     X86_64: ("-mgeneral-regs-only", "-fcf-protection"),
-    AARCH64: ("-mgeneral-regs-only", "-mno-outline-atomics", "-mbranch-protection=bti"),
+    AARCH64: ("-mgeneral-regs-only", "-mno-outline-atomics", "-mbranch-protection=standard"),
     PORTABLE: (),
 }
 _CLANG_FLAGS = ("-fno-addrsig", "-Qunused-arguments")

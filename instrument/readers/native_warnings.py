@@ -58,6 +58,10 @@ _STOP_REASONS: dict[int, str] = {
     StopCause.SECCOMP: "a seccomp filter would have killed it for recording",
     StopCause.GS_TAKEN: "it took the GS register, which the hooks need",
     StopCause.CLOCK_TAKEN: "it turned off the time stamp counter, which the hooks need",
+    StopCause.GUARDED_STACK: (
+        "it has a guarded control stack, under which the hooks cannot count; run it with "
+        "GLIBC_TUNABLES=glibc.cpu.aarch64_gcs=0"
+    ),
     StopCause.OTHER_RELEASE: (
         "another release of instrument was recording it already, so the calls in a library are "
         "not counted; build the program and its libraries with one release"

@@ -1,6 +1,18 @@
 /* The routines of core that C cannot express. See aarch64.h. */
 #include <sys/syscall.h>
 
+/* A routine that saves its return address on the stack signs it first, and checks it after loading
+ * it again. The stack pointer must be the same both times. Older processors skip these hints. */
+.macro sign_return_address
+    hint 25 /* paciasp */
+    .cfi_negate_ra_state
+.endm
+
+.macro check_return_address
+    hint 29 /* autiasp */
+    .cfi_negate_ra_state
+.endm
+
     .arch_extension fp
     .arch_extension simd
     .text
@@ -10,6 +22,7 @@
     .type __instrument_call_library, %function
 __instrument_call_library:
     .cfi_startproc
+    sign_return_address
     stp x29, x30, [sp, -144]!
     .cfi_def_cfa_offset 144
     .cfi_offset x30, -136
@@ -25,6 +38,7 @@ __instrument_call_library:
     ldp x29, x30, [sp], 144
     .cfi_def_cfa_offset 0
     .cfi_restore x30
+    check_return_address
     ret
     .cfi_endproc
     .size __instrument_call_library, . - __instrument_call_library

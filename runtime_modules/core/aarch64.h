@@ -33,6 +33,14 @@ static inline uintptr_t thread_pointer(void) {
     return pointer;
 }
 
+/* Returns whether the calling thread has a guarded control stack (GCS), under which a routine may
+ * return only to where it was called from. `hint 40` is chkfeat, which then clears bit 0 of x16. */
+static inline bool has_guarded_control_stack(void) {
+    register uint64_t x16 __asm__("x16") = 1;
+    __asm__ volatile("hint 40" : "+r"(x16));
+    return !x16;
+}
+
 /* Stores the address of the calling thread's inline counters where patched code finds it. The ABI
  * reserves two words at the thread pointer, and neither glibc nor musl uses the second. Bionic
  * does, but on Android no code is patched. */

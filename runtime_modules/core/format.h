@@ -39,6 +39,7 @@ typedef enum {
     STOP_GS_TAKEN,
     STOP_CLOCK_TAKEN,
     STOP_OTHER_RELEASE, /* another release was recording already */
+    STOP_GUARDED_STACK, /* aarch64's guarded control stack is on */
 } StopCause;
 
 /* A place in the file, in units of RECORD_ALIGNMENT. 0 is none. */

@@ -8,7 +8,7 @@
     .balign 8
     .word 4, 16, 5 /* NT_GNU_PROPERTY_TYPE_0 */
     .asciz "GNU"
-    .word 0xc0000000, 4, 1, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI */
+    .word 0xc0000000, 4, 7, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI, PAC and GCS */
 #endif
 
     .section .note.GNU-stack, "", %progbits

@@ -205,6 +205,11 @@ static bool process_open_profile(const char *binary) {
     } else if (lacks_needed_call() || !PROCESS->tick_ns_q32) {
         stop_recording(STOP_SECCOMP, 0);
     }
+#ifdef MACHINE_AARCH64
+    if (has_guarded_control_stack()) {
+        stop_recording(STOP_GUARDED_STACK, 0); /* see the entry hook in functions/aarch64.S */
+    }
+#endif
     return !PROCESS->has_stopped;
 }
 

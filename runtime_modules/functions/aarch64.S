@@ -9,6 +9,8 @@
 #include "hooks_layout.h"
 
 #define LANDING_PAD hint 34 /* bti c */
+/* chkfeat x16, which clears bit 0 of x16 if the thread has a guarded control stack. */
+#define CHECK_FEATURES hint 40
 
 /* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
 .macro define name
@@ -268,12 +270,24 @@ hook __instrument_entry, __instrument_real_entry
      * may race on the countdown. It is stored whole, so it can never pass zero. */
     adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
     ldr w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
-    cbz w0, .Lentry_done
+    cbz w0, .Lentry_inactive_done
     sub w0, w0, 1
     str w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
-    cbnz w0, .Lentry_done
+    cbnz w0, .Lentry_inactive_done
     call_c .Lremove_hooks, x30, x17
-    b .Lentry_done
+.Lentry_inactive_done:
+    mov x16, 1
+    CHECK_FEATURES
+    cbnz x16, .Lentry_done
+    /* A guarded control stack forbids a return past the site's counter, and so a process that has
+     * one never records. Return to the counter instead. It has never been given an offset, so it
+     * adds to the word at x16, which is an unused one below the stack. */
+    pop x0, x1
+    mov x16, x30
+    mov x30, x17
+    mov x17, x16
+    sub x16, sp, 16
+    ret x17
 end_routine __instrument_entry
 
 /* The exit hook before a tail call. The site has pushed two registers, and x17 is the function's

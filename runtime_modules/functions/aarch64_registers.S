@@ -6,6 +6,7 @@
  * register. */
 .Lcall_keeping_registers:
     .cfi_startproc
+    sign_return_address
     push x29, x30
     .cfi_rel_offset x29, 0
     .cfi_rel_offset x30, 8
@@ -31,6 +32,7 @@
     pop x2, x3
     pop x0, x1
     pop x29, x30
+    check_return_address
     ret
     .cfi_endproc
 
@@ -72,7 +74,8 @@
     orr w10, w10, w9
     cbnz w10, 2f
     br x16
-2:  push x29, x30
+2:  sign_return_address
+    push x29, x30
     .cfi_rel_offset x29, 0
     .cfi_rel_offset x30, 8
     push x9, xzr
@@ -113,5 +116,6 @@
     .cfi_def_cfa_register sp
     pop x9, xzr
     pop x29, x30
+    check_return_address
     ret
     .cfi_endproc

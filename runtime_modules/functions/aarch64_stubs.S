@@ -17,6 +17,7 @@ routine __instrument_redirects
         .set .Lindex, .Lindex + 1
     .endr
 .Lredirect:
+    sign_return_address
     push x29, x30
     .cfi_rel_offset x30, 8
     push x6, x7
@@ -33,16 +34,19 @@ routine __instrument_redirects
     pop x6, x7
     pop x29, x30
     .cfi_restore x30
+    check_return_address
     br x16
 end_routine __instrument_redirects
 
 /* A new thread starts here, and goes on to the program's routine: see new_threads.c. */
 routine __instrument_thread_entry
+    sign_return_address
     push x29, x30
     .cfi_rel_offset x30, 8
     bl __instrument_thread_begin
     pop x29, x30
     .cfi_restore x30
+    check_return_address
     mov x16, x0
     mov x0, x1
     br x16
