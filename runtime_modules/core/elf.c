@@ -53,7 +53,8 @@ static const void *next_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t t
         const char *name = (const char *)(note + 1);
         uintptr_t value = round_up((uintptr_t)name + note->n_namesz, alignment);
         cursor = round_up(value + note->n_descsz, alignment);
-        if (cursor <= end && value > (uintptr_t)previous && note->n_type == type && same_string(name, owner)) {
+        if (cursor <= end && value > (uintptr_t)previous && note->n_type == type &&
+            same_string(name, owner)) {
             *size = note->n_descsz;
             return (const void *)value;
         }

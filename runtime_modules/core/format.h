@@ -27,7 +27,7 @@ typedef enum {
     WARNING_OLD_KERNEL = 1 << 6,
     WARNING_DEBUGGED = 1 << 7,
     WARNING_OTHER_RELEASE = 1 << 8, /* an image of another release could not record */
-    WARNING_NO_LIBC = 1 << 9, /* so the runtime does not see the program end */
+    WARNING_NO_LIBC = 1 << 9,       /* so the runtime does not see the program end */
 } Warning;
 
 /* Why a process stopped recording before its end. */

@@ -103,7 +103,8 @@ static bool image_join(void) {
     object->is_known_mapped = true;
     IMAGE.code = runtime_code();
     IMAGE.next_copy = object->image;
-    STORE_RELEASE(object->image, &IMAGE); /* after its fields, since signal handlers read the list */
+    STORE_RELEASE(object->image,
+                  &IMAGE); /* after its fields, since signal handlers read the list */
     object_prepare(PROCESS_ALLOCATOR, object);
     file_add_property("build.allow", INSTRUMENT_BUILD_ALLOW);
     file_add_property("build.block", INSTRUMENT_BUILD_BLOCK);

@@ -16,11 +16,11 @@ typedef struct {
 typedef struct Object {
     struct Object *next;
     bool loaded;
-    bool is_known_mapped;  /* so its memory can be read without a check */
-    bool is_go;            /* it holds Go's runtime */
-    uint32_t loads;        /* how many times it has been loaded */
-    Range code;            /* its executable segments */
-    uintptr_t bias;        /* an address in memory, minus the same address in the ELF file */
+    bool is_known_mapped; /* so its memory can be read without a check */
+    bool is_go;           /* it holds Go's runtime */
+    uint32_t loads;       /* how many times it has been loaded */
+    Range code;           /* its executable segments */
+    uintptr_t bias;       /* an address in memory, minus the same address in the ELF file */
     const uint8_t *eh_frame_hdr;
     struct Image *image; /* null unless it has the runtime; see Image.next_copy */
     const char *path;

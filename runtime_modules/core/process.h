@@ -83,7 +83,7 @@ typedef struct Process {
     size_t signal_stack_bytes;
     uintptr_t first_stack_top;
     uintptr_t entry_stack_pointer; /* 0 unless the program has no libc: see Image */
-    bool has_unseen_threads; /* threads may exist whose start the runtime did not see */
+    bool has_unseen_threads;       /* threads may exist whose start the runtime did not see */
 
     /* These are for binding_table.c. */
     unsigned thread_end_key; /* a pthread key, whose destructor tells of a thread's end */

@@ -95,15 +95,16 @@ static int imports_prctl(Loaded *loaded, size_t size, void *unused) {
     return imports(loaded, "prctl");
 }
 
-/* Core calls this as a dormant image loads. A program that can call prctl(), or makes its own system calls, loses all its hooks at
- * once, because it may install a seccomp filter that would kill it for a later mprotect. */
+/* Core calls this as a dormant image loads. A program that can call prctl(), or makes its own
+ * system calls, loses all its hooks at once, because it may install a seccomp filter that would
+ * kill it for a later mprotect. */
 static void functions_disable(void) {
     if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
         return;
     }
     list_hooks(IMAGE.hooks);
-    bool may_confine_itself =
-        lacks_libc() || static_function(WATCH_prctl) || (dl_iterate_phdr && dl_iterate_phdr(imports_prctl, NULL));
+    bool may_confine_itself = lacks_libc() || static_function(WATCH_prctl) ||
+                              (dl_iterate_phdr && dl_iterate_phdr(imports_prctl, NULL));
     if (may_confine_itself) {
         remove_all_hooks();
     } else {

@@ -132,7 +132,8 @@ static inline bool is_hook(uintptr_t address, HookKind kind) {
     return address && copy; /* a copy that is still starting has zeros */
 }
 
-/* Returns whether an address is inside the hooks' assembly. `object` has the address, or is null. */
+/* Returns whether an address is inside the hooks' assembly. `object` has the address, or is null.
+ */
 static inline bool is_in_hooks(const Object *object, uintptr_t address) {
     const Image *copy = object ? LOAD_ACQUIRE(object->image) : NULL;
     while (copy && !within(copy->hook_code, address)) {

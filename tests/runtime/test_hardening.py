@@ -5,7 +5,16 @@ import sys
 
 import pytest
 
-from tests.support.tools import ON, PROJECTS, build, compiler_options, configure, profile, run, write_project
+from tests.support.tools import (
+    ON,
+    PROJECTS,
+    build,
+    compiler_options,
+    configure,
+    profile,
+    run,
+    write_project,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +32,9 @@ target_link_options(static_app PRIVATE -nostdlib LINKER:--entry=main -static)
 
 
 def features(binary):
-    return re.findall(r"(?:x86|AArch64) feature: (.*)", run("llvm-readelf-19", "-n", binary).stdout, re.I)
+    return re.findall(
+        r"(?:x86|AArch64) feature: (.*)", run("llvm-readelf-19", "-n", binary).stdout, re.I
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,7 +55,7 @@ def test_notes_are_those_that_the_compiler_writes(tmp_path, tree, name, flag, ex
         assert features(tree / binary) == [expected], binary
 
 
-# Clang's code calls the hooks in a process that does not record only if the link has connected them.
+# Unless the link has connected its sleds, Clang's code calls no hook while nothing is recorded.
 @pytest.mark.parametrize(("name", "patching"), [("aarch64-gcc", "ON"), ("aarch64-clang", "OFF")])
 def test_program_with_a_guarded_control_stack_runs_on(tree, out, name, patching):
     options = [f"-DINSTRUMENT_PATCHING={patching}", *compiler_options(name)]

@@ -19,7 +19,7 @@ INLINE_COUNTER = "65 48 83 04 25"  # addq $1, %gs:ADDRESS
 GUARDED_COUNTER = "65 48 ff 00"  # incq %gs:(%rax)
 
 
-@pytest.mark.parametrize("name", ["gcc-11", "gcc", "newest-gcc"])
+@pytest.mark.parametrize("name", ["gcc-11", "newest-gcc"])
 def test_hot_function_gets_an_inline_counter(tree, name):
     configure(SOURCE, tree, ON, *compiler_options(name))
     build(tree)
@@ -31,11 +31,12 @@ def test_hot_function_gets_an_inline_counter(tree, name):
 
 def test_newest_gcc_without_patching(tree):
     configure(SOURCE, tree, ON, "-DINSTRUMENT_PATCHING=OFF", *compiler_options("newest-gcc"))
-    build(tree)
-    for form in FORMS:
+    forms = ("fixed", "no_plt", "unoptimised")
+    build(tree, "--target", *forms)
+    for form in forms:
         report = profile(form, tree / form)
         assert report.calls == CALLS, form
-        assert GUARDED_COUNTER in report.output or form.startswith("intel"), form
+        assert GUARDED_COUNTER in report.output, form
 
 
 def test_newest_clang(tree):

@@ -108,6 +108,9 @@ class TargetPlanner:
     def _is_static(self) -> bool:
         return self._is_linked_with("-static", "-static-pie")
 
+    def _may_lack_libc(self) -> bool:
+        return self._is_linked_with("-nostdlib", "-nostartfiles", "-nodefaultlibs", "-nolibc")
+
     def _own_entry_point(self) -> str | None:
         """Returns the entry point of a static program without libc's start files, or else None.
 
@@ -140,9 +143,8 @@ class TargetPlanner:
             # Where the runtime cannot copy its handlers out of a library, dlclose must leave it.
             if not self.may_patch or PORTABLE in self._hook_kinds:
                 options.append("LINKER:-z,nodelete")
-        elif AARCH64 in self._hook_kinds and self._is_static():
-            if not self._is_linked_with("-nostdlib", "-nostartfiles", "-nodefaultlibs", "-nolibc"):
-                options += [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
+        elif AARCH64 in self._hook_kinds and self._is_static() and not self._may_lack_libc():
+            options += [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
         entry_point = self._own_entry_point()
         if entry_point:
             options.append(f"LINKER:--undefined={entry_point}")

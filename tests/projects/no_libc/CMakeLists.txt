@@ -26,4 +26,7 @@ foreach(name IN ITEMS crt1 crti crtn)
     OUTPUT_STRIP_TRAILING_WHITESPACE
   )
 endforeach()
-target_link_options(by_hand PRIVATE -nostartfiles -static ${crt1} ${crti} ${crtn})
+target_link_options(
+  by_hand
+  PRIVATE -nostartfiles -static ${crt1} ${crti} ${crtn}
+)

@@ -13,7 +13,10 @@ enum { CALLS = 200000, LAST_SIGNAL = 64, SPINS = 30000000 };
 
 static inline long system_call(long number, long a, long b, long c, long d) {
     register long r10 __asm__("r10") = d;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10)
+                     : "rcx", "r11", "memory");
     return number;
 }
 #else
@@ -41,7 +44,8 @@ __attribute__((noinline)) void step(int value) {
 __attribute__((used)) void run(long *stack) {
 #ifdef RUNS_CONSTRUCTORS
     extern void (*__init_array_start[])(void), (*__init_array_end[])(void);
-    for (void (**constructor)(void) = __init_array_start; constructor < __init_array_end; constructor++) {
+    for (void (**constructor)(void) = __init_array_start; constructor < __init_array_end;
+         constructor++) {
         (*constructor)();
     }
 #endif
