@@ -53,6 +53,7 @@ class WarningFlag(IntFlag):
     OLD_KERNEL = 64
     DEBUGGED = 128
     OTHER_RELEASE = 256
+    NO_LIBC = 512
 
 
 class StopCause(IntEnum):
@@ -65,6 +66,7 @@ class StopCause(IntEnum):
     GS_TAKEN = 5
     CLOCK_TAKEN = 6
     OTHER_RELEASE = 7
+    GUARDED_STACK = 8
 
 
 class Header(NamedTuple):

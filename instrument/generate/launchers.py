@@ -20,7 +20,7 @@ from instrument.plan import flags
 from instrument.plan.build import LINKED_TYPES, Build, Target, split_flags
 from instrument.plan.flags import Flag
 from instrument.plan.machines import runtime_compiler
-from instrument.plan.model import ANY_LANGUAGE, TargetChange, TargetPlan
+from instrument.plan.model import ANY_LANGUAGE, ENTRY_POINT, TargetChange, TargetPlan
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _LEFT_OUT = "left out source"  # the name of the Flag that matches those sources
@@ -47,6 +47,11 @@ class _Group:
             operator = "-n" if is_wanted else "-z"
             text += f'[ {operator} "${flags.variable_for(name)}" ] && '
         return text
+
+    @property
+    def quoted_words(self) -> list[str]:
+        """The words for the shell. A launcher has the entry point in a variable."""
+        return [shlex.quote(word).replace(ENTRY_POINT, "'\"$entry\"'") for word in self.words]
 
 
 def _groups(

@@ -71,6 +71,13 @@ OTHER_ABI = Flag(
 )
 
 STATIC = Flag("-static", ("-static", "--static", "-static-pie", "--static-pie"))
+STATIC_PIE = Flag("-static-pie", ("-static-pie", "--static-pie"))
+NO_START_FILES = Flag("-nostartfiles", ("-nostartfiles", "-nostdlib"))
+NO_LIBC = Flag("-nolibc", ("-nolibc", "-nodefaultlibs", "-nostdlib"))
+# -Ttext, -Tdata and -Tbss only give addresses.
+LINKER_SCRIPT = Flag(
+    "-T", ("-T", "-T[!tdb]*", "-Wl,*-T[!tdb]*", "-Wl,-T", "*--script*", "*.ld", "*.lds")
+)
 NOT_A_PROGRAM = Flag("-shared", ("-shared", "--shared", "-r"))
 FOLDING = Flag("--icf", ("--icf*", "-Wl,*-icf*"))
 BUILD_ID = Flag(
@@ -82,7 +89,8 @@ BY_NAME = {
     flag.name: flag
     for flag in (
         *(DEBUG_INFORMATION, DWARF_VERSION, OWN_HOOKS, CXX_MODULES),
-        *(STATIC, NOT_A_PROGRAM, FOLDING, BUILD_ID),
+        *(STATIC, STATIC_PIE, NO_START_FILES, NO_LIBC, LINKER_SCRIPT, NOT_A_PROGRAM),
+        *(FOLDING, BUILD_ID),
     )
 }
 

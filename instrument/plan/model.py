@@ -10,6 +10,7 @@ from pathlib import Path
 from instrument.plan.flags import Flag
 
 ANY_LANGUAGE = ""  # as a key of compile_options and link_options
+ENTRY_POINT = "<ENTRY>"  # in a link option, the symbol at which the project starts its program
 
 
 def _extend_each(lists: dict[str, list[str]], more: Mapping[str, list[str]]) -> None:
@@ -42,6 +43,10 @@ class TargetChange:
     dependencies: list[str] = field(default_factory=list)  # targets to build first
     link_depends: list[str] = field(default_factory=list)  # files whose change links it again
     extra_objects: list[str] = field(default_factory=list)  # of RuntimePart.optional_objects
+
+    def add_link_options(self, options: Iterable[str]) -> None:
+        """Adds link options for every language."""
+        self.link_options.setdefault(ANY_LANGUAGE, []).extend(options)
 
     def only_with(self, flag: Flag, options: Iterable[str]) -> None:
         """Limits `options` to the commands that have `flag`."""

@@ -34,6 +34,10 @@ _WARNINGS = {
         "has code that was built by another release of instrument, whose calls are not counted; "
         "build the program and its libraries with one release"
     ),
+    WarningFlag.NO_LIBC: (
+        "has no C library, so its exit cannot be told from a crash, and it is sampled only with "
+        "INSTRUMENT_SAMPLING=1, which needs it to leave signal 33 alone"
+    ),
     WarningFlag.SANDBOXED: (
         "installed a seccomp filter that would have killed it for recording; its times, and all "
         "but its hottest counts, end there"
@@ -54,6 +58,10 @@ _STOP_REASONS: dict[int, str] = {
     StopCause.SECCOMP: "a seccomp filter would have killed it for recording",
     StopCause.GS_TAKEN: "it took the GS register, which the hooks need",
     StopCause.CLOCK_TAKEN: "it turned off the time stamp counter, which the hooks need",
+    StopCause.GUARDED_STACK: (
+        "it has a guarded control stack, under which the hooks cannot count; run it with "
+        "GLIBC_TUNABLES=glibc.cpu.aarch64_gcs=0"
+    ),
     StopCause.OTHER_RELEASE: (
         "another release of instrument was recording it already, so the calls in a library are "
         "not counted; build the program and its libraries with one release"
@@ -89,6 +97,8 @@ def _warn_of_unfinished(profile: Profile, recording: Recording, program: str) ->
     if any(are_alive):
         profile.warn(f"{program} is still running; {so_far}")
         profile.complete = False
+    if recording.header.warnings & WarningFlag.NO_LIBC:
+        return  # it notes no end, and has a warning of its own for that
     if not all(are_alive) or any(fork.killed for fork in recording.forks.values()):
         profile.warn(f"{program} was killed or crashed; {so_far}")
         profile.complete = False

@@ -27,6 +27,7 @@ typedef enum {
     WARNING_OLD_KERNEL = 1 << 6,
     WARNING_DEBUGGED = 1 << 7,
     WARNING_OTHER_RELEASE = 1 << 8, /* an image of another release could not record */
+    WARNING_NO_LIBC = 1 << 9,       /* so the runtime does not see the program end */
 } Warning;
 
 /* Why a process stopped recording before its end. */
@@ -38,6 +39,7 @@ typedef enum {
     STOP_GS_TAKEN,
     STOP_CLOCK_TAKEN,
     STOP_OTHER_RELEASE, /* another release was recording already */
+    STOP_GUARDED_STACK, /* aarch64's guarded control stack is on */
 } StopCause;
 
 /* A place in the file, in units of RECORD_ALIGNMENT. 0 is none. */

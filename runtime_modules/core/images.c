@@ -5,11 +5,6 @@
 /* These are bits of AT_HWCAP and AT_HWCAP2 on aarch64. */
 enum { HWCAP_SVE_BIT = 22, HWCAP2_SME_BIT = 23 };
 
-/* Returns the address of this image's program headers. */
-static uintptr_t own_program_headers(void) {
-    return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff;
-}
-
 static bool is_own_image(const Loaded *loaded) {
     return (uintptr_t)loaded->dlpi_phdr == own_program_headers();
 }
@@ -106,8 +101,10 @@ static bool image_join(void) {
     Object *object = IMAGE.object;
     SignalMask mask = lock();
     object->is_known_mapped = true;
-    object->image = &IMAGE;
-    object->runtime_code[0] = runtime_code();
+    IMAGE.code = runtime_code();
+    IMAGE.next_copy = object->image;
+    STORE_RELEASE(object->image,
+                  &IMAGE); /* after its fields, since signal handlers read the list */
     object_prepare(PROCESS_ALLOCATOR, object);
     file_add_property("build.allow", INSTRUMENT_BUILD_ALLOW);
     file_add_property("build.block", INSTRUMENT_BUILD_BLOCK);
@@ -143,10 +140,26 @@ WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
  * have set `environ` yet. functions/early.S has the loader call this. */
 WEAK_HIDDEN void __instrument_start_early(int count, char **arguments, char **environment) {
     (void)count;
-    (void)arguments;
+    if (!dl_iterate_phdr) { /* Every shared libc has this function. */
+        IMAGE.entry_stack_pointer = (uintptr_t)(arguments - 1); /* where the kernel put `count` */
+    }
     IMAGE.first_environment = environment;
     __instrument_start();
 }
+
+#ifndef MACHINE_PORTABLE
+/* Starts the runtime in a static program that has no libc, before its entry point runs.
+ * functions/entry.S calls this. The kernel has put on the stack the number of arguments, the
+ * arguments, a null pointer and the environment. */
+WEAK_HIDDEN void __instrument_start_without_libc(uintptr_t *stack) {
+    if (!has_thread_pointer()) {
+        set_thread_pointer(IMAGE.thread_words);
+    }
+    IMAGE.entry_stack_pointer = (uintptr_t)stack;
+    IMAGE.first_environment = (char **)(stack + 1 + stack[0] + 1);
+    __instrument_start();
+}
+#endif
 
 /* Runs after the image's own destructors. Its hooks stay on: at exit, other threads and other
  * images' destructors may still call into it. */

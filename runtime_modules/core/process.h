@@ -11,7 +11,7 @@
 
 /* Images share a state only if they have the same version. Raise it with any change to a structure
  * in core's headers or in the functions module's. */
-#define STATE_VERSION 5
+#define STATE_VERSION 6
 
 enum { SYSTEM_CALL_LIMIT = 512, MODULE_SLOTS = 16 };
 
@@ -82,7 +82,8 @@ typedef struct Process {
     uint32_t thread_count;
     size_t signal_stack_bytes;
     uintptr_t first_stack_top;
-    bool has_unseen_threads; /* threads may exist whose start the runtime did not see */
+    uintptr_t entry_stack_pointer; /* 0 unless the program has no libc: see Image */
+    bool has_unseen_threads;       /* threads may exist whose start the runtime did not see */
 
     /* These are for binding_table.c. */
     unsigned thread_end_key; /* a pthread key, whose destructor tells of a thread's end */

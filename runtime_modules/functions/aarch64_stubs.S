@@ -5,7 +5,7 @@
 
 /* The stubs: one of REDIRECT_SIZE bytes for each function in watched.h. Each passes its number and
  * the call's arguments to __instrument_redirect(), and jumps to the address that this returns. */
-routine .weak, __instrument_redirects
+routine __instrument_redirects
     .set .Lindex, 0
     .rept REDIRECT_COUNT
         .if .Lindex
@@ -17,6 +17,7 @@ routine .weak, __instrument_redirects
         .set .Lindex, .Lindex + 1
     .endr
 .Lredirect:
+    sign_return_address
     push x29, x30
     .cfi_rel_offset x30, 8
     push x6, x7
@@ -33,16 +34,19 @@ routine .weak, __instrument_redirects
     pop x6, x7
     pop x29, x30
     .cfi_restore x30
+    check_return_address
     br x16
 end_routine __instrument_redirects
 
 /* A new thread starts here, and goes on to the program's routine: see new_threads.c. */
-routine .weak, __instrument_thread_entry
+routine __instrument_thread_entry
+    sign_return_address
     push x29, x30
     .cfi_rel_offset x30, 8
     bl __instrument_thread_begin
     pop x29, x30
     .cfi_restore x30
+    check_return_address
     mov x16, x0
     mov x0, x1
     br x16
@@ -50,7 +54,7 @@ end_routine __instrument_thread_entry
 
 /* The kernel enters the forwarder of handlers.c here. This adds the stack pointer as an argument,
  * which C cannot find exactly. */
-routine .weak, __instrument_forwarder
+routine __instrument_forwarder
     mov x3, sp
     b __instrument_forward_signal
 end_routine __instrument_forwarder

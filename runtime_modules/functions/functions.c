@@ -76,7 +76,12 @@ static bool functions_start_process(void) {
         return true;
     }
     sampler_install();
-    handlers_install(redirects_install());
+    if (lacks_libc()) {
+        /* There is nothing to watch. What has a name from libc may not behave as libc's does. */
+        PROCESS->has_unseen_threads = true;
+    } else {
+        handlers_install(redirects_install());
+    }
     PROCESS->find_caller = RESIDENT(find_region_caller);
     PROCESS->remove_inline_counters = RESIDENT(inline_counters_remove_locked);
     PROCESS->before_fork = RESIDENT(prepare_for_fork);
@@ -92,9 +97,11 @@ static bool functions_start(void) {
     if (!FUNCTIONS && !functions_start_process()) {
         return false;
     }
-    IMAGE.object->runtime_code[1] =
-        (Range){(uintptr_t)FIRST_HOOK, (uintptr_t)__instrument_hooks_end};
-    if (IMAGE.object->patched) { /* It was loaded before, and its code is now unpatched again. */
+    IMAGE.hook_code =
+        (Range){(uintptr_t)__instrument_hooks_start, (uintptr_t)__instrument_hooks_end};
+    list_hooks(IMAGE.hooks);
+    if (IMAGE.object->patched && !IMAGE.next_copy) {
+        /* It was loaded before, and its code is now unpatched again. */
         SignalMask mask = lock();
         patches_forget(IMAGE.object);
         unlock(mask);

@@ -117,6 +117,13 @@ def test_extra_objects_follow_the_kind_of_link():
     assert {name: app.change.conditions[name] for name in app.change.extra_objects} == {
         "instrument_static.o": {"-static": True},
         "instrument_early.o": {"-static": False, "-shared": False},
+        "instrument_entry.o": {
+            "-static": True,
+            "-nostartfiles": True,
+            "-static-pie": False,
+            "-shared": False,
+            "-T": False,
+        },
     }
     assert library.change.extra_objects == []
 

@@ -8,7 +8,8 @@ from instrument.base.settings import DEFAULT_MODE, Settings
 from instrument.modules.functions.probe import probe
 from instrument.modules.functions.settings import PATCHING
 from instrument.modules.functions.sources import TO_MATCH_HEADER, choose_sources
-from instrument.modules.functions.target import EARLY_START, STATIC_FUNCTIONS, TargetPlanner
+from instrument.modules.functions.startup import EARLY_START, FIRST_ENTRY, STATIC_FUNCTIONS
+from instrument.modules.functions.target import TargetPlanner
 from instrument.plan.build import Build, Compiler, Target
 from instrument.plan.machines import PORTABLE, compiler_problem, hook_kind
 from instrument.plan.model import Contribution, RuntimePart
@@ -31,7 +32,7 @@ def _probe_warnings(build: Build, may_patch: bool) -> list[str]:
 
 
 def _runtime_part(compilers: set[Compiler], may_patch: bool) -> RuntimePart:
-    part = replace(SAMPLER, optional_objects=(EARLY_START, STATIC_FUNCTIONS))
+    part = replace(SAMPLER, optional_objects=(EARLY_START, STATIC_FUNCTIONS, FIRST_ENTRY))
     has_clang = any(compiler.id == "Clang" for compiler in compilers)
     if has_clang and not _portable_machines(compilers):
         part = replace(part, extra_objects=("hide_sleds.S",))

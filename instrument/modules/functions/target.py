@@ -18,20 +18,15 @@ from instrument.modules.functions.sources import (
     leave_out_sources,
     why_no_source_is_hooked,
 )
+from instrument.modules.functions.startup import add_startup
 from instrument.modules.functions.wrapper import AssemblerWrapper, hook_wrapper
 from instrument.plan import flags
 from instrument.plan.build import LINKED_TYPES, Build, Compiler, Target
 from instrument.plan.files import step_script
-from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind, language_problem
-from instrument.plan.model import ANY_LANGUAGE, GeneratedFile, TargetChange, object_name
+from instrument.plan.machines import PORTABLE, X86_64, hook_kind, language_problem
+from instrument.plan.model import GeneratedFile, TargetChange
 from instrument.plan.runtime import SAMPLER
 
-# Sources of the runtime that only programs are linked with: dynamic ones, and static ones.
-EARLY_START = "early.S"
-STATIC_FUNCTIONS = "static.S"
-
-# The runtime's references to these are weak, so a static link would leave them out.
-_NEEDED_WHEN_STATIC = ("pthread_key_create", "pthread_setspecific")
 _ANCHOR = GeneratedFile("anchor.h", SAMPLER.folder / "anchor.h", is_verbatim=True)
 
 
@@ -127,29 +122,14 @@ class TargetPlanner:
         return [self._wrappers[language].option(self.build)]
 
     def _add_runtime_link_options(self, change: TargetChange) -> None:
-        options = []
-        if PORTABLE in self._hook_kinds:
-            options.append("-pthread")
-        if self.target.type != "EXECUTABLE":
+        is_portable = PORTABLE in self._hook_kinds
+        if is_portable:
+            change.add_link_options(["-pthread"])
+        if self.target.type == "EXECUTABLE":
+            add_startup(change, self._hook_kinds, self.build.system)
+        elif is_portable or not self.may_patch:
             # Where the runtime cannot copy its handlers out of a library, dlclose must leave it.
-            if not self.may_patch or PORTABLE in self._hook_kinds:
-                options.append("LINKER:-z,nodelete")
-        elif AARCH64 in self._hook_kinds:
-            needed = [f"LINKER:--undefined={name}" for name in _NEEDED_WHEN_STATIC]
-            options += needed
-            change.only_with(flags.STATIC, needed)
-        if options:
-            change.link_options[ANY_LANGUAGE] = options
-
-    def _add_extra_objects(self, change: TargetChange) -> None:
-        # Bionic runs the earliest constructors before it can read a property.
-        if self.target.type != "EXECUTABLE" or self.build.system == "Android":
-            return
-        static, dynamic = object_name(STATIC_FUNCTIONS), object_name(EARLY_START)
-        change.extra_objects = [static, dynamic]
-        change.only_with(flags.STATIC, [static])
-        change.not_with(flags.STATIC, [dynamic])
-        change.not_with(flags.NOT_A_PROGRAM, [dynamic])
+            change.add_link_options(["LINKER:-z,nodelete"])
 
     def _note_unhooked_languages(self, change: TargetChange) -> None:
         languages = {self.target.language_of(source) or "" for source in self.target.sources}
@@ -182,7 +162,6 @@ class TargetPlanner:
         change = TargetChange()
         if self.target.type not in LINKED_TYPES:
             return change
-        self._add_extra_objects(change)
         for language in self._wrappers:
             hooks = hook_options(self._compilers[language])
             options = [*hooks.link, *self._wrapper_options(language)]
