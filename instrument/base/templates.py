@@ -18,11 +18,6 @@ def _cmake_string(value: object) -> str:
     return f'"{text}"'
 
 
-def _literal(text: object) -> str:
-    """Escapes text for use inside a generator expression."""
-    return str(text).translate({ord(">"): "$<ANGLE-R>", ord(","): "$<COMMA>"})
-
-
 def for_build_file(word: object) -> str:
     """Quotes one word of a command that CMake copies as it is into a Makefile or a Ninja file."""
     return shlex.quote(str(word)).replace("$", "$$")
@@ -53,7 +48,6 @@ def _environment(folder: Path) -> "jinja2.Environment":
     )
     environment.filters.update(
         cmake=_cmake_string,
-        literal=_literal,
         c=_c_string,
         shell=shlex.quote,
         for_build_file=for_build_file,
@@ -62,7 +56,7 @@ def _environment(folder: Path) -> "jinja2.Environment":
 
 
 def render(template: Path, /, **values: Any) -> bytes:
-    """Fills in a template. It may use the filters cmake, literal, c, shell and for_build_file."""
+    """Fills in a template. It may use the filters cmake, c, shell and for_build_file."""
     return os.fsencode(_environment(template.parent).get_template(template.name).render(values))
 
 

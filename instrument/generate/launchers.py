@@ -11,7 +11,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from instrument.base.folders import GENERATED, SYMBOLS, short_hash
@@ -77,6 +77,11 @@ def _is_input(option: str) -> bool:
     return not option.startswith(("-", "LINKER:"))
 
 
+@cache
+def _relative_path(path: Path, folder: str | Path) -> str:
+    return os.path.relpath(path.resolve(), Path(folder).resolve())
+
+
 class Launchers:
     """The launchers of one build tree. Targets with the same options share theirs."""
 
@@ -94,6 +99,16 @@ class Launchers:
         if target.type in LINKED_TYPES and is_link_changed:
             properties["RULE_LAUNCH_LINK"] = self._link_rule(target, planned)
         return properties
+
+    def archive_members(self, target: Target) -> list[str]:
+        """Returns the paths of the runtime's object files, for a static library's command."""
+        paths = [self._runtime_folder / name for name in self._runtime_objects]
+        return [self._relative(target, path) for path in paths]
+
+    def _relative(self, target: Target, path: Path) -> str:
+        """Returns a path as a target's link finds it. Make would garble a `$` in a whole one."""
+        folder = target.directory.binary_dir if self._uses_make else self._build.binary_dir
+        return _relative_path(path, folder)
 
     @cached_property
     def _other_machines(self) -> list[Flag]:
@@ -190,12 +205,8 @@ class Launchers:
         )
 
     def _link_rule(self, target: Target, planned: TargetPlan) -> str:
-        """This is RULE_LAUNCH_LINK, because <LANG>_LINKER_LAUNCHER exists for few languages.
-
-        CMake copies the rule into the build files as it is. A relative path needs no escaping.
-        """
-        folder = target.directory.binary_dir if self._uses_make else self._build.binary_dir
-        path = os.path.relpath(self._link_launcher(planned).resolve(), Path(folder).resolve())
+        """This is RULE_LAUNCH_LINK, because <LANG>_LINKER_LAUNCHER exists for few languages."""
+        path = self._relative(target, self._link_launcher(planned))
         own = target.properties.get("RULE_LAUNCH_LINK", "")
         return f"{own} {shlex.quote(path)} <LANGUAGE>".strip()
 

@@ -70,18 +70,12 @@ def write_plan(
     _write_externals(folder, plan)
     write_if_changed(folder / "ctest.cmake", (CMAKE / "ctest.cmake").read_bytes())
 
-    linked_objects = _linked_objects(plan)
-    launchers = Launchers(build, runtime_folder, linked_objects)
-    targets = {target.name: target for target in build.targets}
-    properties = {
-        each.name: launchers.properties(targets[each.name], each) for each in plan.targets
-    }
     content = render(
         _TEMPLATES / "apply.cmake.j2",
         plan=plan,
         sources=sources,
-        linked_objects=linked_objects,
-        properties=properties,
+        targets={target.name: target for target in build.targets},
+        launchers=Launchers(build, runtime_folder, _linked_objects(plan)),
         runtime_folder=runtime_folder,
         settings=[setting for setting in declared if setting.cmake in plan.settings],
     )

@@ -1,4 +1,4 @@
-"""The oldest and the newest of each tool. CI runs one case of each, and `-m ""` all combinations."""
+"""The oldest and the newest of each tool. CI has one case of each; `-m ""` runs them all."""
 
 import json
 import shutil
