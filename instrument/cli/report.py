@@ -11,11 +11,11 @@ import click
 from instrument.base.errors import InstrumentError
 from instrument.base.formatting import align, plural, printable
 from instrument.cli.inputs import Inputs, input_options
-from instrument.cli.options import PATH, choice, open_option, say, view_options
+from instrument.cli.options import PATH, choice, open_option, say, view_options, warn
 from instrument.cli.output import format_for, open_page, page_to_open
 from instrument.cli.showing import write_report
 from instrument.formats.iprof import parse_recording
-from instrument.formats.run_search import recorded_runs
+from instrument.formats.run_search import recorded_runs, unprofiled_since_last_run
 from instrument.formats.runs import Run
 from instrument.profile.focus import focused, frames_named
 from instrument.profile.metrics import recorded_metric
@@ -130,6 +130,8 @@ def command(
         view = view_by_name
         _note_unknown_ending(output, view)
 
+    for problem in unprofiled_since_last_run(paths):
+        warn(str(problem))
     inputs = Inputs(for_inputs)
     whole = inputs.load(paths, to_compare=view == "json", label=set_label)
     profile = focused(whole, frames_named(whole, focus)) if focus else whole

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from instrument.base.errors import Code, InstrumentError
-from instrument.base.folders import PLAN, PROFILES, default_build_tree, is_build_tree, state_folder
+from instrument.base.errors import InstrumentError, Problem
+from instrument.base.folders import PROFILES, default_build_tree, is_build_tree, state_folder
 from instrument.base.settings import OUTPUT
 from instrument.formats.iprof import parse_recording
+from instrument.formats.missing_runs import externals_not_profiled, plugin_not_loaded, why_no_runs
 from instrument.formats.runs import Run, runs_in
-from instrument.plan.stored import external_trees, load_plan, target_files
+from instrument.plan.stored import external_trees, target_files
 
 _SEARCH_DEPTH = 3  # as far down as out/build/release
 _MAY_HOLD_BUILD_TREES = re.compile("build|out", re.IGNORECASE)
@@ -123,38 +124,44 @@ def recorded_runs(paths: Sequence[Path]) -> list[Run]:
     return runs_in(folders)
 
 
-def _no_runs_error(tree: Path) -> InstrumentError:
-    if not (tree / PLAN).exists():
-        return InstrumentError(
-            f"no profile in {tree}, which is configured with profiling off",
-            "configure it with `instrument cmake -DENABLE_PROFILING=ON`, build, and run",
-            Code.NO_DATA,
-        )
-    if load_plan(tree).device_output:
-        return InstrumentError(
-            f"{tree} holds firmware, whose records are not there",
-            f"name its serial log or what GDB saved, with --symbols {tree}",
-            Code.NO_DATA,
-        )
-    return InstrumentError(
-        f"no profile in {tree} yet",
-        "run one of its programs, with INSTRUMENT_OUTPUT unset; a dormant build also needs "
-        "INSTRUMENT_MODE=on",
-        Code.NO_DATA,
-    )
-
-
 def _runs_of_tree(tree: Path) -> list[Run]:
     runs = recorded_runs([tree])
     if not runs:
-        raise _no_runs_error(tree)
+        raise InstrumentError.of(why_no_runs(tree))
     return runs
+
+
+def _configured_at(tree: Path) -> float:
+    """Returns when CMake last changed a tree's cache, in seconds since 1970."""
+    cache = tree / "CMakeCache.txt"
+    if not cache.is_file():
+        return 0.0
+    return cache.stat().st_mtime
+
+
+def unprofiled_since_last_run(paths: Sequence[Path]) -> list[Problem]:
+    """Returns a problem for each tree that was meant to be profiled since the latest run.
+
+    That run is then from an older build, or from another project, and not what the user expects.
+    """
+    problems = []
+    for tree in dict.fromkeys(build_trees_for(paths)):
+        problem = plugin_not_loaded(tree)
+        if problem:
+            runs = recorded_runs([tree] if paths else [])
+            if runs and runs[-1].started < _configured_at(tree):
+                problems.append(problem.with_prefix("the latest run is from an earlier build: "))
+    return problems
 
 
 def _nearby_runs() -> list[Run]:
     """Returns the runs in the same place as the latest. The others belong to other projects."""
     runs = recorded_runs([])
     if not runs:
+        for tree in sorted(build_trees_for([]), key=_configured_at, reverse=True):
+            problem = plugin_not_loaded(tree) or externals_not_profiled(tree)
+            if problem:
+                raise InstrumentError.of(problem)
         raise InstrumentError(
             "found no profile near this folder",
             "run a program that was built with -DENABLE_PROFILING=ON, or name its build tree",
