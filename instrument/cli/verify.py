@@ -66,7 +66,8 @@ def command(paths: tuple[Path, ...], expect: str | None, view: str | None) -> in
     """Show which binaries carry instrumentation.
 
     A PATH is a binary, folder, static archive, wheel, APK, conda package, tarball, .deb or .rpm.
-    The exit status is 1 if one holds no binary, or is not as expected.
+    A Debian .changes file stands for the packages that it lists. The exit status is 1 if a PATH
+    holds no binary, or is not as expected.
     """
     for path in paths:
         if not path.exists():

@@ -15,12 +15,13 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from instrument.base.errors import InstrumentError
+from instrument.integrations import debian_changes
 
 Stream = IO[bytes]
 Members = Iterator[tuple[str, Stream]]  # each stream is open until the next is yielded
@@ -209,9 +210,16 @@ def _files_under(folder: Path) -> Iterator[Path]:
                 yield file
 
 
+def _files_for(path: Path) -> Iterable[Path]:
+    if path.is_dir():
+        return _files_under(path)
+    if path.suffix == debian_changes.SUFFIX:
+        return debian_changes.listed_packages(path)
+    return [path]
+
+
 def elf_files(path: Path) -> Members:
     """Yields the ELF files at `path`, each named like `app.deb!data.tar.xz!usr/bin/app`."""
-    files = _files_under(path) if path.is_dir() else [path]
-    for file in files:
+    for file in _files_for(path):
         with file.open("rb") as stream:
             yield from _search(str(file), stream, 0)

@@ -91,3 +91,66 @@ def test_a_stripped_program_for_the_dsp(dsp):
     run("llvm-strip-19", "-o", "camera", dsp / "camera.elf")
     found = binaries("camera", "--expect", "instrumented")["camera"]
     assert (found["machine"], found["modules"]) == ("qdsp6", ["hexagon"])
+
+
+SIGNED = """-----BEGIN PGP SIGNED MESSAGE-----
+Hash: SHA512
+
+{}
+-----BEGIN PGP SIGNATURE-----
+
+bm90IGNoZWNrZWQ=
+-----END PGP SIGNATURE-----
+"""
+
+
+def as_deb(name, file):
+    root = Path(f"{name}.root")
+    (root / "DEBIAN").mkdir(0o755, parents=True)
+    (root / "DEBIAN" / "control").write_text("Package: app\nVersion: 1\nArchitecture: all\n")
+    shutil.copy(file, root)
+    run("dpkg-deb", "-Znone", "--build", root, name)
+
+
+def changes_for(*names):
+    files = "".join(f" {'0' * 32} 1 misc optional {name}\n" for name in names)
+    return f"Format: 1.8\nChanges:\n app (1) unstable\n .\n   * Files: none.\nFiles:\n{files}"
+
+
+@pytest.mark.parametrize("form", ["{}", SIGNED], ids=["unsigned", "signed"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])
+def test_changes_file_stands_for_the_packages_that_it_lists(calls, form, newline):
+    Path("upload").mkdir()
+    for name, file in (("a.deb", PLAIN), ("b.udeb", calls), ("unlisted.deb", calls)):
+        as_deb(f"upload/{name}", file)
+    changes = Path("upload/app.changes")
+    text = changes_for("app.dsc", "app.orig.tar.gz", "a.deb", "b.udeb")
+    changes.write_text(form.format(text), newline=newline)
+    found = binaries(changes, "--expect", "instrumented")
+    assert {name: each["instrumented"] for name, each in found.items()} == {
+        "upload/a.deb!data.tar!true": False,
+        "upload/b.udeb!data.tar!calls": True,
+    }
+    assert "b.udeb" in instrument("verify", changes, "--expect", "clean", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (changes_for("a.deb", "gone.deb", "lost.ddeb"), "not in its folder (gone.deb, lost.ddeb)"),
+        (changes_for("../a.deb"), "has the line"),
+        (changes_for("a.deb") + " cut", "has the line 'cut'"),
+        ("", "lists no files"),
+        ("\0\xff not a control file", "lists no files"),
+    ],
+    ids=["missing", "elsewhere", "cut", "empty", "binary"],
+)
+def test_bad_changes_file(text, message):
+    as_deb("a.deb", PLAIN)
+    Path("app.changes").write_text(text)
+    assert message in refusal("verify", "app.changes", "--expect", "clean")
+
+
+def test_source_only_upload_is_not_called_clean():
+    Path("app.changes").write_text(changes_for("app.dsc", "app.tar.xz"))
+    assert "no ELF" in instrument("verify", "app.changes", "--expect", "clean", status=1).stderr
