@@ -77,8 +77,10 @@ def fork_server():
 def private_environment(monkeypatch, tmp_path, shared):
     """No test sees the user's settings or profiles, or writes among them."""
     for name in list(os.environ):
-        if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_")):
+        if name.startswith(("INSTRUMENT_", "CMAKE_", "HL_", "HEXAGON_", "DEBUGINFOD_")):
             monkeypatch.delenv(name)
+    for name in ("ADDR2LINE", "CXXFILT", "LLVM_SYMBOLIZER_PATH"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("INSTRUMENT_LAUNCHER", shutil.which("ccache"))  # hundreds of builds need it
     monkeypatch.setenv("CCACHE_DIR", str(shared / "ccache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

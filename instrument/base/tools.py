@@ -10,23 +10,47 @@ from instrument.base.errors import Code, InstrumentError
 
 _SHOWN_ERROR_LINES = 12
 
+# The variables in which conda, Yocto and other toolchains name the tools that we run.
+TOOL_VARIABLES = {
+    "addr2line": "ADDR2LINE",
+    "ar": "AR",
+    "c++filt": "CXXFILT",
+    "ld": "LD",
+    "llvm-symbolizer": "LLVM_SYMBOLIZER_PATH",
+    "nm": "NM",
+    "objcopy": "OBJCOPY",
+}
+
+
+def named_tool(*names: str) -> str | None:
+    """Returns the first program that a variable, such as $NM, names in place of one of `names`."""
+    for name in names:
+        if name in TOOL_VARIABLES:
+            found = shutil.which(os.environ.get(TOOL_VARIABLES[name], ""))
+            if found:
+                return found
+    return None
+
 
 def find_tool(*names: str) -> str | None:
-    """Returns the first of `names` that is on PATH, or beside this Python, where pip puts it."""
+    """Returns the first of `names` that is on PATH, or beside this Python, where pip puts it.
+
+    Only if there is none, it returns what named_tool() finds. In a cross build the variables name
+    the tools for the target, which cannot handle what we compile for the build machine.
+    """
     path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     for name in names:
         found = shutil.which(name, path=path)
         if found:
             return found
-    return None
+    return named_tool(*names)
 
 
 def require_tool(*names: str) -> str:
-    """Returns the first of `names` that is on PATH. Raises InstrumentError if none is."""
-    for name in names:
-        found = shutil.which(name)
-        if found:
-            return found
+    """Returns what find_tool() finds. Raises InstrumentError if it finds nothing."""
+    found = find_tool(*names)
+    if found:
+        return found
     raise InstrumentError(f"found no {' or '.join(names)} on PATH", "install one", Code.TOOL_FAILED)
 
 

@@ -13,6 +13,7 @@ from instrument.formats.reader import Reading
 from instrument.formats.run_search import build_trees_for, choose_inputs
 from instrument.profile.choice import chosen_by, labelled
 from instrument.profile.model import Profile
+from instrument.profile.source_roots import locate_sources
 from instrument.readers.combine import combine
 from instrument.readers.load import read_all
 
@@ -29,6 +30,13 @@ def _as_folders(
 
 def input_options(command: Command) -> Command:
     """Adds the options to a command. Their values go into Inputs."""
+    command = click.option(
+        "--source-root",
+        multiple=True,
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="Where the sources are on this machine. May be repeated.",
+    )(command)
     command = click.option(
         "--symbols",
         "--sysroot",
@@ -66,9 +74,9 @@ class Inputs:
         words = [str(path) for path in paths]
         if self.values["every_run"]:
             words.append("--all")
-        for name in ("symbols", *_FILTERS, "allow", "block"):
+        for name in ("symbols", "source_root", *_FILTERS, "allow", "block"):
             for value in self.values[name]:
-                words.append(f"--{name}={value}")
+                words.append(f"--{name.replace('_', '-')}={value}")
         return words
 
     def load(
@@ -95,5 +103,6 @@ class Inputs:
             profiles = labelled(profiles, label)
         with working("reading"):
             profile = combine(profiles, selection, by_repeat)
+        locate_sources(profile, values["source_root"])
         _never_free(profile)
         return profile

@@ -16,6 +16,7 @@ from instrument.formats.recording import RawFrame, RawObject, Recording
 from instrument.profile.model import MEASURED, SAMPLED, Frame
 from instrument.readers.native_tree import start_up_frames
 from instrument.registry import missed_in
+from instrument.symbols.debuginfod import Debuginfod
 from instrument.symbols.resolve import BinaryStatus, Resolved, Symbol, resolve
 
 _BINARIES_AT_ONCE = 4  # threads help, because much of the work is in other programs
@@ -67,7 +68,9 @@ def _add_wanted(wanted: dict[RawObject, _Wanted], recording: Recording, reading:
             wanted[binary].looked_into.update([f.address for f in frames if f.is_counted])
 
 
-def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[RawObject, Resolved]:
+def _resolve_all(
+    wanted: dict[RawObject, _Wanted], reading: Reading, debuginfod: Debuginfod
+) -> dict[RawObject, Resolved]:
     with ThreadPoolExecutor(_BINARIES_AT_ONCE) as pool:
         jobs = {}
         for binary, entry in wanted.items():
@@ -79,6 +82,7 @@ def _resolve_all(wanted: dict[RawObject, _Wanted], reading: Reading) -> dict[Raw
                 entry.addresses,
                 reading.symbol_folders,
                 entry.looked_into,
+                debuginfod,
             )
         return {binary: job.result() for binary, job in reading.progress(jobs.items(), "binaries")}
 
@@ -109,7 +113,8 @@ class FrameNamer:
             self._files.setdefault(recording.profiled_objects(), []).append(recording.path)
             _add_wanted(wanted, recording, reading)
 
-        self._resolved = _resolve_all(wanted, reading)
+        self._debuginfod = Debuginfod()
+        self._resolved = _resolve_all(wanted, reading, self._debuginfod)
         self._origins: dict[RawObject, Origin] = {}
         self._missed: dict[RawObject, list[str]] = defaultdict(list)
         for binary, resolved in self._resolved.items():
@@ -133,6 +138,8 @@ class FrameNamer:
         for path, status in statuses.items():
             if status is BinaryStatus.REBUILT or not is_any_found:
                 cause = f"{path} {status.value}, so its names are unknown"
+                if self._debuginfod.problem:
+                    cause += f" ({self._debuginfod.problem.cause})"
                 return InstrumentError(cause, self._fix)
         return None
 
@@ -164,6 +171,13 @@ class FrameNamer:
                     f"{binary.path} has no readable {lacks}; give --symbols a folder with its "
                     "unstripped or debug file, and see `instrument doctor`"
                 )
+            elif binary in profiled and resolved.lines_may_be_wrong:
+                warnings.append(
+                    f"addr2line misreads what dwz made of {binary.path}, so some lines are missing "
+                    "or wrong; install llvm-symbolizer"
+                )
+        if self._debuginfod.problem:
+            warnings.append(str(self._debuginfod.problem))
         return warnings
 
     def frames(self, recording: Recording) -> dict[int, Frame]:

@@ -1,6 +1,7 @@
 """Reads the notes, the function symbols and the debug link of an ELF file."""
 
 import json
+import os
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-_NOTE_OWNER = "instrument"  # of the note that runtime_modules/core/note.c adds
+_NOTE_OWNER = b"instrument"  # of the note that runtime_modules/core/note.c adds
+_BUILD_ID_NOTE = (b"GNU", 3)  # its owner, and NT_GNU_BUILD_ID
 _NOTES_WITHIN = 4096  # bytes from the start of a linked file
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
 _LOCAL_BINDING = 0  # STB_LOCAL
@@ -32,6 +34,7 @@ class Binary:
     debug_link: str | None  # the name of its separate debug file
     plt_ranges: tuple[range, ...]  # the addresses of its procedure linkage tables
     runtime: dict[str, Any] | None  # what our runtime's note says, if it has one
+    shares_dwarf: bool  # dwz moved a part of its debug information to a file that others use too
 
 
 @contextmanager
@@ -60,7 +63,39 @@ def may_have_runtime(path: Path) -> bool:
             head = stream.read(_NOTES_WITHIN)
     except OSError:
         return False
-    return head.startswith(b"\x7fELF") and _NOTE_OWNER.encode() + b"\0" in head
+    return head.startswith(b"\x7fELF") and _NOTE_OWNER + b"\0" in head
+
+
+def _content_of(holder: Any) -> bytes:
+    """Returns the bytes of a section or a segment. Raises ELFError if the file lacks some."""
+    if "sh_offset" in holder.header:
+        start, size = holder["sh_offset"], holder["sh_size"]
+    else:
+        start, size = holder["p_offset"], holder["p_filesz"]
+    if start + size > holder.stream.seek(0, os.SEEK_END):
+        raise ELFError("its notes are cut off")
+    holder.stream.seek(start)
+    return bytes(holder.stream.read(size))
+
+
+def _padded(size: int) -> int:
+    return size + -size % 4
+
+
+def _notes_in(data: bytes, is_little_endian: bool) -> Iterator[tuple[bytes, int, bytes]]:
+    """Yields each note's owner, type and content.
+
+    Debian 12's pyelftools goes by a note's type alone, and fails on ours, whose types GNU uses too.
+    """
+    header = struct.Struct("<III" if is_little_endian else ">III")
+    offset = 0
+    while offset + header.size <= len(data):
+        owner_size, content_size, note_type = header.unpack_from(data, offset)
+        owner_start = offset + header.size
+        content_start = owner_start + _padded(owner_size)
+        owner = data[owner_start : owner_start + owner_size].rstrip(b"\0")
+        yield owner, note_type, data[content_start : content_start + content_size]
+        offset = content_start + _padded(content_size)
 
 
 def read_notes(elf: Any) -> tuple[str, dict[str, Any] | None]:
@@ -70,11 +105,11 @@ def read_notes(elf: Any) -> tuple[str, dict[str, Any] | None]:
     build_id = ""
     runtime = None
     for holder in holders:
-        for note in holder.iter_notes():
-            if note["n_name"] == _NOTE_OWNER:
-                runtime = json.loads(note["n_descdata"].rstrip(b"\0"))
-            elif note["n_type"] == "NT_GNU_BUILD_ID" and note["n_name"] == "GNU":
-                build_id = note["n_desc"]
+        for owner, note_type, content in _notes_in(_content_of(holder), elf.little_endian):
+            if owner == _NOTE_OWNER:
+                runtime = json.loads(content.rstrip(b"\0"))
+            elif (owner, note_type) == _BUILD_ID_NOTE:
+                build_id = content.hex()
     return build_id, runtime
 
 
@@ -96,6 +131,7 @@ def _describe(path: Path, elf: Any) -> Binary:
         debug_link=debug_link,
         plt_ranges=tuple(plt_ranges),
         runtime=runtime,
+        shares_dwarf=".gnu_debugaltlink" in sections,
     )
 
 

@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from instrument.profile.names import inline_mark
+from instrument.symbols.debuginfod import Debuginfod
 from instrument.symbols.elf import Binary, functions_at, read_binary
 from instrument.symbols.search import matching_files
-from instrument.symbols.tools import InlinedCall, demangle, inlined_calls, source_lines
+from instrument.symbols.source_paths import tidy_path
+from instrument.symbols.tools import (
+    InlinedCall,
+    demangle,
+    inlined_calls,
+    lines_may_be_wrong,
+    source_lines,
+)
 
 # To find what was inlined into functions, addresses in them are looked up at even steps.
 _SMALLEST_STEP = 2  # bytes
@@ -44,9 +52,10 @@ class Resolved:
     has_symbols: bool = False
     has_lines: bool = False
     binary: Binary | None = None  # the one that ran
+    lines_may_be_wrong: bool = False
 
 
-def _inlined_into(path: Path, ends: dict[int, int]) -> dict[int, tuple[str, ...]]:
+def _inlined_into(binary: Binary, ends: dict[int, int]) -> dict[int, tuple[str, ...]]:
     """Returns what was inlined into each function. `ends` has each one's end, by its start."""
     size = sum(end - start for start, end in ends.items())
     step = max(_SMALLEST_STEP, size // _MOST_LOOKUPS)
@@ -56,7 +65,7 @@ def _inlined_into(path: Path, ends: dict[int, int]) -> dict[int, tuple[str, ...]
 
     calls_by_function: dict[int, set[InlinedCall]] = {}
     all_calls: set[InlinedCall] = set()
-    for address, calls in inlined_calls(path, set(function_at)).items():
+    for address, calls in inlined_calls(binary, set(function_at)).items():
         calls_by_function.setdefault(function_at[address], set()).update(calls)
         all_calls.update(calls)
 
@@ -77,24 +86,31 @@ def resolve(
     addresses: set[int],
     folders: Sequence[Path] = (),
     looked_into: Collection[int] = (),
+    debuginfod: Debuginfod | None = None,
 ) -> Resolved:
     """Names `addresses`. One that no matching file names is left out: a name is never a guess.
 
     The functions at `looked_into` also get the names of those that were inlined into them.
+    `debuginfod` is asked if no file on this machine has the binary's lines.
     The other arguments are those of matching_files().
     """
     files = matching_files(path, build_id, ran_at, folders)
+    if debuginfod and build_id and not any(file.has_lines for file in files):
+        whole_id = files[0].build_id if files else build_id  # a long id is recorded only in part
+        fetched = debuginfod.debug_file(whole_id)
+        if fetched:
+            files.append(fetched)
     if not files:
         return Resolved(BinaryStatus.REBUILT if read_binary(path) else BinaryStatus.MISSING)
     best = max(files, key=lambda file: (file.has_symbols, file.has_lines))
 
     with ThreadPoolExecutor() as pool:  # threads help, because the work is in other programs
-        line_lookup = pool.submit(source_lines, best.path, addresses if best.has_lines else set())
+        line_lookup = pool.submit(source_lines, best, addresses if best.has_lines else set())
         functions = functions_at(best.path, addresses)
         ends = {}
         if best.has_lines:
             ends = {start: functions[start][1] for start in looked_into if start in functions}
-        inline_lookup = pool.submit(_inlined_into, best.path, ends)
+        inline_lookup = pool.submit(_inlined_into, best, ends)
         demangled = demangle(name for name, _ in functions.values())
     lines = line_lookup.result()
     inlined = inline_lookup.result()
@@ -102,10 +118,19 @@ def resolve(
     symbols = {}
     for address, (name, _) in functions.items():
         file, line = lines.get(address, (None, None))
+        if file:
+            file = tidy_path(file, is_from_cmake=best.runtime is not None)
         readable = demangled.get(name, name)
         symbols[address] = Symbol(readable, name, file, line, inlined.get(address, ()))
     for plt in best.plt_ranges:
         for address in addresses:
             if address in plt:
                 symbols[address] = Symbol("[plt]")
-    return Resolved(BinaryStatus.FOUND, symbols, best.has_symbols, bool(lines), files[0])
+    return Resolved(
+        BinaryStatus.FOUND,
+        symbols,
+        best.has_symbols,
+        bool(lines),
+        files[0],
+        lines_may_be_wrong(best),
+    )

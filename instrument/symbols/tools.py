@@ -5,16 +5,15 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from instrument.base.tools import find_tool
+from instrument.base.tools import find_tool, named_tool
+from instrument.symbols.elf import Binary
 
 Place = tuple[str, int | None]  # a file and a line
 
 _HEX = re.compile(r"[0-9a-f]+")
-_DOUBLED_FOLDER = re.compile(r"^(\./.+?/)\1")
 _UNKNOWN = "??"  # what the tools print for a name or a file that they do not know
 
 
@@ -25,25 +24,44 @@ class InlinedCall(NamedTuple):
     file: str
 
 
-def find_demangler() -> str | None:
-    """Returns the program that demangles C++ names."""
-    return find_tool("c++filt", "llvm-cxxfilt")
+class LineReader(NamedTuple):
+    """A program that looks up source lines."""
+
+    program: str
+    is_addr2line: bool  # otherwise it is llvm-symbolizer
 
 
-def find_line_readers() -> list[str]:
-    """Returns the programs that look up lines. addr2line is last: it can err with DWARF 5."""
-    tools = [find_tool("llvm-symbolizer"), find_tool("addr2line")]
-    return [tool for tool in tools if tool]
+def find_demanglers() -> list[str]:
+    """Returns the programs that demangle C++ names. One that the environment names is first."""
+    programs = [named_tool("c++filt"), find_tool("c++filt", "llvm-cxxfilt")]
+    return [program for program in dict.fromkeys(programs) if program]
 
 
-def _is_addr2line(tool: str) -> bool:
-    return tool.endswith("addr2line")
+def find_line_readers() -> list[LineReader]:
+    """Returns the programs that look up lines. Those that the environment names are first.
+
+    Of the two kinds, addr2line is last, because it can err with DWARF 5.
+    """
+    readers = []
+    for find in (named_tool, find_tool):
+        for name in ("llvm-symbolizer", "addr2line"):
+            program = find(name)
+            if program:
+                readers.append(LineReader(program, is_addr2line=name == "addr2line"))
+    return list(dict.fromkeys(readers))
 
 
-@cache
-def _normal_path(path: str) -> str:
-    """With DWARF 5, the tools join a relative folder of compilation to itself."""
-    return os.path.normpath(_DOUBLED_FOLDER.sub(r"\1", path))
+def _line_readers_for(binary: Binary) -> list[LineReader]:
+    """Where dwz has shared debug information, addr2line loses some lines and gets others wrong."""
+    readers = find_line_readers()
+    if binary.shares_dwarf:
+        readers.sort(key=lambda reader: reader.is_addr2line)
+    return readers
+
+
+def lines_may_be_wrong(binary: Binary) -> bool:
+    """Says whether only a program that misreads this binary's lines is installed."""
+    return binary.shares_dwarf and all(reader.is_addr2line for reader in find_line_readers())
 
 
 def _memory_file() -> IO[bytes]:
@@ -78,25 +96,23 @@ def demangle(names: Iterable[str]) -> dict[str, str]:
     mangled = sorted({name for name in names if name.startswith("_Z")})
     if not mangled:
         return {}
-    tool = find_demangler()
-    if not tool:
-        return {}
-    readable = _run_filter([tool], mangled)
-    if len(readable) != len(mangled):
-        return {}
-    return dict(zip(mangled, readable, strict=True))
+    for tool in find_demanglers():
+        readable = _run_filter([tool], mangled)
+        if len(readable) == len(mangled):
+            return dict(zip(mangled, readable, strict=True))
+    return {}
 
 
 def _look_up(
-    tool: str, path: Path, addresses: set[int], with_names: bool
+    tool: LineReader, path: Path, addresses: set[int], with_names: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Yields each address with the tool's lines for it.
 
     There is a FILE:LINE for each inlined function, innermost first, and last one for the function
     that holds them. With `with_names`, each follows a line with that function's name.
     """
-    command = [tool, "--addresses", "--inlines"]
-    if _is_addr2line(tool):
+    command = [tool.program, "--addresses", "--inlines"]
+    if tool.is_addr2line:
         command.append(f"--exe={path}")
         if with_names:
             command.append("--functions")
@@ -117,9 +133,9 @@ def _parse_place(text: str) -> Place:
     return file, None
 
 
-def _declarations(tool: str, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
+def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
     """Yields where the function at each address is declared. Only llvm-symbolizer can tell."""
-    command = [tool, "--output-style=JSON", "--inlines", f"--obj={path}"]
+    command = [tool.program, "--output-style=JSON", "--inlines", f"--obj={path}"]
     for line in _run_filter(command, map(hex, sorted(addresses))):
         if not line.startswith("{"):
             continue
@@ -127,11 +143,11 @@ def _declarations(tool: str, path: Path, addresses: set[int]) -> Iterator[tuple[
         functions = answer.get("Symbol")
         if functions and functions[-1].get("StartFileName"):
             outermost = functions[-1]
-            place = _normal_path(outermost["StartFileName"]), outermost["StartLine"] or None
+            place = outermost["StartFileName"], outermost["StartLine"] or None
             yield int(answer["Address"], 16), place
 
 
-def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, Place]:
+def _read_lines(tool: LineReader, path: Path, addresses: set[int]) -> dict[int, Place]:
     places = {}
     without_line = set()
     for address, lines in _look_up(tool, path, addresses, with_names=False):
@@ -139,21 +155,21 @@ def _read_lines(tool: str, path: Path, addresses: set[int]) -> dict[int, Place]:
             continue
         file, line = _parse_place(lines[-1])
         if file not in ("", _UNKNOWN):
-            places[address] = _normal_path(file), line
+            places[address] = file, line
             if not line:
                 without_line.add(address)
     # Clang may give a function's first instruction no line. Its declaration has one.
-    if without_line and not _is_addr2line(tool):
+    if without_line and not tool.is_addr2line:
         places.update(_declarations(tool, path, without_line))
     return places
 
 
-def source_lines(path: Path, addresses: set[int]) -> dict[int, Place]:
-    """Returns the file and line of each address that has them."""
+def source_lines(binary: Binary, addresses: set[int]) -> dict[int, Place]:
+    """Returns the file and line of each address that has them. See tidy_path() for the files."""
     if not addresses:
         return {}
-    for tool in find_line_readers():  # one may fail on compressed sections
-        places = _read_lines(tool, path, addresses)
+    for tool in _line_readers_for(binary):  # one may fail on compressed sections
+        places = _read_lines(tool, binary.path, addresses)
         if places:
             return places
     return {}
@@ -166,15 +182,15 @@ def _knows_file(lines: list[str]) -> bool:
 def _parse_inlined_calls(lines: list[str]) -> list[InlinedCall]:
     inlined = lines[:-2]  # the last name and place are those of the function that holds them
     pairs = zip(inlined[::2], inlined[1::2], strict=False)
-    return [InlinedCall(name, _parse_place(place)[0]) for name, place in pairs]
+    return [InlinedCall(name, _parse_place(place)[0]) for name, place in pairs if name != _UNKNOWN]
 
 
-def inlined_calls(path: Path, addresses: set[int]) -> dict[int, list[InlinedCall]]:
+def inlined_calls(binary: Binary, addresses: set[int]) -> dict[int, list[InlinedCall]]:
     """Returns the inlined functions at each address that has any."""
     if not addresses:
         return {}
-    for tool in find_line_readers():
-        answers = dict(_look_up(tool, path, addresses, with_names=True))
+    for tool in _line_readers_for(binary):
+        answers = dict(_look_up(tool, binary.path, addresses, with_names=True))
         if any(map(_knows_file, answers.values())):
             with_inlined = {address: lines for address, lines in answers.items() if len(lines) > 2}
             return {address: _parse_inlined_calls(lines) for address, lines in with_inlined.items()}

@@ -41,7 +41,8 @@ def test_lines_with_either_tool(tmp_path, tree, out, monkeypatch, name, flags, t
     configure(source, tree, ON, *compiler_options(name), *flag_options(flags))
     build(tree)
     run(tree / "app", "few", env={"INSTRUMENT_OUTPUT": out})
-    monkeypatch.setattr(symbol_tools, "find_line_readers", lambda: [shutil.which(tool)])
+    reader = symbol_tools.LineReader(shutil.which(tool), is_addr2line=tool == "addr2line")
+    monkeypatch.setattr(symbol_tools, "find_line_readers", lambda: [reader])
     places = {frame.name: (frame.file, frame.line) for frame in load([out]).frames.values()}
     assert places["leaf"] == ("main.c", 5)
     assert places["in_header"] == (f"{PROJECTS}/programs/header.h", 4)
@@ -68,3 +69,19 @@ def test_moved_binary_is_found_by_build_id(calls, tmp_path, out):
     os.renames("calls", "elsewhere/bin/calls")
     assert "is gone since the run" in refusal("report", out)
     assert Report(out, "--symbols", "elsewhere")["leaf"]["calls"] == 8
+
+
+def test_debug_information_that_dwz_has_shared(calls, tmp_path, out):
+    expected = profile(out, shutil.copy(calls, tmp_path), "few")
+    shutil.copy(calls, "twin")
+    run("dwz", "--multifile", tmp_path / "common.debug", "calls", "twin")
+    report = Report(out, env={"ADDR2LINE": "addr2line"})
+    assert report.warnings == ""
+    for name in expected.calls:
+        assert (report[name]["file"], report[name]["line"]) == (
+            expected[name]["file"],
+            expected[name]["line"],
+        )
+    assert "??" not in str(report.frames)
+    only_binutils = {"PATH": tmp_path, "ADDR2LINE": shutil.which("addr2line")}
+    assert "install llvm-symbolizer" in Report(out, env=only_binutils).warnings
