@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.sources import debian_package
+from tests.manual.pages import code_blocks
 from tests.support.tools import (
     CMAKES,
     ON,
@@ -44,11 +45,8 @@ def debian_python(tmp_path):
 def test_debians_json_c(debian_python, tmp_path, out):
     source = shutil.copytree(debian_package("json-c"), tmp_path / "json-c", symlinks=True)
     with (source / "debian" / "rules").open("a") as rules:
-        rules.write(
-            "\noverride_dh_auto_configure:\n\tdh_auto_configure -- -DENABLE_PROFILING=ON "
-            "-DINSTRUMENT_DEFAULT_MODE=off "
-            '-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES="$$(instrument path)"\n'
-        )
+        (recipe,) = code_blocks(ROOT / "docs/how-to/packaging.md", "make")
+        rules.write(f"\n{recipe.text}")
     offline = dict.fromkeys(("http_proxy", "https_proxy"), "nowhere://") | {"PIP_NO_INDEX": 1}
     result = run("dpkg-buildpackage", "-B", "-uc", "-J2", cwd=source, env=debian_python | offline)
     for step in ("profiling is ON (functions)", "100% tests passed", "dh_dwz", "dh_makeshlibs"):
@@ -56,7 +54,9 @@ def test_debians_json_c(debian_python, tmp_path, out):
     assert not list(tmp_path.rglob("*.iprof"))
 
     (library,), (symbols,) = (tmp_path.glob(f"libjson-c5{end}_*.deb") for end in ("", "-dbgsym"))
-    found = run("instrument", "verify", library, "--expect=instrumented", env=debian_python).stdout
+    (changes,) = tmp_path.glob("*.changes")
+    found = run("instrument", "verify", changes, "--expect=instrumented", env=debian_python).stdout
+    assert f"{library}!" in found
     assert "default_mode=off" in found
     run("dpkg-deb", "-x", library, "root")
     run("dpkg-deb", "-x", symbols, "debug")
@@ -64,12 +64,14 @@ def test_debians_json_c(debian_python, tmp_path, out):
     assert ".symtab" not in run("readelf", "-S", file).stdout
     script = f"import ctypes; [ctypes.CDLL('{file}').json_tokener_parse(b'[1]') for _ in 'abc']"
     run(sys.executable, "-c", script, env={"INSTRUMENT_OUTPUT": out, "INSTRUMENT_MODE": "on"})
-    options = ("--symbols", "debug/usr/lib/debug", "-f", "json")
+    options = ("--symbols", "debug/usr/lib/debug", "--source-root", source, "-f", "json")
     frames = json.loads(run("instrument", "report", out, *options, env=debian_python).stdout)[
         "frames"
     ]
     (parser,) = (frame for frame in frames if frame["name"] == "json_tokener_parse_ex")
-    assert (parser["calls"], Path(parser["file"]).name) == (3, "json_tokener.c")
+    assert (parser["calls"], parser["file"]) == (3, "json_tokener.c")
+    lines = Path(parser["path"]).read_text().splitlines()
+    assert "json_tokener_parse_ex(" in lines[parser["line"] - 2]  # Its brace is on the next line.
 
 
 SPEC = """
