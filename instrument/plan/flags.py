@@ -43,7 +43,12 @@ def variable_for(name: str) -> str:
 
 @cache
 def _matches(word: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(word, pattern) for pattern in patterns)
+    for pattern in patterns:
+        # Most words differ early, and this saves a configure from compiling the pattern.
+        fixed_start = pattern.partition("*")[0].partition("[")[0]
+        if word.startswith(fixed_start) and fnmatchcase(word, pattern):
+            return True
+    return False
 
 
 def _with_joined_targets(words: Iterable[str]) -> Iterator[str]:
@@ -76,12 +81,24 @@ NO_START_FILES = Flag("-nostartfiles", ("-nostartfiles", "-nostdlib"))
 NO_LIBC = Flag("-nolibc", ("-nolibc", "-nodefaultlibs", "-nostdlib"))
 # -Ttext, -Tdata and -Tbss only give addresses.
 LINKER_SCRIPT = Flag(
-    "-T", ("-T", "-T[!tdb]*", "-Wl,*-T[!tdb]*", "-Wl,-T", "*--script*", "*.ld", "*.lds")
+    "-T",
+    (
+        "-T",
+        "-T[!tdb]*",
+        "-Wl,-T[!tdb]*",
+        "-Wl,*,-T[!tdb]*",
+        "-Wl,-T",
+        "*--script*",
+        "*.ld",
+        "*.lds",
+    ),
 )
 NOT_A_PROGRAM = Flag("-shared", ("-shared", "--shared", "-r"))
-FOLDING = Flag("--icf", ("--icf*", "-Wl,*-icf*"))
+FOLDING = Flag("--icf", ("--icf*", "-Wl,--icf*", "-Wl,*,--icf*", "-Wl,-icf=*", "-Wl,*,-icf=*"))
 BUILD_ID = Flag(
-    "--build-id", ("--build-id*", "-Wl,*--build-id*"), cancelled_by=("*--build-id=none*",)
+    "--build-id",
+    ("--build-id*", "-Wl,--build-id*", "-Wl,*,--build-id*"),
+    cancelled_by=("*--build-id=none*",),
 )
 
 # The flags that TargetChange.conditions can name.

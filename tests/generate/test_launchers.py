@@ -79,7 +79,7 @@ def test_no_route_strips_the_program(tmp_path, tree, generator):
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -flto"])
 def test_twins_keep_their_own_counts(tmp_path, tree, flags):
-    body = "target_link_options(app PRIVATE -fuse-ld=bfd)\n"
+    body = "target_link_options(app PRIVATE -fuse-ld=bfd -Wl,-rpath,/no--icf)\n"
     body += program("gold", "imported", "-fuse-ld=gold LINKER:--gc-sections,--icf=all")
     source = write_project(tmp_path / "source", body)
     (source / "main.c").write_text(TWINS)
