@@ -117,7 +117,7 @@ static bool image_join(void) {
 /* Starts the runtime in this image, before the image's own constructors. The dynamic loader runs
  * one constructor at a time, so no two threads are here at once. */
 WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
-    if (IMAGE.started) {
+    if (IMAGE.started || !&__ehdr_start) {
         return;
     }
     IMAGE.started = true;

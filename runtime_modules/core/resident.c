@@ -19,8 +19,9 @@ static Range runtime_code(void) {
     return (Range){(uintptr_t)instrument_code_start, (uintptr_t)instrument_code_end};
 }
 
-/* The linker defines this as the image's own ELF header. */
-__attribute__((visibility("hidden"))) extern const Elf64_Ehdr __ehdr_start;
+/* The linker defines this as the image's own ELF header. Its address is null if a linker script has
+ * left the header out of the program's memory. Then the runtime does not start. */
+WEAK_HIDDEN extern const Elf64_Ehdr __ehdr_start;
 
 /* Returns the address of this image's segment of a type, or null. */
 static const void *own_segment(uint32_t type) {

@@ -36,6 +36,11 @@ def test_runs_on_if_started_without_a_thread_pointer(no_libc):
     assert "it has no thread pointer" in result.stderr
 
 
+def test_runs_with_a_linker_script_of_its_own(no_libc):
+    result = run(no_libc / "scripted", *ARGUMENTS, status=len(ARGUMENTS))
+    assert (result.stdout, result.stderr) == ("word", "")
+
+
 def test_waits_for_a_libc_that_was_linked_by_hand(no_libc, out):
     report = profile(out, no_libc / "by_hand")
     assert (report.output, report.calls) == ("with libc\n", {"main": 1})

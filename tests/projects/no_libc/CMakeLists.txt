@@ -12,6 +12,7 @@ endfunction()
 add_program(static _start -nostdlib -static)
 add_program(dynamic _start -nostdlib)
 add_program(renamed begin -nostartfiles -static LINKER:-e,begin LINKER:--gc-sections)
+add_program(scripted begin -nostdlib -static "-T${CMAKE_SOURCE_DIR}/no_headers.ld")
 # Its entry point is hidden from the planner, so only its own loop starts the runtime.
 file(WRITE "${CMAKE_BINARY_DIR}/options.txt" "-nostdlib -static")
 add_program(unseen _start "@${CMAKE_BINARY_DIR}/options.txt")
