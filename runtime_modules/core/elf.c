@@ -44,7 +44,10 @@ static uintptr_t dynamic_entry(const Elf64_Dyn *entry, int64_t tag) {
  * value's size. `previous` is the value to go on from, or null. Returns null if there is none. */
 static const void *next_note(uintptr_t bias, const Elf64_Phdr *notes, uint32_t type,
                              const char *owner, uint32_t *size, const void *previous) {
-    uintptr_t alignment = notes->p_align == 8 ? 8 : 4;
+    /* The segment's own alignment is no guide, because mold puts all notes into one segment that is
+     * aligned to 8 bytes. The only notes that ask for 8, GNU's properties, need no padding for it.
+     */
+    const uintptr_t alignment = 4;
     uintptr_t cursor = bias + notes->p_vaddr;
     uintptr_t end = cursor + notes->p_memsz;
     /* Each note is a header, its owner's name and its value. */

@@ -23,6 +23,12 @@ def test_all_copies_count_in_one_tree_and_are_patched(sealed, out, program):
     assert len(list(out.rglob("*.iprof"))) == 1
 
 
+def test_copies_find_each_others_notes_as_mold_lays_them_out(built, out):
+    options = ("-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold", *compiler_options("gcc"))
+    tree = built("sealed-mold", PROJECTS / "sealed", ON, *options)
+    assert profile(out, tree / "app").calls == CALLS
+
+
 def test_plugin_with_several_copies_is_loaded_again(built, out):
     tree = built("sealed-gcc", PROJECTS / "sealed", ON, *compiler_options("gcc"))
     for name in ("plugin_a", "plugin_b"):
