@@ -15,7 +15,7 @@ def no_libc(request, built):
     return built(f"no-libc-{request.param}", PROJECTS / "no_libc", ON, *options)
 
 
-@pytest.mark.parametrize("program", ["static", "dynamic", "renamed"])
+@pytest.mark.parametrize("program", ["static", "dynamic", "renamed", "by_file"])
 def test_counts_exactly(no_libc, out, program):
     report = profile(out, no_libc / program, *ARGUMENTS, status=len(ARGUMENTS))
     assert (report.output, report.complete) == ("word", True)

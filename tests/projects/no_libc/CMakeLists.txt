@@ -13,9 +13,11 @@ add_program(static _start -nostdlib -static)
 add_program(dynamic _start -nostdlib)
 add_program(renamed begin -nostartfiles -static LINKER:-e,begin LINKER:--gc-sections)
 add_program(scripted begin -nostdlib -static "-T${CMAKE_SOURCE_DIR}/no_headers.ld")
-# Its entry point is hidden from the planner, so only its own loop starts the runtime.
-file(WRITE "${CMAKE_BINARY_DIR}/options.txt" "-nostdlib -static")
-add_program(unseen _start "@${CMAKE_BINARY_DIR}/options.txt")
+file(WRITE "${CMAKE_BINARY_DIR}/options.txt" "-nostdlib -static -Wl,--entry,begin")
+add_program(by_file begin "@${CMAKE_BINARY_DIR}/options.txt")
+# A script names its entry point, so only its own loop starts the runtime.
+file(WRITE "${CMAKE_BINARY_DIR}/entry.ld" "ENTRY(_start)")
+add_program(unseen _start -nostdlib -static "${CMAKE_BINARY_DIR}/entry.ld")
 target_compile_definitions(unseen PRIVATE RUNS_CONSTRUCTORS)
 
 # This one has libc after all, with the start files named by hand.
