@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from instrument.base.folders import GENERATED
 from instrument.base.settings import DEFAULT_MODE, Settings
-from instrument.modules.functions.probe import probe
 from instrument.modules.functions.settings import PATCHING
 from instrument.modules.functions.sources import TO_MATCH_HEADER, choose_sources
 from instrument.modules.functions.startup import EARLY_START, FIRST_ENTRY, STATIC_FUNCTIONS
@@ -21,14 +19,6 @@ def _portable_machines(compilers: set[Compiler]) -> list[str]:
     """Returns the processors of the build that have only the slow, portable hooks."""
     machines = {compiler.machine for compiler in compilers if not compiler_problem(compiler)}
     return sorted(machine for machine in machines if hook_kind(machine) == PORTABLE)
-
-
-def _probe_warnings(build: Build, may_patch: bool) -> list[str]:
-    warnings = set()
-    for compiler in build.all_compilers():
-        if not compiler_problem(compiler):
-            warnings.add(probe(compiler, may_patch, build.binary_dir / GENERATED).warning)
-    return sorted(warnings - {""})
 
 
 def _runtime_part(compilers: set[Compiler], may_patch: bool) -> RuntimePart:
@@ -60,7 +50,6 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
     is_dormant = settings[DEFAULT_MODE] == "off"
     compilers = build.all_compilers()
     left_out, warnings = choose_sources(build, settings.selection.of_kind("file"))
-    warnings += _probe_warnings(build, may_patch)
     for machine in _portable_machines(compilers):
         warnings.append(
             f"{machine} has only the portable hooks, which time every call, so programs run much "
@@ -81,6 +70,7 @@ def plan_hooks(build: Build, targets: Sequence[Target], settings: Settings) -> C
     _add_indirect_changes(result, build, planners)
 
     for name in (*result.injected, *result.indirect_changes):
+        result.warnings += sorted(planners[name].warnings().difference(result.warnings))
         for file in planners[name].files():
             if file not in result.files:
                 result.files.append(file)

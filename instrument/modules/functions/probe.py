@@ -1,4 +1,4 @@
-"""Tries out a compiler that this release was not tested with, by compiling one function.
+"""Tries out a compiler or a flag that this release was not tested with, on one function.
 
 The assembler wrappers and the runtime depend on the exact instructions of a hook. If a new
 compiler writes others, programs would only run slower or lose their counts. This says so first.
@@ -7,6 +7,7 @@ compiler writes others, programs would only run slower or lose their counts. Thi
 import re
 import subprocess
 import tempfile
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,9 @@ from instrument.plan.build import Compiler
 from instrument.plan.files import write_generated
 from instrument.plan.machines import AARCH64, X86_64, hook_kind
 
-_TESTED_VERSIONS = {"GNU": ("11", "12"), "Clang": ("14", "19")}  # those of every CI run
+_TESTED_VERSIONS = {"GNU": ("11", "12", "16"), "Clang": ("14", "19", "23")}  # those of every CI run
+# With these, GCC calls its hooks in another way.
+_UNTESTED_FLAGS = ("-mcmodel=large", "-mnop-mcount", "-mfentry-name=")
 _SOURCE = b"int probe(int number) { return number + 1; }\n"
 _FIX = "upgrade cmake-instrument, or use an older compiler"
 
@@ -44,8 +47,15 @@ class Probe:
     warning: str = ""
 
 
-def _compile(compiler: Compiler, may_patch: bool, folder: Path) -> subprocess.CompletedProcess[str]:
-    options = list(hook_options(compiler).compile)
+def untested_flags(flags: Iterable[str]) -> tuple[str, ...]:
+    """Returns those of a project's flags that may change the shape of the hooks."""
+    return tuple(flag for flag in flags if flag.startswith(_UNTESTED_FLAGS))
+
+
+def _compile(
+    compiler: Compiler, flags: Sequence[str], may_patch: bool, folder: Path
+) -> subprocess.CompletedProcess[str]:
+    options = [*flags, *hook_options(compiler).compile]
     wrapper = hook_wrapper(compiler, may_patch)
     if wrapper:
         for file in wrapper.files:
@@ -57,20 +67,26 @@ def _compile(compiler: Compiler, may_patch: bool, folder: Path) -> subprocess.Co
 
 
 @cache
-def probe(compiler: Compiler, may_patch: bool, scratch: Path) -> Probe:
-    """Checks the hooks of a supported compiler. It works in a new folder under `scratch`."""
-    if compiler.version.partition(".")[0] in _TESTED_VERSIONS[compiler.id]:
+def probe(compiler: Compiler, flags: tuple[str, ...], may_patch: bool, scratch: Path) -> Probe:
+    """Checks the hooks of a supported compiler, with the project's untested_flags().
+
+    It works in a new folder under `scratch`.
+    """
+    if not flags and compiler.version.partition(".")[0] in _TESTED_VERSIONS[compiler.id]:
         return Probe()
+    name, fix = str(compiler), _FIX
+    if flags:
+        name, fix = f"{compiler} with {' '.join(flags)}", "profile a build without that flag"
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        result = _compile(compiler, may_patch, Path(folder))
+        result = _compile(compiler, flags, may_patch, Path(folder))
         if result.returncode != 0:
             complaint = result.stderr.strip().rpartition("\n")[2]
-            cause = f"{compiler} cannot compile a function with hooks ({complaint})"
-            return Probe(problem=Problem(Code.UNSUPPORTED, cause, _FIX))
+            cause = f"{name} cannot compile a function with hooks ({complaint})"
+            return Probe(problem=Problem(Code.UNSUPPORTED, cause, fix))
         content = Path(folder, "probe.o").read_bytes()
 
     shapes = _SHAPES.get((hook_kind(compiler.machine), compiler.id), ())
     if all(re.search(shape, content) for shape in shapes):
         return Probe()
-    cause = f"{compiler} writes hooks that this release does not recognise"
-    return Probe(warning=f"{cause}, so {_CONSEQUENCES[compiler.id]}; {_FIX}")
+    cause = f"{name} writes hooks that this release does not recognise"
+    return Probe(warning=f"{cause}, so {_CONSEQUENCES[compiler.id]}; {fix}")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 
 from instrument.base.errors import Code, Problem
 from instrument.base.folders import GENERATED
@@ -12,7 +13,7 @@ from instrument.modules.functions.options import (
     add_lto_options,
     hook_options,
 )
-from instrument.modules.functions.probe import probe
+from instrument.modules.functions.probe import Probe, probe, untested_flags
 from instrument.modules.functions.sources import (
     hookable_sources,
     leave_out_sources,
@@ -47,26 +48,32 @@ class TargetPlanner:
     is_dormant: bool  # whether it records nothing unless the environment asks for it
 
     @cached_property
-    def _compiler_problems(self) -> dict[str, Problem | None]:
-        """For each language that the target's folder enables, why it cannot compile hooks."""
-        problems = {}
+    def _probes(self) -> dict[str, Probe]:
+        """For each language that the target's folder enables, whether it can compile hooks."""
+        probes = {}
         for language, compiler in self.build.compilers_of(self.target).items():
-            problems[language] = (
-                language_problem(self.build, self.target, language)
-                or probe(compiler, self.may_patch, self.build.binary_dir / GENERATED).problem
-            )
-        return problems
+            problem = language_problem(self.build, self.target, language)
+            if problem:
+                probes[language] = Probe(problem)
+            else:
+                own = untested_flags(self.build.compile_flags_of(self.target, language))
+                probes[language] = probe(compiler, own, self.may_patch, self._folder)
+        return probes
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self.build.binary_dir / GENERATED
 
     @cached_property
     def _compilers(self) -> dict[str, Compiler]:
         """The compilers that can add hooks, by language."""
         compilers = self.build.compilers_of(self.target)
-        return {name: each for name, each in compilers.items() if not self._compiler_problems[name]}
+        return {name: each for name, each in compilers.items() if not self._probes[name].problem}
 
     @cached_property
     def _problems(self) -> dict[str, Problem | None]:
         """For each of those languages, why the target's own sources can have no hooks."""
-        problems = dict(self._compiler_problems)
+        problems = {language: each.problem for language, each in self._probes.items()}
         for language, compiler in self._compilers.items():
             if hook_options(compiler).takes_patchable_entry:
                 flag = flags.OWN_HOOKS.find(self.build.compile_flags_of(self.target, language))
@@ -114,7 +121,7 @@ class TargetPlanner:
         return not self._problems[language] and self.build.may_precompile_headers(self.target)
 
     def _path_of(self, file: GeneratedFile) -> str:
-        return str(self.build.binary_dir / GENERATED / file.path)
+        return str(self._folder / file.path)
 
     def _wrapper_options(self, language: str) -> list[str]:
         if language not in self._wrappers:
@@ -145,6 +152,10 @@ class TargetPlanner:
         if all(problems):
             return str(problems[0])
         return why_no_source_is_hooked(self.target, left_out)
+
+    def warnings(self) -> set[str]:
+        """Returns what the user should know about the target's hooks."""
+        return {each.warning for each in self._probes.values() if each.warning}
 
     def files(self) -> list[GeneratedFile]:
         """Returns the files that the target's options name."""

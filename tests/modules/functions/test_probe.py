@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.tools import ON, build, compiler_options, configure, profile, write_project
 
+TOOLCHAINS = ["gcc", "clang", "newest-gcc", "newest-clang", "aarch64-gcc", "aarch64-clang"]
 FUTURE = "set(CMAKE_C_COMPILER_VERSION 99.1.0)"
 
 
@@ -18,7 +19,7 @@ def gcc_with(tmp_path, flag):
 
 
 @pytest.mark.parametrize("patching", ["ON", "OFF"])
-@pytest.mark.parametrize("toolchain", ["gcc", "clang", "aarch64-gcc", "aarch64-clang"])
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_known_hooks_pass_in_silence(tmp_path, tree, toolchain, patching):
     options = (*compiler_options(toolchain), f"-DINSTRUMENT_PATCHING={patching}")
     result = configure(write_project(tmp_path / "source", FUTURE), tree, ON, *options)
@@ -38,6 +39,14 @@ def test_a_compiler_that_rejects_the_hooks_stops_the_configure(tmp_path, tree):
     error = configure(source, tree, ON, compiler, status=1).stderr
     assert "GCC 99.1.0 cannot compile a function with hooks" in error
     assert "-mno-such-option" in error
+
+
+def test_a_flag_that_changes_the_hooks_is_pointed_out(tmp_path, tree, out):
+    source = write_project(tmp_path / "source", "add_executable(other main.c)")
+    error = configure(source, tree, ON, "-DCMAKE_C_FLAGS=-mcmodel=large").stderr
+    assert error.count("with -mcmodel=large writes hooks that this release does not") == 1
+    build(tree)
+    assert profile(out, tree / "app").calls == {"main": 1, "work": 3}
 
 
 def test_a_probed_compiler_counts(tmp_path, tree, out):
