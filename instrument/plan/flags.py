@@ -121,7 +121,7 @@ def other_machine(machine: str) -> Flag:
     if "linux" in machine:
         own = [f"--target={name}-*linux*" for name in names]
     elif processor.startswith(("arm", "thumb")):
-        own = ["--target=arm*", "--target=thumb*"]  # a Cortex-M has many names
+        own = ["--target=arm*", "--target=thumb*"]  # one Arm core has many names
     else:
         own = [f"--target={processor}*"]
     return Flag("--target", ("--target=*",), cancelled_by=tuple(own))

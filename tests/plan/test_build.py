@@ -3,8 +3,9 @@
 import pytest
 
 from instrument.plan.build import Compiler
+from instrument.plan.flags import DEBUG_INFORMATION
 from instrument.plan.machines import AARCH64, PORTABLE, X86_64, hook_kind
-from instrument.plan.prefixes import prefix_maps, prefix_options
+from instrument.plan.prefixes import prefix_maps
 from tests.support.builds import build_of, target
 
 
@@ -74,6 +75,8 @@ def test_prefix_maps_put_inner_folders_last():
     ]
 
 
-@pytest.mark.parametrize(("flag", "is_mapped"), [("-g", False), ("-ggdb3", False), ("-g0", True)])
-def test_a_project_that_wants_debug_information_keeps_its_paths(flag, is_mapped):
-    assert bool(prefix_options({"/project": "/x"}, [flag])) == is_mapped
+@pytest.mark.parametrize(
+    ("flags", "found"), [("-g", "-g"), ("-O2 -ggdb3", "-ggdb3"), ("-g0", None), ("-g -g0", None)]
+)
+def test_the_last_flag_says_whether_a_project_wants_debug_information(flags, found):
+    assert DEBUG_INFORMATION.find(flags.split()) == found

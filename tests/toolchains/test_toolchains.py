@@ -37,9 +37,12 @@ IN_CI = {
 
 
 def can_link(compiler, linker, flags):
-    """With LTO, the linker must be able to read the compiler's intermediate code."""
+    """Says whether a plain build works with these tools."""
+    if (compiler, linker) == ("newest-gcc", "gold"):
+        return False  # conda-forge's GCC passes an option that gold does not know
     if "-flto" not in flags:
         return True
+    # The linker must be able to read the compiler's intermediate code.
     if "gcc" in compiler:
         return linker != "lld"
     return compiler != "newest-clang"  # conda-forge's has no plugin, and Debian's lld is older
