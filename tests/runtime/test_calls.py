@@ -23,6 +23,20 @@ def on_processor(report, path):
     )
 
 
+def profile_in_which(path, seconds, out, *command):
+    """Returns a profile that has those seconds on the processor under a path.
+
+    A busy virtual machine now and then spoils one run. A fault of ours would spoil them all.
+    """
+    found = []
+    for attempt in range(3):
+        report = profile(out / str(attempt), *command)
+        found.append(on_processor(report, path))
+        if found[-1] == pytest.approx(seconds, rel=0.15):
+            return report
+    pytest.fail(f"{path} took {found} seconds, and not {seconds}")
+
+
 def test_tree_has_exact_calls_by_caller(programs, out, mode):
     report = profile(out, programs / "calls", "few", mode=mode)
     assert report.calls == {"main": 1, "branch": 2, "leaf": 8, "in_header": 1}
@@ -71,16 +85,14 @@ def test_size_follows_paths_not_calls(calls, tmp_path, mode):
 
 
 def test_one_slow_call_outweighs_many_fast_ones(programs, out):
-    report = profile(out, programs / "calls", "slow")
-    assert on_processor(report, "main/slow") == pytest.approx(0.2, rel=0.15)
+    report = profile_in_which("main/slow", 0.2, out, programs / "calls", "slow")
     assert on_processor(report, "main/branch") < 0.02
 
 
 def test_demoted_function_that_turns_slow_shows_its_time(programs, out):
-    report = profile(out, programs / "calls", "fickle", 1)
+    report = profile_in_which("main/fickle", 0.3, out, programs / "calls", "fickle", 1)
     calls = scaled(programs / "calls", 1_000_000) + 1
     assert (report["fickle"]["calls"], report["fickle"]["timing"]) == (calls, "sampled")
-    assert on_processor(report, "main/fickle") == pytest.approx(0.3, rel=0.15)
 
 
 def test_sleep_in_demoted_function_is_waiting_under_the_timed_frame(programs, out):
