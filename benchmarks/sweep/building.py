@@ -39,6 +39,7 @@ _SANDBOX = (
     *("--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     *("--tmpfs", "/tmp", "--ro-bind", str(DATA), str(DATA)),
 )
+_STEP_SECONDS = 300  # for each of configure, build and test
 _HELP_SECONDS = 5
 _MOST_TESTS = 100  # of a package that has more, every second, third and so on is run
 
@@ -67,13 +68,12 @@ class Outcome:
 class Workspace:
     """The folders in which a package is built. Each build starts afresh, at the same paths."""
 
-    def __init__(self, package: str, way: str, seconds: int) -> None:
-        """`way` names the log. Each of configure, build and test may take `seconds`."""
+    def __init__(self, package: str, way: str) -> None:
+        """`way` names the log."""
         self.top = FOLDER / package / "work"
         self.tree = self.top / "build"
         self._package = package
         self._log = FOLDER / package / f"{way}.log"
-        self._seconds = seconds
         self._environment = {**_ENVIRONMENT, "HOME": str(self.top)}
         self._environment |= build_environment(debian_package(package))
 
@@ -138,13 +138,13 @@ class Workspace:
             if frame["kind"] == "function" and frame["calls"] and "+0x" not in frame["name"]:
                 outcome.counted_functions += 1
 
-    def _run(self, command: Sequence[str], seconds: int | None = None) -> bool:
+    def _run(self, command: Sequence[str], seconds: int = _STEP_SECONDS) -> bool:
         self.tree.mkdir(exist_ok=True)
         _CCACHE.mkdir(exist_ok=True)
         sandbox = list(_SANDBOX)
         for folder in (self.top, _CCACHE):
             sandbox += ["--bind", str(folder), str(folder)]
-        limit = ["timeout", "--kill-after=5", str(seconds or self._seconds)]
+        limit = ["timeout", "--kill-after=5", str(seconds)]
         with self._log.open("a") as log:
             result = subprocess.run(
                 [*sandbox, *limit, *command],

@@ -50,14 +50,14 @@ def build_environment(source: Path) -> dict[str, str]:
     return {"DEB_VERSION_UPSTREAM": re.sub(r"^\d+:|[+~].*|-[^-]*$", "", version)}
 
 
-def install_dependencies(source: Path) -> bool:
-    """Installs the package's build dependencies on this machine. Returns whether it could."""
+def install_dependencies(source: Path) -> None:
+    """Installs the package's build dependencies on this machine, if apt can."""
     check = ["dpkg-checkbuilddeps", "-B", str(source / "debian" / "control")]
     if subprocess.run(check, capture_output=True).returncode == 0:
-        return True
+        return
     command = ["apt-get", "-qq", "build-dep", "--arch-only", "--no-install-recommends"]
     command += ["--no-remove", "-oDPkg::Lock::Timeout=600", str(source)]
     environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     with (CACHE / "apt.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        return subprocess.run(command, env=environment, capture_output=True).returncode == 0
+        subprocess.run(command, env=environment, capture_output=True)

@@ -9,8 +9,6 @@ from benchmarks.sources import debian_package
 from benchmarks.sweep.building import FOLDER, Outcome, Workspace
 from benchmarks.sweep.debian import install_dependencies
 
-_SECONDS = 300  # for each of configure, build and test
-
 
 @cache
 def _entry_file() -> str:
@@ -18,7 +16,7 @@ def _entry_file() -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-def outcome_of(package: str, way: str, seconds: int = _SECONDS) -> Outcome:
+def outcome_of(package: str, way: str) -> Outcome:
     """Returns the stored outcome, or builds. `way` is OFF, ON, or a name for a plain build."""
     stored = FOLDER / package / f"{way}.json"
     if stored.exists():
@@ -29,7 +27,7 @@ def outcome_of(package: str, way: str, seconds: int = _SECONDS) -> Outcome:
         options.append(f"-DENABLE_PROFILING={way}")
 
     install_dependencies(debian_package(package))
-    workspace = Workspace(package, way, seconds)
+    workspace = Workspace(package, way)
     outcome = workspace.build(options)
     if outcome.is_built and way != "OFF":
         workspace.test(outcome)

@@ -204,16 +204,20 @@ class Build:
         return ";".join(items)
 
     @cached_property
-    def _passes_on_compile_options(self) -> bool:
-        return any("INTERFACE_COMPILE_OPTIONS" in target.properties for target in self.targets)
+    def _inherited_options(self) -> dict[str, list[str]]:
+        """The compile options that each target's libraries pass on to it, by its name."""
+        if not any("INTERFACE_COMPILE_OPTIONS" in target.properties for target in self.targets):
+            return {}
+        inherited: dict[str, list[str]] = {}
+        for target in self.targets:
+            options = inherited[target.name] = []
+            for library in self._libraries_of(target):
+                options += _split_options(library.properties.get("INTERFACE_COMPILE_OPTIONS", ""))
+        return inherited
 
     def compile_flags_of(self, target: Target, language: str) -> list[str]:
         """Returns a target's flags for a language, and then those that its libraries pass on."""
-        flags = target.compile_flags(language)
-        if self._passes_on_compile_options:
-            for library in self._libraries_of(target):
-                flags += _split_options(library.properties.get("INTERFACE_COMPILE_OPTIONS", ""))
-        return flags
+        return target.compile_flags(language) + self._inherited_options.get(target.name, [])
 
     def embedding(self, names: Iterable[str]) -> set[str]:
         """Returns the targets whose links may take in object code of the named targets."""

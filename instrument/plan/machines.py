@@ -39,11 +39,15 @@ def compiler_problem(compiler: Compiler) -> Problem | None:
     return None
 
 
+def runtime_language(build: Build) -> str:
+    """Returns the language whose compiler builds the runtime. It is C, where that works."""
+    usable = [name for name, each in build.compilers.items() if not compiler_problem(each)]
+    return min(usable or build.compilers, default="")
+
+
 def runtime_compiler(build: Build) -> Compiler | None:
-    """Returns the compiler whose machine the runtime is built for. It is C's, where that works."""
-    compilers = [compiler for _, compiler in sorted(build.compilers.items())]
-    usable = [compiler for compiler in compilers if not compiler_problem(compiler)]
-    return next(iter(usable + compilers), None)
+    """Returns the compiler whose machine the runtime is built for, if the build has any."""
+    return build.compilers.get(runtime_language(build))
 
 
 def _abi_problem(words: list[str]) -> Problem | None:

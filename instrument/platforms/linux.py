@@ -7,7 +7,7 @@ from instrument.base.settings import LAUNCHER, Settings
 from instrument.modules.api import Diagnosis
 from instrument.plan.build import Build
 from instrument.plan.link_symbols import BUILD_ID, keep_symbols
-from instrument.plan.machines import build_problem, compiler_problem
+from instrument.plan.machines import build_problem, runtime_language
 from instrument.plan.model import Plan, TargetChange
 from instrument.plan.runtime import CORE, OBJECT, commands_for
 from instrument.platforms.api import Platform
@@ -45,8 +45,7 @@ class Linux(Platform):
         return keep_symbols(_LINK_OPTIONS)
 
     def add_runtime(self, plan: Plan, build: Build, settings: Settings) -> None:
-        usable = [name for name, each in build.compilers.items() if not compiler_problem(each)]
-        language = min(usable)  # C, if the project has it
+        language = runtime_language(build)
         compiler = build.compilers[language]
         command = list(compiler.command)
         for flag in build.top.flags(language) + build.top.flags("EXE_LINKER"):
