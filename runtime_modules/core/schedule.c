@@ -2,7 +2,12 @@
  *
  * The thread's CPU clock says how much. Its counts of context switches say why: without a voluntary
  * one the thread was runnable all the time, and otherwise it was blocked. Both cost a system call,
- * so they are read only after an interval that is long enough to be worth it. */
+ * so they are read only after an interval that is long enough to be worth it.
+ *
+ * Reading the CPU clock also makes the kernel check whether the thread's time slice is over. On a
+ * busy machine the thread would then be preempted there, and seldom last until a tick. It would get
+ * few samples, all in the same parts of the program. So the counts are read first, and the clock
+ * mostly just after a context switch or a tick, when the scheduler has had its say anyway. */
 #include <sys/resource.h>
 
 #include "core.h"
@@ -20,6 +25,8 @@ enum {
      * that a hypervisor gave to others. */
     CLOCK_NOISE_NS = 5 * 1000,
     CLOCK_NOISE_SHARE = 128,
+    /* If no sample has read the CPU clock for this many periods, a long interval does. */
+    MOST_PERIODS_UNREAD = 2,
     USAGE_OF_THREAD = 1, /* RUSAGE_THREAD */
 };
 
@@ -36,7 +43,7 @@ static uint64_t read_time_off(Schedule *schedule, uint64_t now) {
     int64_t passed = (int64_t)(now - schedule->cpu_read_at);
     bool is_same_clock = cpu_ns >= schedule->cpu_ns; /* the child of a vfork has one of its own */
     schedule->cpu_ns = cpu_ns;
-    schedule->cpu_read_at = now;
+    schedule->cpu_read_at = schedule->asked_at = now;
     if (is_same_clock && passed > running) {
         return (uint64_t)(passed - running);
     }
@@ -57,8 +64,12 @@ static Switches read_switches(Thread *thread) {
     uint64_t preemptions = (uint64_t)usage->ru_nivcsw;
     Switches switches = {sleeps - smaller(schedule->sleeps, sleeps),
                          preemptions - smaller(schedule->preemptions, preemptions)};
-    schedule->sleeps = sleeps;
-    schedule->preemptions = preemptions;
+    /* The child of a vfork has counts of its own, which start at zero. */
+    schedule->sleeps += switches.sleeps;
+    schedule->preemptions += switches.preemptions;
+    if (switches.sleeps || switches.preemptions) {
+        schedule->switch_seen_at = ticks_now();
+    }
     return switches;
 }
 
@@ -76,7 +87,18 @@ static inline bool is_worth_reading(const Thread *thread, uint64_t interval, uin
         return false;
     }
     return thread->schedule.intervals_without_wait < CPU_BOUND_INTERVALS ||
-           now - thread->schedule.cpu_read_at >= CPU_BOUND_SLOWDOWN * thread->long_interval;
+           now - thread->schedule.asked_at >= CPU_BOUND_SLOWDOWN * thread->long_interval;
+}
+
+/* Returns whether to read the CPU clock although there has been no context switch. That finds the
+ * time that a hypervisor has taken. */
+static bool is_reading_due(const Thread *thread, uint64_t now) {
+    uint64_t period = ticks_from_ns(PROCESS->file.header->sample_period);
+    const Schedule *schedule = &thread->schedule;
+    /* A switch in the middle of the last reading was counted then, but its time was not. */
+    bool is_owed = schedule->switch_seen_at > schedule->cpu_read_at + thread->long_interval;
+    return is_owed || now == thread->sampled_at ||
+           now - schedule->cpu_read_at >= MOST_PERIODS_UNREAD * period;
 }
 
 /* Returns the part of some time off the processor that was spent preempted. If the thread slept
@@ -101,13 +123,18 @@ NOINLINE static uint64_t schedule_charge(Thread *thread, Node *node, uint64_t in
     Schedule *schedule = &thread->schedule;
     schedule->intervals_without_wait++;
     clock_refine(now);
+    Switches switches = read_switches(thread);
+    bool has_switched = switches.sleeps || switches.preemptions;
+    if (!has_switched && !is_reading_due(thread, now)) {
+        schedule->asked_at = now;
+        return 0;
+    }
     uint64_t time_off = read_time_off(schedule, now);
     if (time_off < ticks_from_ns(SHORTEST_SWITCH_NS)) {
         return 0;
     }
-    Switches switches = read_switches(thread);
     uint64_t noise = ticks_from_ns(CLOCK_NOISE_NS) + interval / CLOCK_NOISE_SHARE;
-    if (!switches.sleeps && !switches.preemptions && time_off <= noise) {
+    if (!has_switched && time_off <= noise) {
         return 0;
     }
     if (time_off >= thread->long_interval / 2) {

@@ -13,6 +13,8 @@ enum { NESTED_WAITS = 3, WAIT_SITE_SLOTS = 16, LOCK_BUCKETS = 256 };
 typedef struct {
     uint64_t cpu_ns;
     uint64_t cpu_read_at;            /* the tick of that reading */
+    uint64_t asked_at;               /* the last tick at which it was checked for waiting */
+    uint64_t switch_seen_at;         /* the last tick at which the counts below had grown */
     uint64_t intervals_without_wait; /* long intervals since it last waited */
     uint64_t sleeps;                 /* voluntary context switches */
     uint64_t preemptions;            /* involuntary ones */
