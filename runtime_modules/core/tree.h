@@ -31,7 +31,8 @@ typedef struct {
     union {
         struct { /* for a function's call whose length is being measured: see demotion.c */
             uint64_t probe_started;
-            uint64_t probe_self;
+            uint32_t probe_self;  /* the low half of its node's ticks then, */
+            uint32_t probe_calls; /* and of its node's calls */
         };
         struct { /* for a region: what its module's hook needs. `context` may be null */
             void *context;

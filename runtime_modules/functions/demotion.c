@@ -6,6 +6,10 @@
  * demoted when 32 probes, which is about 2,000 calls, average under one unit. Otherwise it is kept,
  * and the next 32 probes decide again. A function that the user watches is always kept.
  *
+ * A recursive call encloses more calls of the same function, and each of those pays for the hooks.
+ * So its time is divided by their number. Otherwise a tiny function that recurses deeply would look
+ * slow and stay timed, and the hooks' time would pass for its own.
+ *
  * A large program cannot afford 2,000 timed calls of each function. While its hooks cost more than
  * their budget, all the first calls of a function are probed, and two are enough for a decision.
  *
@@ -118,14 +122,27 @@ static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool
             left_out = HOOK_COST_FACTOR * cost;
         }
         call->probe_started = thread->charged_at + left_out;
-        call->probe_self = call->node->record->ticks + left_out;
+        call->probe_self = (uint32_t)(call->node->record->ticks + left_out);
+        call->probe_calls = (uint32_t)call->node->record->calls;
         call->stack_address |= STACK_ADDRESS_PROBED;
     }
 }
 
-/* Returns the weight of the ticks from `then` to `now`, where `unit_ns` weighs UNIT_WEIGHT. */
-static uint64_t weigh(uint64_t now, uint64_t then, uint64_t unit_ns) {
-    return now > then ? (now - then) * UNIT_WEIGHT / (ticks_from_ns(unit_ns) + 1) : 0;
+/* Returns the weight of so many ticks, where `unit_ns` weighs UNIT_WEIGHT. */
+static uint64_t weigh(int64_t ticks, uint64_t unit_ns) {
+    return ticks > 0 ? (uint64_t)ticks * UNIT_WEIGHT / (ticks_from_ns(unit_ns) + 1) : 0;
+}
+
+/* Returns the weight of a probed call that ends now. The tree folds recursion, so the calls of the
+ * same function that it encloses are in its own node. Its self time may wrap around after about a
+ * second, but its total does not. */
+static uint64_t weigh_call(const Activation *call, uint64_t now) {
+    const NodeRecord *record = call->node->record;
+    uint64_t unit_self_ns = PROCESS->timeline ? TIMELINE_UNIT_SELF_NS : UNIT_SELF_NS;
+    uint64_t by_self = weigh((int32_t)((uint32_t)record->ticks - call->probe_self), unit_self_ns);
+    uint64_t by_total = weigh((int64_t)(now - call->probe_started), UNIT_TOTAL_NS);
+    uint64_t enclosed_calls = (uint32_t)record->calls - call->probe_calls;
+    return smaller(larger(by_self, by_total) / (enclosed_calls + 1), HEAVIEST_WEIGHT);
 }
 
 /* Returns how many probes the next decision about a function needs. */
@@ -143,11 +160,7 @@ static void probe_finish(const Activation *call, uint64_t now) {
     if (LOAD_ACQUIRE(frame->is_too_small) || !call->probe_started) {
         return;
     }
-    uint64_t unit_self_ns = PROCESS->timeline ? TIMELINE_UNIT_SELF_NS : UNIT_SELF_NS;
-    uint64_t by_self = weigh(call->node->record->ticks, call->probe_self, unit_self_ns);
-    uint64_t by_total = weigh(now, call->probe_started, UNIT_TOTAL_NS);
-    uint64_t weight =
-        LOAD_ACQUIRE(frame->weight) + smaller(larger(by_self, by_total), HEAVIEST_WEIGHT);
+    uint64_t weight = LOAD_ACQUIRE(frame->weight) + weigh_call(call, now);
     uint32_t probes = LOAD_ACQUIRE(frame->probes) + 1;
     if (probes >= probes_needed(frame, now)) {
         if (weight < probes * UNIT_WEIGHT && !(frame->flags & FRAME_WATCHED)) {

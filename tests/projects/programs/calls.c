@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "header.h"
 
@@ -59,6 +60,33 @@ KEEP void descend(int depth, int fatal_signal) {
     BARRIER();
 }
 
+/* Each of its calls spins for so long. It does not read the CPU clock. */
+KEEP void spin_down(int depth, double seconds) {
+    for (double until = seconds_on(CLOCK_MONOTONIC) + seconds;
+         seconds_on(CLOCK_MONOTONIC) < until;) {
+    }
+    if (depth > 1) {
+        spin_down(depth - 1, seconds);
+    }
+    BARRIER();
+}
+
+/* Makes calls that are long enough to be checked for waiting, between two calls of getppid. Then
+ * prints the seconds and the context switches that this took. */
+KEEP void make_long_calls(void) {
+    struct rusage before, after;
+    double started = seconds_on(CLOCK_MONOTONIC);
+    getrusage(RUSAGE_SELF, &before);
+    getppid();
+    for (int i = 0; i < 200; i++) {
+        spin_down(1, 200e-6);
+    }
+    getppid();
+    getrusage(RUSAGE_SELF, &after);
+    long switches = after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw;
+    printf("%f %ld\n", seconds_on(CLOCK_MONOTONIC) - started, switches);
+}
+
 KEEP void pong(int depth);
 
 KEEP void ping(int depth) {
@@ -106,6 +134,17 @@ int main(int argc, char **argv) {
     }
     CASE("deep") {
         descend(100000, atoi(argv[2]));
+    }
+    CASE("recursions") {
+        for (int i = 0; i < 500; i++) {
+            descend(2000, 0);
+        }
+        for (int i = 0; i < 100; i++) {
+            spin_down(100, 10e-6);
+        }
+    }
+    CASE("long_calls") {
+        make_long_calls();
     }
     CASE("mutual") {
         ping(500);
