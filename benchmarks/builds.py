@@ -16,11 +16,13 @@ WORKLOADS_FOLDER = Path(__file__).parent / "workloads"
 FOLDER = Path(__file__).parent.parent / "build" / "benchmarks"
 # Each workload, and the source package that it needs.
 WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": None}
+# Packages of the sweep that were chosen before they were measured. Nothing is tuned for them.
+UNTUNED = ("astyle", "cmark", "libsamplerate", "libyaml", "pugixml")
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 INSTRUMENT = (sys.executable, "-m", "instrument")
 PROFILES = "profiles"  # in a job's folder
 
-_PACKAGES = {**WORKLOADS, "cmake": "cmake", "zstd": "libzstd"}
+_PACKAGES = {**WORKLOADS, "cmake": "cmake", "zstd": "libzstd", **{name: name for name in UNTUNED}}
 _TOOLCHAINS = Path(__file__).parent.parent / "tests" / "projects" / "toolchains"
 _FLAVOURS = {
     "plain": "",

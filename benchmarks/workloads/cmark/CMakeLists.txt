@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(cmark_workload C)
+set(CMARK_TESTS OFF CACHE BOOL "")
+set(CMARK_SHARED OFF CACHE BOOL "")
+add_subdirectory("${UPSTREAM}" cmark EXCLUDE_FROM_ALL)
+add_executable(workload main.c)
+target_compile_definitions(workload PRIVATE "INPUT=\"${UPSTREAM}/test/spec.txt\"")
+target_link_libraries(workload PRIVATE cmark::cmark_static)

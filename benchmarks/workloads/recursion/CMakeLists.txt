@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.22)
+project(recursion_workload C)
+add_executable(workload main.c)
