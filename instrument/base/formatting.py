@@ -1,9 +1,11 @@
 """Turns figures and users' text into what is shown in tables and messages."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _SIZE_UNITS = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"))
+_ROUNDS_TO_ZERO = 0.05  # with one decimal
 _ROUNDS_TO_100 = 99.995  # with two decimals
 
 
@@ -27,19 +29,23 @@ def clipped(text: str, room: int | None) -> str:
     return text[: max(room - 3, 1)] + "..."
 
 
+def _duration(seconds: float) -> str:
+    for scale, name in _TIME_UNITS:
+        if seconds >= scale:
+            scaled = seconds / scale
+            return f"{scaled:.2f} {name}" if scaled < _ROUNDS_TO_100 else f"{scaled:.0f} {name}"
+    return "0"
+
+
 def amount(value: float, unit: str) -> str:
     """Writes a figure with its unit, such as "1.25 ms", "4.0 KiB" or "4,096 cycles"."""
+    if unit == "s":
+        return _duration(value)
     if unit == "count":
         return f"{value:,.0f}"
     if unit == "bytes":
         return byte_size(round(value))
-    if unit != "s":
-        return f"{value:,.0f} {printable(unit)}"
-    for scale, name in _TIME_UNITS:
-        if value >= scale:
-            decimals = 2 if value / scale < _ROUNDS_TO_100 else 0
-            return f"{value / scale:.{decimals}f} {name}"
-    return "0"
+    return f"{value:,.0f} {printable(unit)}"
 
 
 def byte_size(size: int) -> str:
@@ -56,9 +62,13 @@ def share(value: float, whole: float) -> str:
     """Writes `value` as a percentage of `whole`, or a dash if that is zero."""
     if not whole:
         return "-"
-    return f"{100 * value / whole:.1f}%"
+    percent = 100 * value / whole
+    if 0 < percent < _ROUNDS_TO_ZERO:  # as in most rows of a long table
+        return "0.0%"
+    return f"{percent:.1f}%"
 
 
+@lru_cache(maxsize=1024, typed=True)
 def count(calls: int | None) -> str:
     """Writes a count with thousands separators, or a dash if it is not known."""
     if calls is None:

@@ -1,5 +1,6 @@
 """The `instrument` command."""
 
+import gc
 import sys
 from typing import NoReturn
 
@@ -11,6 +12,7 @@ def main() -> NoReturn:
         from instrument.base.shim import become_cmake
 
         become_cmake(sys.argv[2:])
+    gc.disable()  # as dispatch() does, but already for the imports
     from instrument.cli.commands import dispatch
 
     dispatch()

@@ -35,6 +35,9 @@ HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
 # Exit statuses.
 BAD_INPUT = 2
 INTERRUPTED = 130
+# While one thread computes, another waits this long after each system call. With Python's 5 ms, a
+# thread that only starts a symbolizer would not get to it before the other was done.
+_THREAD_TURN_SECONDS = 0.0002
 
 
 class _Commands(click.Group):
@@ -104,6 +107,7 @@ def _fail(error: InstrumentError) -> NoReturn:
 def dispatch(command: click.Command = instrument, name: str = "instrument") -> NoReturn:
     """Runs a command, and ends the process with its exit status."""
     gc.disable()  # a large tree is millions of objects and no garbage
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     try:
         status = command.main(prog_name=name, standalone_mode=False)
         gc.freeze()  # or the interpreter would search them for garbage as it ends

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,7 +24,9 @@ from instrument.profile.inlined_frames import with_inlined_frames
 from instrument.profile.model import Profile
 from instrument.profile.source_roots import locate_sources
 from instrument.readers.latest_build import Step, read_latest_build
-from instrument.readers.window import WindowReader
+
+if TYPE_CHECKING:  # Most reports are of no window, and start sooner without that code.
+    from instrument.readers.window import WindowReader
 
 # Each option that chooses threads, and what it chooses, in words for its help.
 _FILTERS = {"label": "jobs", "test": "tests", "thread": "threads, by name or id,"}
@@ -115,6 +117,7 @@ class Inputs:
             options=self.values,
             wants_inlined=to_compare,
             lines_of=lines_of,
+            wants_latencies=False,
         )
 
     def _preparation(self, label: str, inlined: bool) -> Step:
@@ -129,8 +132,10 @@ class Inputs:
 
         return prepare
 
-    def live_reader(self, paths: Sequence[Path]) -> WindowReader:
+    def live_reader(self, paths: Sequence[Path]) -> "WindowReader":
         """Returns what reads the windows of `top`, which has present levels but no lines."""
+        from instrument.readers.window import WindowReader
+
         reading = self._reading(paths, False, LinesOf.NOTHING, False)
         prepare = self._preparation("", False)
         return WindowReader(reading, self._selection(), prepare, for_top=True)
@@ -142,20 +147,24 @@ class Inputs:
         by_repeat: bool = False,
         label: str = "",
         lines_of: LinesOf = LinesOf.NOTHING,
+        latencies: bool = False,
         inlined: bool = False,
         during: float | None = None,
     ) -> Profile:
         """Reads one profile. With `to_compare`, it has all that `diff` needs, which takes longer.
 
         `by_repeat` is that of combine(). A `label` replaces the labels that were recorded.
-        `lines_of` is that of Reading. With `inlined`, inlined functions become frames. With
-        `during`, it has only what running programs do in so many seconds from now.
+        `lines_of` and `latencies` are as in Reading. With `inlined`, inlined functions become
+        frames. With `during`, it has only what running programs do in so many seconds from now.
         """
         selection = self._selection()
         reading = self._reading(paths, to_compare, lines_of, inlined)
+        reading.wants_latencies = latencies
         reading.progress = progress
         prepare = self._preparation(label, inlined)
         if during:
+            from instrument.readers.window import WindowReader
+
             start, end = snapshots_around(paths, during)
             with working("reading"):
                 profile = WindowReader(reading, selection, prepare).read(start, end)

@@ -25,7 +25,7 @@ from instrument.profile.model import CPU, Profile, Span
 from instrument.profile.totals import ORDERS
 from instrument.readers.export_reasons import add_export_reasons
 from instrument.registry import all_modules, declared_metrics
-from instrument.views import ENDINGS, LINES_IN_VIEW, TEXT_VIEWS, VIEWS, Layout
+from instrument.views import ENDINGS, LINES_IN_VIEW, TEXT_VIEWS, VIEWS, VIEWS_OF_LATENCIES, Layout
 
 _TEXT_ENDINGS = ("", ".txt", ".log", ".overview")
 _WALL = "wall"  # after --metric: all of a thread's time, whether on a CPU or not
@@ -192,6 +192,7 @@ def command(
         to_compare=view == "json",
         label=set_label,
         lines_of=lines_of,
+        latencies=view in VIEWS_OF_LATENCIES,
         inlined=inlined,
         during=during,
     )

@@ -1,18 +1,23 @@
 """What `report --during` and `top` share: lengths of time, and waiting for a window to pass."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from instrument.base.errors import InstrumentError
 from instrument.base.formatting import amount, plural
 from instrument.cli.options import say
-from instrument.formats.snapshots import Snapshot, watch
+
+if TYPE_CHECKING:  # Every report imports this file, and few need snapshots.
+    from instrument.formats.snapshots import Snapshot
 
 _DURATION = re.compile(r"(?P<number>[0-9]+\.?[0-9]*|\.[0-9]+) ?(?P<unit>ms|s|m|min|h|)")
 _SECONDS_IN = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600}
@@ -42,6 +47,8 @@ def _programs_text(snapshot: Snapshot) -> str:
 
 def snapshots_around(paths: Sequence[Path], seconds: float) -> tuple[Snapshot, Snapshot]:
     """Waits for the next `seconds`, or until Ctrl-C, and returns a snapshot of each end."""
+    from instrument.formats.snapshots import watch
+
     watcher = watch(paths)
     start = watcher.latest
     with suppress(KeyboardInterrupt):

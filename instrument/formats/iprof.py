@@ -271,9 +271,14 @@ def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
 
 def _share_flags(frames: dict[int, RawFrame]) -> None:
     """A sample may give a function a second frame, which knows nothing of the function's hooks."""
-    flags = {(each.object, each.address): each.flags for each in frames.values() if each.flags}
-    for number, frame in frames.items():
-        if frame.object and not frame.flags and (frame.object, frame.address) in flags:
+    without_flags = {number: each for number, each in frames.items() if not each.flags}
+    addresses = {each.address for each in without_flags.values()}
+    flags = {}
+    for each in frames.values():
+        if each.flags and each.address in addresses:
+            flags[each.object, each.address] = each.flags
+    for number, frame in without_flags.items():
+        if frame.object and (frame.object, frame.address) in flags:
             frames[number] = frame._replace(flags=flags[frame.object, frame.address])
 
 

@@ -46,6 +46,7 @@ class Reading:
     outdated: dict[RunKey, list[str]] = field(default_factory=dict)
     wants_inlined: bool = False  # whether to fill in Frame.inlined, which takes time
     lines_of: LinesOf = LinesOf.NOTHING
+    wants_latencies: bool = True  # if not, readers may skip them where no frame was watched
     # Iterates over things, and may show how many are done. The string is their plural noun.
     progress: Callable[[Collection[Any], str], Iterable[Any]] = _no_progress
 

@@ -392,6 +392,10 @@ class Recording:
         """Returns the work that the process did."""
         return Job(self.property("label"), self.property("test"))
 
+    def has_watched_frames(self) -> bool:
+        """Says whether any function that ran was named to --watch."""
+        return any(frame.flags & WATCHED for frame in self.frames.values())
+
     def profiled_objects(self) -> frozenset[RawObject]:
         """Returns the objects that have counted functions."""
         numbers = {frame.object for frame in self.frames.values() if frame.flags & COUNTED}

@@ -65,9 +65,12 @@ def slowest_of(calls: Iterable[SlowCall]) -> tuple[SlowCall, ...]:
     return tuple(sorted(calls, key=lambda call: -call.seconds)[:SLOWEST_CALLS])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Latency:
-    """The durations of a frame's calls that have ended."""
+    """The durations of a frame's calls that have ended.
+
+    Never change one. The class is not frozen only because frozen ones are slow to create.
+    """
 
     counts: Mapping[int, int]  # by bucket. None is 0, and there is at least one
     longest: float

@@ -92,9 +92,12 @@ class Merger:
     def add(self, profile: Profile) -> None:
         """Adds a profile. Its threads become the result's, and may be changed."""
         result = self.result
-        for frame in profile.frames.values():
-            if result.frames.get(frame.id) is not frame:
-                result.add_frame(frame)
+        if not result.frames:
+            result.frames.update(profile.frames)
+        else:
+            for frame in profile.frames.values():
+                if result.frames.get(frame.id) is not frame:
+                    result.add_frame(frame)
         for warning in profile.warnings:
             result.warn(warning)
         for module, records in profile.details.items():

@@ -73,7 +73,7 @@ THREAD_STATES = (CPU, BLOCKED, RUNNABLE)
 class Frame:
     """A function, or anything else that a module times.
 
-    Never change a frame. The class is not frozen only because frozen ones are slow to create.
+    Never change a frame that is in use. It is not frozen only because that is slow to create.
     """
 
     name: str

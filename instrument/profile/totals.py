@@ -62,37 +62,39 @@ def _add_times(rows: dict[str, Row], root: Node) -> None:
     for a finished node. The walk is always among the children of one node, the caller.
     """
     caller: Row | None = None  # None at the root
+    caller_unit = None
     caller_total = 0.0  # so far
     caller_is_outermost = False  # a recursive call's total is already part of the outer call's
     children = iter(root.children.values())
-    saved: list[tuple[Row | None, float, bool, Iterator[Node]]] = []  # those four, for each level
+    saved: list[tuple[Row | None, str | None, float, bool, Iterator[Node]]] = []  # for each level
     on_path: set[Row] = set()
     while True:
-        node = next(children, None)
-        if node is not None:
+        for node in children:
             row = rows[node.frame]
-            total = node.self_time
-            row.self_time += total
+            self_time = node.self_time
+            row.self_time += self_time
             row.samples += node.samples
-            is_outermost = row not in on_path
             if node.children:  # Go down.
-                saved.append((caller, caller_total, caller_is_outermost, children))
-                caller, caller_total, caller_is_outermost = row, total, is_outermost
+                saved.append((caller, caller_unit, caller_total, caller_is_outermost, children))
+                caller, caller_unit, caller_total = row, row.frame.unit, self_time
+                caller_is_outermost = row not in on_path
                 children = iter(node.children.values())
                 on_path.add(row)
-                continue
-        elif caller is not None:  # Its children are done, so go up.
-            row, total, is_outermost = caller, caller_total, caller_is_outermost
-            caller, caller_total, caller_is_outermost, children = saved.pop()
-            if is_outermost:
-                on_path.remove(row)
-        else:
-            return
-        # A node of `row` is finished, and `total` is its total.
-        if is_outermost:
-            row.total += total
-        if caller is not None and caller.frame.unit == row.frame.unit:
-            caller_total += total
+                break
+            if row not in on_path:
+                row.total += self_time
+            if row.frame.unit == caller_unit:
+                caller_total += self_time
+        else:  # The caller's children are done, so go up.
+            if caller is None:
+                return
+            if caller_is_outermost:
+                caller.total += caller_total
+                on_path.remove(caller)
+            unit, total = caller_unit, caller_total
+            caller, caller_unit, caller_total, caller_is_outermost, children = saved.pop()
+            if unit == caller_unit:
+                caller_total += total
 
 
 def flat_rows(profile: Profile, root: Node) -> list[Row]:

@@ -54,7 +54,11 @@ class ProfileBuilder:
         self._known_frames = [*self._frames.values(), WAITING, NO_FRAME]
         self._lines = namer.lines(recording)
         self._wait_reader = WaitReader(recording, self._frames, namer.locks(recording), self._lines)
-        self._tree_builder = TreeBuilder(recording, self._frames, self._wait_reader)
+        self._reads_latencies = reading.wants_latencies or recording.has_watched_frames()
+        self._tree_builder = self._tree_builder_with(self._frames)
+
+    def _tree_builder_with(self, frames: Mapping[int, Frame]) -> TreeBuilder:
+        return TreeBuilder(self._recording, frames, self._wait_reader, self._reads_latencies)
 
     def build(self) -> Profile:
         profile = self._profile
@@ -125,7 +129,7 @@ class ProfileBuilder:
             frames[number] = described.get((raw.kind, raw.name), self._frames[number])
         if fork == _FIRST_PROCESS:
             self._frames_of_first_process = frames
-        return TreeBuilder(self._recording, frames, self._wait_reader)
+        return self._tree_builder_with(frames)
 
     def _add_process(self, fork: int, raw_threads: Mapping[int, RawThread]) -> None:
         profile = self._profile
@@ -181,8 +185,9 @@ class ProfileBuilder:
         used: set[str] = set()
         for thread in self._profile.threads:
             used |= thread.frame_ids()
+        frames = self._profile.frames
         for frame in self._known_frames:
-            if frame.id in used:
+            if frame.id in used and frames.setdefault(frame.id, frame) is not frame:
                 self._profile.add_frame(frame)
 
 

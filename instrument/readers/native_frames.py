@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from instrument.base.errors import InstrumentError
 from instrument.base.folders import SYMBOLS, build_tree_above
@@ -15,23 +14,17 @@ from instrument.base.settings import KEPT_MEGABYTES
 from instrument.formats.origin import Origin, origin_of
 from instrument.formats.reader import Reading
 from instrument.formats.recording import RawFrame, RawObject, Recording
-from instrument.profile.lines import SourceLine
-from instrument.profile.model import MEASURED, SAMPLED, Frame
+from instrument.profile.model import Frame
 from instrument.profile.waits import Lock
+from instrument.readers.native_code import BinaryCode, frame_without_symbols
 from instrument.readers.native_lines import LineFinder, code_addresses
 from instrument.readers.native_nodes import start_up_frames
 from instrument.readers.native_optimisation import OptimisationCheck
 from instrument.registry import missed_in
 from instrument.symbols.debuginfod import Debuginfod
-from instrument.symbols.resolve import BinaryStatus, Resolved, Symbol, resolve
+from instrument.symbols.resolve import BinaryStatus, Resolved, resolve
 
 _BINARIES_AT_ONCE = 4  # threads help, because much of the work is in other programs
-
-
-class _Place(NamedTuple):
-    file: str | None
-    path: str | None
-    targets: tuple[str, ...]
 
 
 @dataclass
@@ -45,18 +38,6 @@ class _Wanted:
     looked_into: set[int] = field(default_factory=set)  # for the functions inlined into them
     variables: set[int] = field(default_factory=set)
     instructions: set[int] = field(default_factory=set)
-
-
-def _timing_and_clock(raw: RawFrame) -> tuple[str, str]:
-    if raw.is_timed:
-        return MEASURED, "wall"
-    return SAMPLED, "cpu"
-
-
-def _frame_without_code(raw: RawFrame) -> Frame:
-    """Returns a frame that a module or the runtime named itself."""
-    timing, clock = _timing_and_clock(raw)
-    return Frame(raw.name or "[unknown]", raw.kind or "marker", clock=clock, timing=timing)
 
 
 def _add_wanted(wanted: dict[RawObject, _Wanted], recording: Recording, reading: Reading) -> None:
@@ -173,20 +154,15 @@ class FrameNamer:
         self._debuginfod = Debuginfod()
         self._resolved = _resolve_all(wanted, reading, self._debuginfod, look_up)
         self._optimisation = OptimisationCheck(self._resolved)
-        self._origins: dict[RawObject, Origin] = {}
-        self._built_at: dict[RawObject, float] = {}
         self._missed: dict[RawObject, list[str]] = defaultdict(list)
+        self._code: dict[RawObject, BinaryCode] = {}
         for binary, resolved in self._resolved.items():
-            self._origins[binary] = _origin(binary, resolved, wanted[binary].profile, reading)
-            self._built_at[binary] = _built_at(resolved, wanted[binary].ran_at)
+            origin = _origin(binary, resolved, wanted[binary].profile, reading)
+            built_at = _built_at(resolved, wanted[binary].ran_at)
+            self._code[binary] = BinaryCode(binary, resolved, origin, built_at)
             if resolved.binary:
                 for problem in missed_in(resolved.binary):
                     self._missed[binary].append(f"in {os.path.basename(binary.path)}, {problem}")
-
-        # Caches: frames by binary and then by address and flags, and places by source file.
-        self._frames: dict[RawObject, dict[tuple[int, int], Frame]] = defaultdict(dict)
-        self._places: dict[tuple[RawObject, str | None, bool], _Place] = {}
-        self._lines: dict[tuple[RawObject, int], SourceLine] = {}  # by address
 
     def _status(self, binary: RawObject) -> BinaryStatus:
         if binary in self._resolved:
@@ -249,17 +225,14 @@ class FrameNamer:
 
     def frames(self, recording: Recording) -> dict[int, Frame]:
         """Returns a recording's frames, by their numbers in its file."""
-        caches = {number: self._frames[binary] for number, binary in recording.objects.items()}
+        code = self._code_in(recording)
         frames = {}
         for number, raw in recording.frames.items():
-            cache = caches.get(raw.object)
-            if cache is None:
-                frames[number] = _frame_without_code(raw)
-                continue
-            key = raw.address, raw.flags
-            if key not in cache:
-                cache[key] = self._function(recording.objects[raw.object], raw)
-            frames[number] = cache[key]
+            of_binary = code.get(raw.object)
+            if of_binary:
+                frames[number] = of_binary.function(raw)
+            else:
+                frames[number] = frame_without_symbols(raw, recording.objects.get(raw.object))
         return frames
 
     def locks(self, recording: Recording) -> dict[int, Lock]:
@@ -275,48 +248,12 @@ class FrameNamer:
 
     def lines(self, recording: Recording) -> LineFinder:
         """Returns what finds the source lines of a recording's code."""
-        return LineFinder(recording, self._lines_of, self._line_at)
+        return LineFinder(recording, self._lines_of, self._code_in(recording))
 
-    def _line_at(self, binary: RawObject, address: int) -> SourceLine | None:
-        if (binary, address) not in self._lines:
-            resolved = self._resolved.get(binary)
-            if not resolved or address not in resolved.places:
-                return None
-            places = []
-            for place in resolved.places[address]:
-                file, path, _ = self._place(binary, place.file, has_hooks=False)
-                places.append(place._replace(file=file, path=path))
-            self._lines[binary, address] = SourceLine(tuple(places))
-        return self._lines[binary, address]
-
-    def _place(self, binary: RawObject, source: str | None, has_hooks: bool) -> _Place:
-        key = binary, source, has_hooks
-        if key not in self._places:
-            origin = self._origins[binary]
-            file, path = origin.paths_of(source)
-            self._places[key] = _Place(file, path, origin.targets_of(source, has_hooks))
-        return self._places[key]
-
-    def _function(self, binary: RawObject, raw: RawFrame) -> Frame:
-        timing, clock = _timing_and_clock(raw)
-        module = binary.path.rpartition("/")[2]
-        resolved = self._resolved.get(binary)
-        if resolved is None:
-            name = module or "[generated code]"
-            return Frame(name, "function", module, clock=clock, timing=timing)
-        symbol = resolved.symbols.get(raw.address) or Symbol(f"{module}+{raw.address:#x}")
-        place = self._place(binary, symbol.file, raw.is_counted)
-        return Frame(
-            symbol.name,
-            "function",
-            module,
-            place.file,
-            symbol.line,
-            symbol.linkage_name,
-            clock=clock,
-            timing=timing,
-            path=place.path,
-            targets=place.targets,
-            inlined=symbol.inlined,
-            built_at=self._built_at[binary],
-        )
+    def _code_in(self, recording: Recording) -> dict[int, BinaryCode]:
+        """Returns a recording's binaries that were looked into, by their numbers in its file."""
+        code = {}
+        for number, binary in recording.objects.items():
+            if binary in self._code:
+                code[number] = self._code[binary]
+        return code

@@ -1,11 +1,13 @@
 """Turns one thread's recorded histograms and slow calls into latencies."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from instrument.formats.latency_records import (
     ActivityKind,
+    LatencyRow,
     RawPart,
     RawSlowCall,
     latency_rows,
@@ -22,7 +24,6 @@ from instrument.profile.latency import (
     Latency,
     Part,
     SlowCall,
-    add_latencies,
     bucket_of,
     slowest_of,
 )
@@ -39,11 +40,12 @@ _STATES: dict[int, str] = {
 }
 
 
-@dataclass
-class _Histogram:
-    counts: Counter[int] = field(default_factory=Counter)
-    longest: int = 0  # in ticks
-    unseen_ends: int = 0
+def _has_latency(frame: Frame) -> bool:
+    """A frame that was not timed throughout has only its first calls in the file.
+
+    The durations of a parallel loop mix the whole loop with its iterations.
+    """
+    return frame.timing == MEASURED and not frame.is_parallel
 
 
 class LatencyReader:
@@ -62,7 +64,8 @@ class LatencyReader:
         self._namer = namer
         self._thread = thread
         self._nodes = nodes
-        self._tick = recording.header.tick_ns_q32 / 2**32 / 1e9
+        self._tick = tick = recording.header.tick_ns_q32 / 2**32 / 1e9
+        self._bucket_of = cache(lambda ticks: bucket_of(ticks * tick))
         self._paths: dict[int, tuple[str, ...]] = {}
 
     def _path_to(self, target: int) -> tuple[str, ...]:
@@ -117,45 +120,44 @@ class LatencyReader:
             )
         return by_frame
 
-    def _has_latency(self, number: int) -> bool:
-        """A frame that was not timed throughout has only its first calls in the file.
-
-        The durations of a parallel loop mix the whole loop with its iterations.
-        """
-        frame = self._frames.get(number)
-        return frame is not None and frame.timing == MEASURED and not frame.is_parallel
-
-    def _histograms(self) -> dict[int, _Histogram]:
-        histograms: dict[int, _Histogram] = defaultdict(_Histogram)
-        for number, ticks in listed_calls(self._thread):
-            if self._has_latency(number):
-                histogram = histograms[number]
-                histogram.counts[bucket_of(ticks * self._tick)] += 1
-                histogram.longest = max(histogram.longest, ticks)
-        for row in latency_rows(self._thread):
-            if not self._has_latency(row.frame) or not any(row.counts):
-                continue
-            histogram = histograms[row.frame]
-            histogram.longest = max(histogram.longest, row.longest)
-            histogram.unseen_ends += row.unseen_ends
-            for bucket, calls in enumerate(row.counts):
-                if calls:
-                    histogram.counts[bucket_of(row.middle_of(bucket) * self._tick)] += calls
-        return histograms
+    def _latency_of(self, number: int, calls: Sequence[int], rows: Sequence[LatencyRow]) -> Latency:
+        """Adds up one frame's listed calls, which are in ticks, and the rows of its histogram."""
+        counts: dict[int, int] = {}
+        for ticks in calls:
+            bucket = self._bucket_of(ticks)
+            counts[bucket] = counts.get(bucket, 0) + 1
+        longest = max(calls, default=0)
+        unseen_ends = 0
+        for row in rows:
+            longest = max(longest, row.longest)
+            unseen_ends += row.unseen_ends
+            for column, count in enumerate(row.counts):
+                if count:
+                    bucket = self._bucket_of(row.middle_of(column))
+                    counts[bucket] = counts.get(bucket, 0) + count
+        is_watched = bool(self._recording.frames[number].flags & WATCHED)
+        unseen_seconds = unseen_ends * (self._recording.header.sample_period / 1e9)
+        return Latency(counts, longest * self._tick, (), is_watched, unseen_ends, unseen_seconds)
 
     def read(self) -> dict[str, Latency]:
         """Returns the latencies by frame id."""
-        sample_period = self._recording.header.sample_period / 1e9
+        listed: dict[int, list[int]] = defaultdict(list)
+        for number, ticks in listed_calls(self._thread):
+            listed[number].append(ticks)
+        rows: dict[int, list[LatencyRow]] = defaultdict(list)
+        for row in latency_rows(self._thread):
+            if any(row.counts):
+                rows[row.frame].append(row)
+
         latencies: dict[str, Latency] = {}
-        for number, histogram in self._histograms().items():
-            latency = Latency(
-                dict(histogram.counts),
-                longest=histogram.longest * self._tick,
-                is_watched=bool(self._recording.frames[number].flags & WATCHED),
-                unseen_ends=histogram.unseen_ends,
-                unseen_seconds=histogram.unseen_ends * sample_period,
-            )
-            add_latencies(latencies, {self._frames[number].id: latency})
+        for number in dict.fromkeys([*listed, *rows]):
+            frame = self._frames.get(number)
+            if frame is None or not _has_latency(frame):
+                continue
+            latency = self._latency_of(number, listed.get(number, ()), rows.get(number, ()))
+            if frame.id in latencies:
+                latency = latencies[frame.id].plus(latency)
+            latencies[frame.id] = latency
         for frame_id, calls in self._slow_calls().items():
             if frame_id in latencies:
                 latencies[frame_id] = replace(latencies[frame_id], slowest=slowest_of(calls))

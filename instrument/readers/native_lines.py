@@ -6,12 +6,13 @@ then makes a LineFinder for each.
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from instrument.formats.reader import LinesOf
-from instrument.formats.recording import RawObject, RawThread, Recording, address_in
+from instrument.formats.recording import RawThread, Recording, address_in
 from instrument.profile.lines import CallSite, SourceLine, common_line
 from instrument.profile.model import Node, NodeExtras, Tally
+from instrument.readers.native_code import BinaryCode
 from instrument.readers.native_nodes import ROOT
 
 _MOST_NODES = 1 << 22  # far more than the runtime makes. Only a damaged file has higher numbers
@@ -114,11 +115,12 @@ class LineFinder:
         self,
         recording: Recording,
         wanted: LinesOf,
-        line_at: Callable[[RawObject, int], SourceLine | None],
+        binaries: Mapping[int, BinaryCode],
     ) -> None:
+        """`binaries` are by their numbers in the file."""
         self._recording = recording
         self._wanted = wanted
-        self._line_at = line_at
+        self._binaries = binaries
         self._call_sites: dict[_Calls, NodeExtras] = {}
         self._latest: tuple[RawThread, _ThreadCode] | None = None
 
@@ -130,10 +132,10 @@ class LineFinder:
     def line_at(self, frame_number: int, code_offset: int) -> SourceLine | None:
         """Returns the line at a code offset in a frame's function."""
         frame = self._recording.frames.get(frame_number)
-        binary = self._recording.objects.get(frame.object) if frame else None
+        binary = self._binaries.get(frame.object) if frame else None
         if not frame or not binary or not code_offset:
             return None
-        return self._line_at(binary, address_in(frame, code_offset))
+        return binary.line_at(address_in(frame, code_offset))
 
     def _lines_at(self, calls: list[tuple[int, int]]) -> list[SourceLine]:
         lines = [self.line_at(*call) for call in calls]

@@ -2,10 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 from instrument.formats.recording import RawObject, Recording
 from instrument.symbols.optimisation import Optimisation, RanFunction, optimisation_warnings
 from instrument.symbols.resolve import Resolved
+
+_Source = tuple[str, bool | None]  # a source file, and whether it was optimised
 
 
 def _cpu_ticks(recording: Recording) -> dict[int, float]:
@@ -40,18 +43,35 @@ class OptimisationCheck:
             self._optimisations[binary] = Optimisation(self._resolved[binary].debug_file)
         return [self._optimisations[binary] for binary in binaries]
 
+    def _frames_by_source(self, recording: Recording) -> dict[_Source, list[int]]:
+        """Returns the numbers of the frames that have hooks."""
+        by_object: dict[int, list[int]] = defaultdict(list)
+        for number, frame in recording.frames.items():
+            if frame.is_counted:
+                by_object[frame.object].append(number)
+        found: dict[_Source, list[int]] = defaultdict(list)
+        for object_number, binary in recording.objects.items():
+            if binary not in self._optimisations:
+                continue
+            symbols = self._resolved[binary].symbols
+            is_optimised = cache(self._optimisations[binary].of)
+            for number in by_object[object_number]:
+                symbol = symbols.get(recording.frames[number].address)
+                if symbol and symbol.file:
+                    found[symbol.file, is_optimised(symbol.file)].append(number)
+        return found
+
     def warnings(self, recording: Recording) -> list[str]:
         """Returns at most one warning."""
         if not any(found.is_lacking_anywhere for found in self._read_binaries(recording)):
             return []
-        ticks = _cpu_ticks(recording)
+        frames_by_source = self._frames_by_source(recording)
+
+        # Times matter only if there is code of both kinds, and adding them up is slow.
+        is_mixed = {True, False} <= {is_optimised for _, is_optimised in frames_by_source}
+        ticks = _cpu_ticks(recording) if is_mixed else {}
         functions = []
-        for number, frame in recording.frames.items():
-            binary = recording.objects.get(frame.object)
-            if not frame.is_counted or binary is None or binary not in self._optimisations:
-                continue
-            symbol = self._resolved[binary].symbols.get(frame.address)
-            if symbol and symbol.file:
-                is_optimised = self._optimisations[binary].of(symbol.file)
-                functions.append(RanFunction(symbol.file, is_optimised, ticks[number]))
+        for (file, is_optimised), frames in frames_by_source.items():
+            time = sum(ticks.get(number, 0) for number in frames)
+            functions.append(RanFunction(file, is_optimised, time))
         return optimisation_warnings(functions)

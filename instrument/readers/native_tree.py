@@ -26,12 +26,17 @@ class TreeBuilder:
     """Builds the threads of one recording."""
 
     def __init__(
-        self, recording: Recording, frames: Mapping[int, Frame], wait_reader: WaitReader
+        self,
+        recording: Recording,
+        frames: Mapping[int, Frame],
+        wait_reader: WaitReader,
+        reads_latencies: bool,
     ) -> None:
         """`frames` are by their numbers in the file."""
         self._recording = recording
         self._frames = frames
         self._wait_reader = wait_reader
+        self._reads_latencies = reads_latencies
         self._seconds_per_tick = recording.header.tick_ns_q32 / 2**32 / 1e9
         # What the loop over nodes needs of each frame: its id, and whether it is counted and timed.
         self._frame_facts: dict[int, tuple[str, bool, bool]] = {}
@@ -133,7 +138,8 @@ class TreeBuilder:
     ) -> None:
         recording, frames = self._recording, self._frames
         thread.watches = names(recording.property("run.watch"))
-        thread.latencies = LatencyReader(recording, frames, waits.namer, raw, nodes).read()
+        if self._reads_latencies:
+            thread.latencies = LatencyReader(recording, frames, waits.namer, raw, nodes).read()
         if raw.pages:
             thread.timelines = (TimelineReader(recording, frames, waits, raw, nodes).tracks,)
 

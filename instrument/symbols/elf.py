@@ -14,7 +14,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from instrument.symbols.extents import CodeSymbol, function_extents
+from instrument.symbols.extents import CodeSymbol, functions_among
 
 _NOTE_OWNER = b"instrument"  # of the note that runtime_modules/core/note.c adds
 _BUILD_ID_NOTE = (b"GNU", 3)  # its owner, and NT_GNU_BUILD_ID
@@ -214,21 +214,24 @@ def _code_symbols(elf: Any) -> Iterator[CodeSymbol]:
             continue
         is_exported = info >> 4 != _LOCAL_BINDING
         is_public = is_exported or were_global or other & _VISIBILITY_BITS != 0
-        furthest_end = section_ends.get(section, start + 1) if is_whole else start + 1
-        yield CodeSymbol(start, size, name, is_typed, is_exported, is_public, furthest_end)
+        if size:
+            end = start + size
+        else:
+            end = section_ends.get(section, start + 1) if is_whole else start + 1
+        yield CodeSymbol(start, size, end, name, is_typed, is_exported, is_public)
 
 
 def functions_at(path: Path, addresses: set[int]) -> dict[int, tuple[str, int]]:
     """Returns the linkage name and the end of the function around each address that is in one."""
     with _opened(path) as elf:
-        extents = function_extents(_code_symbols(elf))
-    starts = [extent.start for extent in extents]
+        functions = functions_among(_code_symbols(elf))
+    starts = [function.start for function in functions]
     found = {}
-    for address in addresses:
+    for address in sorted(addresses):  # in order, which is far kinder to the processor's caches
         following = bisect_right(starts, address)
-        if following and address < extents[following - 1].end:
-            _, end, name = extents[following - 1]
-            found[address] = name.decode(errors="replace"), end
+        if following and address < functions[following - 1].end:
+            function = functions[following - 1]
+            found[address] = function.name.decode(errors="replace"), function.end
     return found
 
 

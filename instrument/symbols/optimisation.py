@@ -73,7 +73,7 @@ class Optimisation:
 
 
 class RanFunction(NamedTuple):
-    """A function with hooks that has run."""
+    """A function with hooks that has run, or several from one source file."""
 
     source: str
     is_optimised: bool | None

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple
 
 from instrument.profile.lines import Place
 from instrument.profile.names import inline_mark
@@ -36,7 +35,8 @@ class BinaryStatus(Enum):
     MISSING = "is gone since the run"
 
 
-class Symbol(NamedTuple):
+@dataclass(slots=True)
+class Symbol:
     """A function."""
 
     name: str  # demangled
@@ -108,11 +108,11 @@ def _places_of(
     result = {}
     for address, chain in chains.items():
         places: list[Place] = []
-        for name, file, line in chain:
-            tidy_file = tidy_path(file, is_from_cmake=binary.runtime is not None) if file else None
-            linkage_name = name if places else ""
+        for step in chain:
+            file = tidy_path(step.file, binary.runtime is not None) if step.file else None
+            linkage_name = step.name if places else ""
             function = demangled.get(linkage_name, linkage_name)
-            places.append(Place(tidy_file, line, None, function, linkage_name))
+            places.append(Place(file, step.line, None, function, linkage_name))
         result[address] = tuple(places)
     return result
 
@@ -160,17 +160,17 @@ def resolve(
     inlined = inline_lookup.result()
 
     symbols = {}
+    is_from_cmake = best.runtime is not None
     for address, (name, _) in functions.items():
         file = line = None
-        if address in lines.of_starts:
-            _, path_in_binary, line = lines.of_starts[address]
-            file = tidy_path(path_in_binary, is_from_cmake=best.runtime is not None)
+        place = lines.of_starts.get(address)
+        if place:
+            file, line = tidy_path(place.file, is_from_cmake), place.line
         readable = demangled.get(name, name)
         symbols[address] = Symbol(readable, name, file, line, inlined.get(address, ()))
     for plt in best.plt_ranges:
-        for address in addresses:
-            if address in plt:
-                symbols[address] = Symbol("[plt]")
+        for address in addresses.intersection(plt):
+            symbols[address] = Symbol("[plt]")
     return Resolved(
         BinaryStatus.FOUND,
         symbols,

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -26,7 +28,8 @@ class InlinedCall(NamedTuple):
     file: str
 
 
-class FunctionLine(NamedTuple):
+@dataclass(slots=True)
+class FunctionLine:
     """A line in one of the functions at an address."""
 
     name: str  # as in the symbol table
@@ -90,9 +93,9 @@ def _memory_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _run_filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
-    """Gives a program lines as its input, and returns its lines, or none if it cannot run."""
-    text = os.fsencode("".join(f"{line}\n" for line in lines))
+def _run_filter(command: Sequence[str], lines: Iterable[str]) -> str:
+    """Gives a program lines as its input, and returns its output, or "" if it cannot run."""
+    text = os.fsencode("\n".join([*lines, ""]))
     # With these set, the tools would look for debug files on the network, or print differently.
     environment = {**os.environ, "DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
     try:
@@ -104,18 +107,18 @@ def _run_filter(command: Sequence[str], lines: Iterable[str]) -> list[str]:
                 command, stdin=questions, stdout=answers, stderr=subprocess.DEVNULL, env=environment
             )
             answers.seek(0)
-            return answers.read().decode(errors="replace").splitlines()
+            return answers.read().decode(errors="replace")
     except OSError:
-        return []
+        return ""
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
     """Returns the readable form of each mangled name. Without a demangler it returns none."""
-    mangled = sorted({name for name in names if name.startswith("_Z")})
+    mangled = [name for name in dict.fromkeys(names) if name.startswith("_Z")]
     if not mangled:
         return {}
     for tool in find_demanglers():
-        readable = _run_filter([tool], mangled)
+        readable = _run_filter([tool], mangled).splitlines()
         if len(readable) == len(mangled):
             return dict(zip(mangled, readable, strict=True))
     return {}
@@ -137,24 +140,22 @@ def _look_up(
     else:
         names = "linkage" if with_names else "none"
         command += [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
-    text = "\n".join(_run_filter(command, map(hex, sorted(addresses))))
-    for answer in f"\n{text}".split("\n0x")[1:]:
-        address, *lines = answer.split("\n")
+    output = _run_filter(command, map(hex, sorted(addresses)))
+    for answer in f"\n{output}".removesuffix("\n").split("\n0x")[1:]:
+        lines = answer.split("\n")
+        address = lines.pop(0)
         if _HEX.fullmatch(address):
             yield int(address, 16), lines
 
 
-def _parse_place(text: str) -> Place:
-    file, _, line = text.partition(" (discriminator")[0].rpartition(":")
-    if line.isdecimal() and int(line):
-        return file, int(line)
-    return file, None
+def _file_of(place: str) -> str:
+    return place.partition(" (discriminator")[0].rpartition(":")[0]
 
 
 def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
     """Yields where the function at each address is declared. Only llvm-symbolizer can tell."""
     command = [tool.program, "--output-style=JSON", "--inlines", f"--obj={path}"]
-    for line in _run_filter(command, map(hex, sorted(addresses))):
+    for line in _run_filter(command, map(hex, sorted(addresses))).split("\n"):
         if not line.startswith("{"):
             continue
         answer = json.loads(line)
@@ -165,15 +166,10 @@ def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator
             yield int(answer["Address"], 16), place
 
 
-def _parse_chain(lines: list[str], with_names: bool) -> list[FunctionLine]:
-    """Returns an answer of _look_up(), outermost first. It is empty if the tool knows no file."""
-    names, places = (lines[::2], lines[1::2]) if with_names else ([""] * len(lines), lines)
-    chain = []
-    for name, place in zip(names, places, strict=False):
-        file, line = _parse_place(place)
-        chain.append(FunctionLine(name, "" if file == _UNKNOWN else file, line))
-    chain.reverse()
-    return chain if chain and chain[0].file else []
+def _parse_line(name: str, place: str) -> FunctionLine:
+    file, _, line = place.partition(" (discriminator")[0].rpartition(":")
+    number = int(line) if line.isdecimal() else 0
+    return FunctionLine(name, "" if file == _UNKNOWN else sys.intern(file), number or None)
 
 
 def _is_from_symbol_table(place: FunctionLine) -> bool:
@@ -195,7 +191,7 @@ def _add_prologues(lines: Lines, tool: LineReader, path: Path, starts: set[int])
         return
     start_of = {}
     for start, (file, line) in _declarations(tool, path, without_line):
-        lines.of_starts[start] = lines.of_starts[start]._replace(file=file, line=line)
+        lines.of_starts[start] = replace(lines.of_starts[start], file=file, line=line)
         for address in range(start, start + _PROLOGUE_SIZE):
             if address != start and address in starts:
                 break
@@ -204,20 +200,24 @@ def _add_prologues(lines: Lines, tool: LineReader, path: Path, starts: set[int])
     hidden = prologue_lines(path, set(start_of.values()))
     for address, start in start_of.items():
         declared = lines.of_starts[start]
-        lines.of_instructions[address][0] = declared._replace(line=hidden.get(start, declared.line))
+        lines.of_instructions[address][0] = replace(declared, line=hidden.get(start, declared.line))
 
 
 def _read_lines(tool: LineReader, path: Path, starts: set[int], instructions: set[int]) -> Lines:
     found = Lines({}, {})
     with_names = bool(instructions)
     for address, lines in _look_up(tool, path, starts | instructions, with_names):
-        chain = _parse_chain(lines, with_names)
-        if not chain or (not tool.is_addr2line and _is_from_symbol_table(chain[0])):
+        if len(lines) < (2 if with_names else 1):
+            continue
+        outermost = _parse_line(lines[-2] if with_names else "", lines[-1])
+        if not outermost.file or (not tool.is_addr2line and _is_from_symbol_table(outermost)):
             continue
         if address in starts:
-            found.of_starts[address] = chain[0]
+            found.of_starts[address] = outermost
         if address in instructions:
-            found.of_instructions[address] = chain
+            chain = found.of_instructions[address] = [outermost]
+            for index in reversed(range(0, len(lines) - 3, 2)):
+                chain.append(_parse_line(lines[index], lines[index + 1]))
     _add_prologues(found, tool, path, starts)
     return found
 
@@ -242,7 +242,7 @@ def _knows_file(lines: list[str]) -> bool:
 def _parse_inlined_calls(lines: list[str]) -> list[InlinedCall]:
     inlined = lines[:-2]  # the last name and place are those of the function that holds them
     pairs = zip(inlined[::2], inlined[1::2], strict=False)
-    return [InlinedCall(name, _parse_place(place)[0]) for name, place in pairs if name != _UNKNOWN]
+    return [InlinedCall(name, _file_of(place)) for name, place in pairs if name != _UNKNOWN]
 
 
 def inlined_calls(binary: Binary, addresses: set[int]) -> dict[int, list[InlinedCall]]:

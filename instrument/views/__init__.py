@@ -10,7 +10,15 @@ from instrument.formats.reader import LinesOf
 from instrument.profile.model import Profile
 from instrument.views.text import Layout
 
-__all__ = ["ENDINGS", "LINES_IN_VIEW", "TEXT_VIEWS", "VIEWS", "VIEWS_OF_ALL_TIME", "Layout"]
+__all__ = [
+    "ENDINGS",
+    "LINES_IN_VIEW",
+    "TEXT_VIEWS",
+    "VIEWS",
+    "VIEWS_OF_ALL_TIME",
+    "VIEWS_OF_LATENCIES",
+    "Layout",
+]
 
 View = Callable[[Profile, Layout], str | bytes]
 
@@ -58,6 +66,8 @@ LINES_IN_VIEW = {
     "pprof": LinesOf.EVERYTHING,
     "callgrind": LinesOf.EVERYTHING,
 }
+# The views that show the latencies of frames that nobody watched. The others are spared those too.
+VIEWS_OF_LATENCIES = ("latency", "html", "json")
 # The file names that pick a format, besides those that end in the format's name.
 ENDINGS = {
     "*.htm": "html",

@@ -24,14 +24,14 @@ def _headings(layout: Layout, metrics: Sequence[Metric]) -> list[str]:
 
 def _cells(row: Row, whole: float, layout: Layout, metrics: Sequence[Metric]) -> list[str]:
     unit = row.frame.unit
-    cells = [amount(row.self_time, unit), share(row.self_time, whole)]
-    if row.total == row.self_time:  # as for most frames, and formatting is slow
-        cells += cells
-    else:
-        cells += [amount(row.total, unit), share(row.total, whole)]
+    self_time = total = amount(row.self_time, unit)
+    self_share = total_share = share(row.self_time, whole)
+    if row.total != row.self_time:  # For most frames they are the same, and formatting is slow.
+        total, total_share = amount(row.total, unit), share(row.total, whole)
     if layout.is_narrow:
-        cells.pop()
-    cells.append(count(row.calls))
+        cells = [self_time, self_share, total, count(row.calls)]
+    else:
+        cells = [self_time, self_share, total, total_share, count(row.calls)]
     for metric in metrics:
         amounts = row.amounts(metric)
         cells.append(amount(amounts.own, metric.unit) if amounts else "-")
@@ -47,12 +47,12 @@ def table_lines(summary: Summary, rows: list[Row], layout: Layout) -> list[str]:
     uncertain = uncertain_frames(summary.rows)
     for row in shown:
         cells.append(_cells(row, summary.wholes[row.frame.unit], layout, metrics))
-        if row.frame.id in uncertain:
+        if uncertain and row.frame.id in uncertain:
             cells[-1][1] += UNCERTAIN_MARK
     heading, *figures = aligned_figures(cells, len(metrics), layout)
 
     name_heading = "name (~ sampled, ^ merged)" if layout.is_narrow else "name"
-    if not layout.is_narrow and any(row.frame.id in uncertain for row in shown):
+    if uncertain and not layout.is_narrow and any(row.frame.id in uncertain for row in shown):
         name_heading += UNCERTAIN_LEGEND
     lines = [layout.bold(f"{heading}  {name_heading}")]
     room = layout.room_after(len(heading) + COLUMN_GAP)

@@ -1,6 +1,7 @@
 """The options of a view, and the helpers that fit figures and names into a terminal."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from instrument.base.formatting import align, printable
 from instrument.profile.heap import MINOR_METRICS
@@ -36,7 +37,7 @@ class Layout:
     has_waiting: bool = False  # the user wants wall-clock time, with [waiting] frames
     is_cpu: bool = False  # the profile's times leave out waiting
 
-    @property
+    @cached_property
     def is_narrow(self) -> bool:
         """Whether tables should use fewer columns."""
         return bool(self.width and self.width < _NARROW_WIDTH)
