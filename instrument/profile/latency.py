@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from instrument.profile.waits import Wait
 
 SLOWEST_CALLS = 5  # that are kept of each frame
 PERCENTILES = (50, 90, 99)
+BUCKET_ERROR = 1.05  # the most that a duration in a histogram is off, as a factor
 
 # What a thread was doing in a part of a call. The first three are the names of metrics.
 ON_CPU = "cpu"
@@ -97,30 +98,45 @@ class Latency:
             return True
         return self.unseen_seconds <= _LARGEST_UNSEEN_SHARE * self.seconds
 
-    def percentile(self, percent: int) -> float:
-        """Returns the shortest duration that at least `percent` in 100 calls did not exceed."""
-        slower = self.calls * (100 - percent) // 100
-        if slower == 0:
-            return self.longest
+    def _duration_after(self, slower: int) -> float:
+        """Returns the duration of the call that comes after so many slower ones, or else 0."""
         for bucket in sorted(self.counts, reverse=True):
             slower -= self.counts[bucket]
             if slower < 0:
-                break
-        return min(seconds_in(bucket), self.longest)
+                return min(seconds_in(bucket), self.longest)
+        return 0
+
+    def percentile(self, percent: int) -> float:
+        """Returns the shortest duration that at least `percent` in 100 calls did not exceed."""
+        slower = self.calls * (100 - percent) // 100
+        return self._duration_after(slower) if slower else self.longest
+
+    def with_slowest(self, calls: Iterable[SlowCall]) -> Latency:
+        """Returns this latency with the slowest of these calls.
+
+        The runtime may have had no room for some of a window's slowest. The histogram shows that,
+        and quicker calls are then not listed in their place.
+        """
+        slowest = slowest_of(calls)
+        if not slowest:
+            return self
+        last_listed = self._duration_after(SLOWEST_CALLS - 1)
+        slowest = tuple(call for call in slowest if call.seconds * BUCKET_ERROR >= last_listed)
+        return replace(self, slowest=slowest)
 
     def plus(self, other: Latency) -> Latency:
         """Returns the latency of both sets of calls together."""
         counts = dict(self.counts)
         for bucket, calls in other.counts.items():
             counts[bucket] = counts.get(bucket, 0) + calls
-        return Latency(
+        both = Latency(
             counts,
             max(self.longest, other.longest),
-            slowest_of(self.slowest + other.slowest),
-            self.is_watched or other.is_watched,
-            self.unseen_ends + other.unseen_ends,
-            self.unseen_seconds + other.unseen_seconds,
+            is_watched=self.is_watched or other.is_watched,
+            unseen_ends=self.unseen_ends + other.unseen_ends,
+            unseen_seconds=self.unseen_seconds + other.unseen_seconds,
         )
+        return both.with_slowest(self.slowest + other.slowest)
 
 
 def add_latencies(into: dict[str, Latency], more: Mapping[str, Latency]) -> None:

@@ -18,14 +18,15 @@ from instrument.formats.latency_records import (
 from instrument.formats.recording import WATCHED, RawThread, Recording
 from instrument.profile.latency import (
     ASLEEP,
+    BUCKET_ERROR,
     ON_CPU,
     PREEMPTED,
     SAMPLED_ON_CPU,
+    SLOWEST_CALLS,
     Latency,
     Part,
     SlowCall,
     bucket_of,
-    slowest_of,
 )
 from instrument.profile.model import MEASURED, Frame, Node
 from instrument.profile.waits import Wait
@@ -106,12 +107,15 @@ class LatencyReader:
         return tuple(sorted(parts, key=lambda part: -part.seconds))
 
     def _slow_calls(self) -> dict[str, list[SlowCall]]:
+        """The file has more of them than are shown, for the sake of windows."""
         header = self._recording.header
-        by_frame = defaultdict(list)
-        for raw in slow_calls(self._thread):
+        by_frame: dict[str, list[SlowCall]] = defaultdict(list)
+        for raw in sorted(slow_calls(self._thread), key=lambda call: -call.ticks):
             if raw.node not in self._nodes or raw.node == ROOT:
                 continue
             frame = self._nodes[raw.node].frame
+            if len(by_frame[frame]) == SLOWEST_CALLS:
+                continue
             started = header.started_ns / 1e9 + (raw.started_at - header.first_tick) * self._tick
             callers = self._path_to(raw.node)[:-1]
             parts = self._parts_of(raw, frame)
@@ -160,5 +164,9 @@ class LatencyReader:
             latencies[frame.id] = latency
         for frame_id, calls in self._slow_calls().items():
             if frame_id in latencies:
-                latencies[frame_id] = replace(latencies[frame_id], slowest=slowest_of(calls))
+                latency = latencies[frame_id]
+                # The histogram of a window knows its longest call only to within a bucket.
+                if calls[0].seconds * BUCKET_ERROR >= latency.longest:
+                    latency = replace(latency, longest=calls[0].seconds)
+                latencies[frame_id] = latency.with_slowest(calls)
         return latencies

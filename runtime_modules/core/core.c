@@ -51,6 +51,7 @@
 #include "speed.c"
 #include "timeline.c"
 #include "causes.c"
+#include "slow_calls.c"
 #include "latency.c"
 #include "jumps.c"
 #include "stack.c"

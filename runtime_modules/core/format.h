@@ -312,7 +312,7 @@ typedef struct {
 
 enum { SLOW_CALL_PARTS = 6 };
 
-/* One of a thread's slowest calls of a frame. A slower call takes its place. */
+/* One of a thread's slowest calls of a frame, in the run or lately: see slow_calls.c. */
 typedef struct {
     uint64_t ticks; /* stored last; 0: unused */
     uint64_t started_at;

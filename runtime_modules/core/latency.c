@@ -1,6 +1,6 @@
-/* Records each timed call that ends: in a histogram of its frame, among that frame's slowest calls,
- * and in the timeline. The exit hook's assembly does the first for most calls, and comes here for
- * the rest.
+/* Records each timed call that ends: in a histogram of its frame, among that frame's slowest calls
+ * (slow_calls.c), and in the timeline. The exit hook's assembly does the first for most calls, and
+ * comes here for the rest.
  *
  * Each thread has its own histograms. One is made of rows, which exist only for the octaves that
  * calls have fallen into. Most functions of a large program are demoted after a few calls, so the
@@ -9,7 +9,6 @@
 #include "core.h"
 
 enum {
-    SLOWEST_CALLS = 5, /* that a thread keeps of each frame */
     /* A shorter call is not kept, unless its function is watched. */
     SHORTEST_SLOW_CALL_NS = 1000 * 1000,
     OCTAVES = 64,
@@ -108,42 +107,6 @@ static inline LatencyRow *latency_count(Thread *thread, const Node *node, uint64
     return row;
 }
 
-/* Returns the entry of a frame's quickest slow call, or an unused one. */
-static SlowCall *quickest_slow_call(Thread *thread, const Node *node) {
-    SlowCall *quickest = NULL;
-    for (uint32_t number = 0; number < SLOWEST_CALLS; number++) {
-        SlowCall *call = entry_of_frame(thread, node, &thread->tree.slow_calls, RECORD_SLOW_CALLS,
-                                        sizeof(*call), number);
-        if (!call || !call->ticks) {
-            return call;
-        }
-        if (!quickest || call->ticks < quickest->ticks) {
-            quickest = call;
-        }
-    }
-    return quickest;
-}
-
-/* Keeps a call if it is one of its frame's slowest. */
-NOINLINE static void slow_call_offer(Thread *thread, const Node *node, uint64_t started_at,
-                                     uint64_t ended_at) {
-    SlowCall *call = quickest_slow_call(thread, node);
-    if (!call) {
-        return;
-    }
-    /* A shorter call must fit into a ListedCall. */
-    node->durations->slow_ticks =
-        smaller(larger(node->durations->slow_ticks, call->ticks), UINT32_MAX);
-    if (ended_at - started_at > call->ticks) {
-        STORE_RELEASE(call->ticks, 0); /* readers skip it meanwhile */
-        call->started_at = started_at;
-        call->node = node->index;
-        call->tid = thread->tid;
-        causes_explain(thread, call, ended_at);
-        STORE_RELEASE(call->ticks, ended_at - started_at);
-    }
-}
-
 /* Lists a call if it is a short one among the first of its frame, and returns whether it did. */
 static bool first_call_add(Thread *thread, const Frame *frame, uint64_t ticks) {
     /* Threads share the count without a lock. A lost one only lets one more call in. */
@@ -206,6 +169,6 @@ static void call_record(Thread *thread, Node *node, uint64_t started_at, uint64_
         row->unseen_ends++;
     }
     if (ticks >= node->durations->slow_ticks) {
-        slow_call_offer(thread, node, started_at, ended_at);
+        slow_call_add(thread, node, started_at, ended_at);
     }
 }

@@ -1,5 +1,6 @@
-/* What the runtime keeps about single calls: how long each took (latency.c), where the time of the
- * slowest went (causes.c), and those that have made a tail call (jumps.c). */
+/* What the runtime keeps about single calls: how long each took (latency.c), which were the
+ * slowest (slow_calls.c), where their time went (causes.c), and those that have made a tail call
+ * (jumps.c). */
 #pragma once
 
 #include "common.h"

@@ -1,0 +1,129 @@
+/* Keeps a thread's slowest calls of each frame: those of the whole run, and those of any window.
+ *
+ * A reader cannot say when its window begins, but a window always ends now. So a call is worth
+ * keeping until SLOWEST_CALLS later ones were slower. Of a thousand calls of random lengths, about
+ * thirty are. If there is no room for all, the call with the most such successors goes, which
+ * leaves each window its very slowest. The run's slowest always stay.
+ *
+ * The thread must be marked busy for everything here. */
+#include "core.h"
+
+enum { SLOWEST_CALLS = 5, KEPT_CALLS = 40 };
+
+/* This is in latency.c. */
+static void *entry_of_frame(Thread *thread, const Node *node, Pool *pool, RecordType type,
+                            size_t size, uint32_t number);
+
+/* What it takes to rank a call in the file. */
+typedef struct KeptCall {
+    struct KeptCall *next;
+    SlowCall *entry;
+    uint64_t ticks; /* 0 if the entry is unused */
+    uint64_t ended_at;
+    uint32_t slower;       /* how many calls were slower, counted up to SLOWEST_CALLS */
+    uint32_t slower_since; /* the same, of those that ended later */
+} KeptCall;
+
+/* A thread's calls of one frame, in no order. */
+typedef struct {
+    KeptCall *first;
+    uint32_t count;
+} KeptCalls;
+
+/* Returns the calls of a node's frame, or null if recording has stopped. */
+static KeptCalls *kept_calls_of(Thread *thread, const Node *node) {
+    KeptCalls *calls = edge_find(thread, node->durations, node->frame);
+    if (!calls) {
+        calls = allocate(&thread->allocator, sizeof(KeptCalls));
+        if (calls) {
+            edge_add(thread, node->durations, node->frame, calls);
+        }
+    }
+    return calls;
+}
+
+/* Takes a call's figures from its entry, and compares it with each of the others. */
+static void kept_call_rank(const KeptCalls *calls, KeptCall *call) {
+    call->ticks = call->entry->ticks;
+    call->ended_at = call->entry->started_at + call->ticks;
+    call->slower = call->slower_since = 0;
+    for (KeptCall *other = calls->first; other; other = other->next) {
+        if (other == call || !other->ticks) {
+            continue;
+        }
+        KeptCall *quick = other->ticks < call->ticks ? other : call;
+        const KeptCall *slow = quick == call ? other : call;
+        quick->slower += quick->slower < SLOWEST_CALLS;
+        if (slow->ended_at >= quick->ended_at) {
+            quick->slower_since += quick->slower_since < SLOWEST_CALLS;
+        }
+    }
+}
+
+/* Adds the frame's next entry in the file to the list. An earlier forked process may have filled it
+ * in. Returns null if recording has stopped. */
+static KeptCall *kept_call_create(Thread *thread, const Node *node, KeptCalls *calls) {
+    KeptCall *call = allocate(&thread->allocator, sizeof(KeptCall));
+    SlowCall *entry = entry_of_frame(thread, node, &thread->tree.slow_calls, RECORD_SLOW_CALLS,
+                                     sizeof(SlowCall), calls->count);
+    if (!call || !entry) {
+        return NULL;
+    }
+    *call = (KeptCall){.next = calls->first, .entry = entry};
+    if (entry->ticks) {
+        kept_call_rank(calls, call);
+    }
+    STORE_RELEASE(calls->count, calls->count + 1); /* first, so that no entry is listed twice */
+    STORE_RELEASE(calls->first, call);
+    return call;
+}
+
+/* Returns the call that fewest windows would list, or null if all are among the run's slowest. */
+static KeptCall *least_needed_call(const KeptCalls *calls) {
+    KeptCall *least = NULL;
+    for (KeptCall *call = calls->first; call; call = call->next) {
+        if (call->slower < SLOWEST_CALLS) {
+            continue;
+        }
+        if (call->slower_since == SLOWEST_CALLS) {
+            return call;
+        }
+        if (!least || call->slower_since > least->slower_since ||
+            (call->slower_since == least->slower_since && call->ended_at < least->ended_at)) {
+            least = call;
+        }
+    }
+    return least;
+}
+
+/* Returns the place for a new call, or null if there is none. */
+static KeptCall *kept_call_make_room(Thread *thread, const Node *node, KeptCalls *calls) {
+    for (;;) {
+        KeptCall *call = least_needed_call(calls);
+        if (calls->count >= KEPT_CALLS || (call && call->slower_since == SLOWEST_CALLS)) {
+            return call;
+        }
+        call = kept_call_create(thread, node, calls);
+        if (!call || !call->ticks) {
+            return call;
+        }
+    }
+}
+
+/* Keeps a call that has just ended. */
+NOINLINE static void slow_call_add(Thread *thread, const Node *node, uint64_t started_at,
+                                   uint64_t ended_at) {
+    KeptCalls *calls = kept_calls_of(thread, node);
+    KeptCall *call = calls ? kept_call_make_room(thread, node, calls) : NULL;
+    if (!call) {
+        return;
+    }
+    SlowCall *entry = call->entry;
+    STORE_RELEASE(entry->ticks, 0); /* readers skip it meanwhile */
+    entry->started_at = started_at;
+    entry->node = node->index;
+    entry->tid = thread->tid;
+    causes_explain(thread, entry, ended_at);
+    STORE_RELEASE(entry->ticks, ended_at - started_at);
+    kept_call_rank(calls, call);
+}
