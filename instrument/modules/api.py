@@ -126,6 +126,12 @@ class Records:
         that it was recorded although there may be no value.
         """
 
+    def keep_levels_of_latest_process(self) -> None:
+        """Says that a window is read, whose levels must leave out forks that have ended.
+
+        That matters only if later forks continue the module's records.
+        """
+
     def details(self) -> list[Any]:
         """Returns the module's entries for `details` in the JSON."""
         return self._details
@@ -246,8 +252,11 @@ class Module(Extension):
         """Returns warnings about one process's profile, even if it stored nothing there."""
         return []
 
-    def finish_reading(self, profile: Profile) -> None:
-        """Changes the profile of one file, once its trees have all their figures and lines."""
+    def finish_reading(self, profile: Profile, debug_files: Mapping[str, Path]) -> None:
+        """Changes the profile of one file, once its trees have all their figures and lines.
+
+        `debug_files` are the files that gave the frames their lines, by each frame's `module`.
+        """
 
     # Showing.
 

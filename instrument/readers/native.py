@@ -52,6 +52,7 @@ class ProfileBuilder:
         self._frames = namer.frames(recording)
         self._frames_of_first_process = self._frames
         self._known_frames = [*self._frames.values(), WAITING, NO_FRAME]
+        self._debug_files = namer.debug_files(recording)
         self._lines = namer.lines(recording)
         self._wait_reader = WaitReader(recording, self._frames, namer.locks(recording), self._lines)
         self._reads_latencies = reading.wants_latencies or recording.has_watched_frames()
@@ -73,7 +74,7 @@ class ProfileBuilder:
         binaries = [Path(each.path) for each in self._recording.objects.values()]
         locate_generated_sources(profile, [*binaries, self._recording.path], self._reading)
         for module in all_modules():
-            module.finish_reading(profile)
+            module.finish_reading(profile, self._debug_files)
             for warning in module.warnings_about(profile):
                 profile.warn(warning)
         return profile

@@ -223,6 +223,15 @@ class FrameNamer:
             warnings.append(str(self._debuginfod.problem))
         return warnings + self._optimisation.warnings(recording)
 
+    def debug_files(self, recording: Recording) -> dict[str, Path]:
+        """Returns the file that has each profiled binary's lines, by the binary's name."""
+        files = {}
+        for binary in recording.profiled_objects() & self._resolved.keys():
+            file = self._resolved[binary].debug_file
+            if file:
+                files[os.path.basename(binary.path)] = file
+        return files
+
     def frames(self, recording: Recording) -> dict[int, Frame]:
         """Returns a recording's frames, by their numbers in its file."""
         code = self._code_in(recording)

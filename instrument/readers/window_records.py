@@ -66,6 +66,7 @@ class RecordsSince(Records):
         super().__init__()
         self._earlier = earlier
         self._later = later
+        later.keep_levels_of_latest_process()
         self.warnings = later.warnings
 
     def frames(self) -> dict[str, Frame]:

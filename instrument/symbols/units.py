@@ -23,7 +23,8 @@ _ONE_NUMBER = re.compile(_NUMBER)
 _STRING = re.compile(rb"[^\0]*")
 
 # DWARF's numbers, as they are encoded.
-_TAG_SUBPROGRAM = b"\x2e"
+_TAG_SUBPROGRAM, _TAG_INLINED_CALL = b"\x2e", b"\x1d"
+_ORIGIN_IN_OTHER_UNIT = (b"\x31", b"\x10")  # abstract_origin, with the form ref_addr
 _NAME, _PRODUCER, _STRING_OFFSETS_BASE = b"\x03", b"\x25", b"\x72"
 _FORM_STRING = b"\x08"
 _FORM_ADDRESS = b"\x01"
@@ -65,6 +66,15 @@ class Unit(NamedTuple):
             if abbreviation["tag"] == _TAG_SUBPROGRAM:
                 found.update(name for name, _ in _ATTRIBUTE.findall(abbreviation["attributes"]))
         return found
+
+    def inlines_from_other_units(self) -> bool:
+        """Says whether a function of another unit is inlined, as with link-time optimisation."""
+        for abbreviation in _abbreviations(self.abbreviations):
+            if abbreviation["tag"] != _TAG_INLINED_CALL:
+                continue
+            if _ORIGIN_IN_OTHER_UNIT in _ATTRIBUTE.findall(abbreviation["attributes"]):
+                return True
+        return False
 
 
 def _abbreviations(table: memoryview) -> Iterator[re.Match[bytes]]:

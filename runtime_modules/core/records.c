@@ -98,8 +98,16 @@ static size_t module_head_size(const char *module) {
     return module_prefix_size() + sizeof(uint32_t) + length_of(module) + 1;
 }
 
-/* Begins a module's record. Returns zeroed room for its data, or null. Needs the lock. */
-static char *module_record_begin(const char *module, size_t size) {
+/* Keeps later processes from taking this one's records over, because they could not continue what
+ * a module is about to write. */
+static void fork_keep_separate(void) {
+    if (PROCESS->fork) {
+        ATOMIC_OR(PROCESS->fork->flags, FORK_HAS_MODULES);
+    }
+}
+
+/* Returns zeroed room for the data of a module's record, or null. Needs the lock. */
+static char *module_record_reserve(const char *module, size_t size) {
     size_t head_size = module_head_size(module);
     char *payload = NULL;
     if (size <= INT32_MAX) {
@@ -110,7 +118,6 @@ static char *module_record_begin(const char *module, size_t size) {
         return NULL;
     }
     if (PROCESS->fork) {
-        ATOMIC_OR(PROCESS->fork->flags, FORK_HAS_MODULES);
         *(uint64_t *)payload = PROCESS->fork->id;
     }
     uint32_t data_size = (uint32_t)size;
@@ -120,6 +127,12 @@ static char *module_record_begin(const char *module, size_t size) {
     return payload + head_size;
 }
 
+/* Begins a module's record. Returns zeroed room for its data, or null. Needs the lock. */
+static char *module_record_begin(const char *module, size_t size) {
+    fork_keep_separate();
+    return module_record_reserve(module, size);
+}
+
 /* Makes a module's record visible. `data` is what module_record_begin() returned. */
 static void module_record_commit(const char *module, char *data) {
     char *payload = data - module_head_size(module);
@@ -127,11 +140,12 @@ static void module_record_commit(const char *module, char *data) {
 }
 
 /* Makes a module's record for figures that keep changing. Returns zeroed and aligned room for them,
- * or null. Needs the lock. */
+ * or null. The caller must index it for later forks, or call fork_keep_separate(). Needs the lock.
+ */
 static void *module_room_create(const char *module, size_t size) {
     size_t head_size = module_head_size(module);
     size_t padding = round_up(head_size, RECORD_ALIGNMENT) - head_size;
-    char *room = module_record_begin(module, padding + size);
+    char *room = module_record_reserve(module, padding + size);
     if (!room) {
         return NULL;
     }

@@ -153,6 +153,7 @@ static void table_append_record(const char *module, const void *data, size_t siz
 static void *table_keep_record(const char *module, size_t size) {
     process_notice_fork();
     SignalMask mask = lock();
+    fork_keep_separate();
     void *room = module_room_create(module, size);
     unlock(mask);
     return room;

@@ -18,33 +18,39 @@ enum {
 static inline void path_save_peak(const Heap *heap, HeapPath *path) {
     uint64_t peak = heap->record->peak;
     if (path->peak != peak) {
-        path->at_peak = path->bytes - path->freed_bytes - path->freed_elsewhere_bytes;
+        path->at_peak = path_live_bytes(path);
         STORE_RELEASE(path->peak, peak);
     }
 }
 
-/* Adds the thread's change to the process's live bytes, if it has grown large. */
-static void report_live_bytes(Heap *heap, HeapThread *local) {
+/* Returns the live bytes above which there is a new peak. */
+static inline int64_t peak_threshold(const Heap *heap, uint64_t peak) {
+    uint64_t margin = heap->thread_count == 1 ? 0 : (peak - heap->earlier_peaks) / PEAK_PRECISION;
+    return (int64_t)(peak + margin);
+}
+
+/* Adds the thread's change to the process's live bytes if it has grown large, and notes a new peak
+ * if there is one. */
+NOINLINE static void review_live_bytes(Heap *heap, HeapThread *local) {
+    uint64_t peak = heap->record->peak;
     if (local->unreported > local->report_above || local->unreported < -local->report_above) {
         __atomic_fetch_add(&heap->live, local->unreported, __ATOMIC_RELAXED);
         local->unreported = 0;
-        uint64_t share = heap->record->peak / PEAK_PRECISION / heap->thread_count;
+        uint64_t share = (peak - heap->earlier_peaks) / PEAK_PRECISION / heap->thread_count;
         local->report_above = (int64_t)larger(share, SMALLEST_BATCH);
     }
-}
-
-/* Must come after each allocation. */
-static inline void note_peak(Heap *heap, const HeapThread *local) {
-    int64_t live = LOAD_ACQUIRE(heap->live) + local->unreported;
-    int64_t peak = (int64_t)heap->record->peak;
-    if (live <= peak) {
-        return;
+    int64_t reported = LOAD_ACQUIRE(heap->live);
+    if (reported + local->unreported > peak_threshold(heap, peak)) {
+        uint64_t live = (uint64_t)(reported + local->unreported);
+        if (heap->thread_count == 1) {
+            heap->record->peak = live;
+        } else {
+            COMPARE_AND_SWAP(heap->record->peak, peak, live);
+        }
+        peak = live;
     }
-    if (heap->thread_count == 1) {
-        heap->record->peak = (uint64_t)live;
-    } else if (live > peak + peak / PEAK_PRECISION) {
-        COMPARE_AND_SWAP(heap->record->peak, peak, live);
-    }
+    int64_t room = peak_threshold(heap, peak) - reported;
+    local->review_above = room < local->report_above ? room : local->report_above;
 }
 
 /* Counts an allocation on one of the calling thread's paths. */
@@ -53,6 +59,17 @@ static inline void path_add(Heap *heap, HeapThread *local, HeapPath *path, size_
     path->allocations++;
     path->bytes += size;
     local->unreported += (int64_t)size;
+    if (local->unreported > local->review_above) {
+        review_live_bytes(heap, local);
+    }
+}
+
+/* Takes freed bytes off the process's live bytes. */
+static inline void live_bytes_take(Heap *heap, HeapThread *local, int64_t size) {
+    local->unreported -= size;
+    if (local->unreported < -local->report_above || size < 0) {
+        review_live_bytes(heap, local);
+    }
 }
 
 /* Counts freed blocks and bytes on one of the calling thread's paths. */
@@ -61,7 +78,7 @@ static inline void path_take_own(Heap *heap, HeapThread *local, HeapPath *path, 
     path_save_peak(heap, path);
     path->freed += (uint64_t)blocks;
     path->freed_bytes += (uint64_t)size;
-    local->unreported -= size;
+    live_bytes_take(heap, local, size);
 }
 
 /* Does the same on any thread's path. `local` is the calling thread's state, or null. Negative
@@ -70,15 +87,13 @@ NOINLINE static void path_take(Heap *heap, HeapThread *local, HeapPath *path, in
                                int64_t size) {
     if (local && path->thread == local->id) {
         path_take_own(heap, local, path, blocks, size);
-        report_live_bytes(heap, local);
         return;
     }
     path_save_peak(heap, path);
     __atomic_fetch_add(&path->freed_elsewhere, blocks, __ATOMIC_RELAXED);
     __atomic_fetch_add(&path->freed_elsewhere_bytes, size, __ATOMIC_RELAXED);
     if (local) {
-        local->unreported -= size;
-        report_live_bytes(heap, local);
+        live_bytes_take(heap, local, size);
     } else {
         __atomic_fetch_sub(&heap->live, size, __ATOMIC_RELAXED);
     }

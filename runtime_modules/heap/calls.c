@@ -6,36 +6,36 @@
 #include "heap.h"
 
 /* Counts a block that an allocator has just returned. */
-static inline void block_allocated(Heap *heap, Thread *thread, uintptr_t address, size_t size,
-                                   const uintptr_t *frame) {
-    Block *entry = block_find(heap, address);
-    if (!entry) {
-        entry = block_entry_create(heap, address);
+static inline void block_allocated(Heap *heap, Thread *thread, HeapFunction function,
+                                   uintptr_t address, size_t size, const uintptr_t *frame) {
+    Block old = block_remove(heap, address);
+    if (old.path) { /* It has been freed in some unwatched way. */
+        path_take(heap, NULL, old.path, 1, (int64_t)old.size);
+        if (heap->has_other_allocator) {
+            heap_add_flag(heap, HEAP_SAW_REUSE);
+        }
     }
-    if (entry && *entry) { /* The block that was here has been freed in some unwatched way. */
-        path_take(heap, NULL, block_path(heap, *entry), 1, (int64_t)block_size(*entry));
-    }
-    Block block = count_allocation(heap, thread, size, frame);
-    if (entry) {
-        *entry = block;
+    HeapPath *path = count_allocation(heap, thread, function, size, frame);
+    if (path) {
+        block_store(heap, address, (Block){path, size});
     }
     thread->tree.heap->latest = address;
 }
 
-/* Counts a block as freed, and returns it, or 0 if it is unknown. This must come before the
- * allocator can give the address to another thread. */
+/* Counts a block as freed, if it is known, and returns it. This must come before the allocator can
+ * give the address to another thread. */
 static inline Block block_released(Heap *heap, uintptr_t address, bool is_resized) {
-    HeapThread *local;
-    Block *entry = address && releasing_thread(heap, &local) ? block_find(heap, address) : NULL;
-    Block block = entry ? *entry : 0;
-    if (!block) {
-        return 0;
+    HeapThread *local = NULL;
+    Block block = {NULL, 0};
+    if (address && releasing_thread(heap, &local)) {
+        block = block_remove(heap, address);
     }
-    *entry = 0;
-    HeapPath *path = block_path(heap, block);
-    path_take(heap, local, path, 1, (int64_t)block_size(block));
-    if (local && local->latest == address && path->thread == local->id) {
-        path->short_lived += !is_resized;
+    if (!block.path) {
+        return block;
+    }
+    path_take(heap, local, block.path, 1, (int64_t)block.size);
+    if (local && local->latest == address && block.path->thread == local->id) {
+        block.path->short_lived += !is_resized;
         local->latest = 0;
     }
     return block;
@@ -43,8 +43,8 @@ static inline Block block_released(Heap *heap, uintptr_t address, bool is_resize
 
 /* Undoes block_released(), for a block that could not be resized. */
 static void block_restore(Heap *heap, HeapThread *local, uintptr_t address, Block block) {
-    *block_find(heap, address) = block;
-    path_take(heap, local, block_path(heap, block), -1, -(int64_t)block_size(block));
+    block_store(heap, address, block);
+    path_take(heap, local, block.path, -1, -(int64_t)block.size);
 }
 
 /* Returns the number of bytes that a call asks for. A product that overflows is not 0. */
@@ -60,8 +60,22 @@ static size_t size_asked_for(Action action, const uintptr_t *in) {
 
 /* Returns whether an address is in the thread's latest block, which has been counted. */
 static bool is_in_latest_block(Heap *heap, const HeapThread *local, uintptr_t address) {
-    const Block *entry = local->latest ? block_find(heap, local->latest) : NULL;
-    return entry && address - local->latest <= block_size(*entry);
+    return local->latest && address - local->latest <= block_at(heap, local->latest).size;
+}
+
+/* Notes the thread's latest block under an address inside it. An aligned_alloc may cut its result
+ * out of a block from malloc, and free will then be given that result. */
+static void latest_block_move(Heap *heap, HeapThread *local, uintptr_t address) {
+    Block block = block_remove(heap, local->latest);
+    if (block.path) {
+        block_store(heap, address, block);
+        local->latest = address;
+    }
+}
+
+/* allocators.h lists the operators last. */
+static inline bool is_operator(HeapFunction function) {
+    return function >= HEAP__Znwm;
 }
 
 /* Acts on a call that returns a block, and returns its result. */
@@ -69,7 +83,7 @@ static inline uintptr_t heap_allocating_call(Heap *heap, HeapFunction function, 
                                              const uintptr_t *frame) {
     Action action = heap->actions[function];
     bool resizes = action == RESIZES || action == RESIZES_ARRAY;
-    Block old = resizes ? block_released(heap, in[0], true) : 0;
+    Block old = resizes ? block_released(heap, in[0], true) : (Block){NULL, 0};
     Thread *thread = action == IS_IGNORED ? NULL : allocating_thread(heap);
     if (!thread) {
         return heap->originals[function](in[0], in[1], in[2], in[3], in[4], in[5]);
@@ -101,8 +115,10 @@ static inline uintptr_t heap_allocating_call(Heap *heap, HeapFunction function, 
     }
     size_t size = size_asked_for(action, in);
     if (address && !is_in_latest_block(heap, local, address)) {
-        block_allocated(heap, thread, address, size, frame);
-    } else if (!address && old && size) { /* With a size of 0, realloc only frees. */
+        block_allocated(heap, thread, function, address, size, frame);
+    } else if (address && address != local->latest && !is_operator(function)) {
+        latest_block_move(heap, local, address);
+    } else if (!address && old.path && size) { /* With a size of 0, realloc only frees. */
         block_restore(heap, local, in[0], old);
     }
     return result;

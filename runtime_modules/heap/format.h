@@ -6,7 +6,7 @@
 
 #define HEAP_MODULE_NAME "heap"
 
-typedef enum { HEAP_RECORD_PROCESS = 1, HEAP_RECORD_PATHS } HeapRecordKind;
+typedef enum { HEAP_RECORD_PROCESS = 1, HEAP_RECORD_PATHS, HEAP_RECORD_FORK_PATH } HeapRecordKind;
 
 /* What the reader must know about how a process's heap was watched. */
 typedef enum {
@@ -24,13 +24,16 @@ typedef enum {
     HEAP_LOST_BLOCKS = 1 << 9,  /* there was no memory to note them in */
 
     HEAP_IS_PROFILED = 1 << 10, /* the allocator has hooks, so the compiler may have inlined it */
+    HEAP_SAW_REUSE = 1 << 11, /* an allocator other than libc's gave out a block that seemed live */
 } HeapFlag;
 
-/* Each process has one of these. */
+/* Each process has one of these, which forked processes that ran in turn share. */
 typedef struct {
     uint32_t kind; /* stored last */
     uint32_t flags;
-    uint64_t peak; /* the most bytes that were live at once */
+    uint64_t peak;        /* the most bytes that were live at once, added up over those processes */
+    uint32_t latest_path; /* a FileLink to a HeapForkPath. It means nothing to a reader */
+    uint32_t unused;
 } HeapRecord;
 
 /* Comes before a block of one thread's HeapPaths. */
@@ -56,3 +59,16 @@ typedef struct {
     uint64_t freed_elsewhere;
     uint64_t freed_elsewhere_bytes;
 } HeapPath;
+
+/* A path of a forked process. Its figures include those of the earlier processes that had the same
+ * ForkRecord, and what those have leaked is still live in it. */
+typedef struct {
+    uint32_t kind;     /* stored last */
+    uint32_t previous; /* a FileLink to another of these. It means nothing to a reader */
+    /* These three are of the earlier processes alone: what they held here at their peaks less what
+     * they left, and what they left. */
+    int64_t freed_after_peaks;
+    uint64_t left_bytes;
+    uint64_t left_blocks;
+    HeapPath path;
+} HeapForkPath;

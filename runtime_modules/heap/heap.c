@@ -1,16 +1,7 @@
 /* The heap module, which records who allocates memory and what becomes of it. It is compiled in one
  * unit with the functions module, and does nothing unless INSTRUMENT_HEAP is set. heap.h explains
  * the terms. Each file uses only those that are included before it. */
-#include "format.h"
-
-/* Writes a record that only says why the heap is not recorded. */
-static void heap_refuse(HeapFlag reason) {
-    HeapRecord *record = table_keep_record(HEAP_MODULE_NAME, sizeof(HeapRecord));
-    if (record) {
-        record->flags = reason;
-        STORE_RELEASE(record->kind, HEAP_RECORD_PROCESS);
-    }
-}
+#include "records.c"
 
 #if defined(MACHINE_PORTABLE) || defined(__ANDROID__)
 #define HEAP_MODULE_ID 0x6865617000000001
@@ -31,6 +22,7 @@ static bool heap_start(void) {
 #include "blocks.c"
 #include "accounts.c"
 #include "states.c"
+#include "site_cache.c"
 #include "paths.c"
 #include "mappings.c"
 #include "calls.c"
@@ -70,7 +62,7 @@ __attribute__((cold)) static void heap_wake(void) {
         Heap *heap = HEAP;
         heap->flags = heap->record->flags = heap_watch(heap);
         bool has_failed = heap->flags & (HEAP_NO_ALLOCATOR | HEAP_CANNOT_WATCH);
-        STORE_RELEASE(heap->is_watching, heap->marker && !has_failed);
+        STORE_RELEASE(heap->is_watching, heap->markers[HEAP_malloc] && !has_failed);
     }
 }
 

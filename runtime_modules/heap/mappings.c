@@ -83,10 +83,10 @@ static bool is_system_mapping(const Heap *heap, const HeapThread *local, const u
 /* Counts a new mapping. */
 static void mapping_add(Heap *heap, uintptr_t start, size_t size, const uintptr_t *frame) {
     Thread *thread = allocating_thread(heap);
-    Block block = thread ? count_allocation(heap, thread, size, frame) : 0;
-    if (block) {
+    HeapPath *path = thread ? count_allocation(heap, thread, HEAP_mmap, size, frame) : NULL;
+    if (path) {
         SignalMask mask = lock();
-        mapping_insert(heap, (HeapMapping){{start, start + size}, block_path(heap, block)});
+        mapping_insert(heap, (HeapMapping){{start, start + size}, path});
         unlock(mask);
     }
 }

@@ -11,17 +11,7 @@ enum {
     MOST_SITES = 8192,
     FEWEST_PATHS_IN_BLOCK = 4,
     MOST_PATHS_IN_BLOCK = 256,
-    FIRST_PATH_CAPACITY = 512,
 };
-
-/* A stack from which a thread has allocated. */
-typedef struct HeapSite {
-    struct HeapSite *next;
-    HeapPath *path;
-    uint32_t path_number;
-    uint32_t loads; /* as in Heap, when the walk was made */
-    WaitSite walk;
-} HeapSite;
 
 /* Returns an unused entry of the thread's in the file, or null. */
 static HeapPath *path_take_spare(HeapThread *local) {
@@ -42,51 +32,23 @@ static HeapPath *path_take_spare(HeapThread *local) {
     return local->spare_paths++;
 }
 
-/* Doubles the table of paths. The old one stays mapped, because other threads may be reading it.
- * Needs the lock. */
-static bool paths_grow(Heap *heap) {
-    size_t capacity = larger(2 * heap->path_capacity, FIRST_PATH_CAPACITY);
-    HeapPath **paths = map_if_possible(capacity * sizeof(HeapPath *));
-    if (!paths) {
-        return false;
+/* Returns the path whose marker is this node, or null if recording has stopped. */
+static HeapPath *path_of(Heap *heap, Thread *thread, const Node *marker) {
+    HeapPath *path = edge_find(thread, marker, heap);
+    if (path) {
+        return path;
     }
-    for (size_t number = 0; number < heap->path_capacity; number++) {
-        paths[number] = heap->paths[number];
-    }
-    STORE_RELEASE(heap->paths, paths);
-    heap->path_capacity = (uint32_t)capacity;
-    return true;
-}
-
-/* Gives a path the next number. Returns that, or 0 if there is no room. */
-static uint32_t path_register(Heap *heap, HeapPath *path) {
-    SignalMask mask = lock();
-    uint32_t number = heap->path_count + 1;
-    if (number < MOST_HEAP_PATHS && (number < heap->path_capacity || paths_grow(heap))) {
-        heap->paths[number] = path;
-        STORE_RELEASE(heap->path_count, number);
+    if (PROCESS->fork) {
+        path = fork_path_open(heap->record, thread, marker->index);
     } else {
-        number = 0;
+        path = path_take_spare(thread->tree.heap);
     }
-    unlock(mask);
-    return number;
-}
-
-/* Returns the number of the path whose marker is this node, or 0 if it can have none. */
-static uint32_t path_number_of(Heap *heap, Thread *thread, const Node *marker) {
-    uint32_t number = (uint32_t)(uintptr_t)edge_find(thread, marker, heap);
-    if (number || LOAD_ACQUIRE(heap->path_count) + 1 >= MOST_HEAP_PATHS) {
-        return number;
+    if (path) {
+        path->thread = thread->tree.id;
+        STORE_RELEASE(path->node, marker->index);
+        edge_add(thread, marker, heap, path);
     }
-    HeapPath *path = path_take_spare(thread->tree.heap);
-    number = path ? path_register(heap, path) : 0;
-    if (!number) {
-        return 0;
-    }
-    path->thread = thread->tree.id;
-    STORE_RELEASE(path->node, marker->index);
-    edge_add(thread, marker, heap, (void *)(uintptr_t)number);
-    return number;
+    return path;
 }
 
 static inline HeapSite **site_bucket(const Thread *thread, Registers caller) {
@@ -120,7 +82,8 @@ static HeapSite *site_make_room(Thread *thread, HeapSite **bucket) {
 }
 
 /* Walks the stack, and returns its site or null. */
-NOINLINE static HeapSite *site_create(Heap *heap, Thread *thread, Registers caller) {
+NOINLINE static HeapSite *site_create(Heap *heap, Thread *thread, HeapFunction function,
+                                      Registers caller) {
     HeapSite *site = site_make_room(thread, site_bucket(thread, caller));
     if (!site) {
         return NULL;
@@ -130,13 +93,12 @@ NOINLINE static HeapSite *site_create(Heap *heap, Thread *thread, Registers call
         return NULL;
     }
     show_position(thread); /* The walk may have found that timed calls have ended. */
-    Node *marker = tree_child(thread, site->walk.leaf, heap->marker);
-    site->path_number = marker ? path_number_of(heap, thread, marker) : 0;
-    if (!site->path_number) {
+    Node *marker = tree_child(thread, site->walk.leaf, heap->markers[function]);
+    site->path = marker ? path_of(heap, thread, marker) : NULL;
+    if (!site->path) {
         return NULL;
     }
     tree_note_call_site(marker, site->walk.leaf, thread->walk[0].address);
-    site->path = LOAD_ACQUIRE(heap->paths)[site->path_number];
     STORE_RELEASE(site->loads, heap->loads);
     return site;
 }
@@ -166,28 +128,27 @@ static void site_move_to_front(HeapSite **bucket, const HeapSite *wanted) {
     }
 }
 
-/* Counts an allocation on its call path, and returns it as a Block, or 0. `frame` points to the
+/* Counts an allocation on its call path, and returns that or null. `frame` points to the
  * caller's frame pointer and return address. This marks the thread busy itself. */
-NOINLINE static Block count_allocation(Heap *heap, Thread *thread, size_t size,
-                                       const uintptr_t *frame) {
-    Block block = 0;
+NOINLINE static HeapPath *count_allocation(Heap *heap, Thread *thread, HeapFunction function,
+                                           size_t size, const uintptr_t *frame) {
+    HeapPath *path = NULL;
     if (thread_try_mark_busy(thread, (uintptr_t)frame)) {
         const HeapSite *site = site_find(heap, thread, caller_of(frame));
         if (site) {
             site_move_to_front(site_bucket(thread, caller_of(frame)), site);
         } else {
-            site = site_create(heap, thread, caller_of(frame));
+            site = site_create(heap, thread, function, caller_of(frame));
         }
         if (site) {
-            path_add(heap, thread->tree.heap, site->path, size);
-            report_live_bytes(heap, thread->tree.heap);
-            note_peak(heap, thread->tree.heap);
-            block = block_make(site->path_number, block_size(size));
+            path = site->path;
+            site_cache_add(thread->tree.heap, site, caller_of(frame));
+            path_add(heap, thread->tree.heap, path, size);
         }
         STORE_RELEASE(thread->busy, 0);
     }
-    if (!block) {
+    if (!path) {
         heap_add_flag(heap, HEAP_MISSES_CALLS);
     }
-    return block;
+    return path;
 }

@@ -6,20 +6,19 @@
 
 /* Forgets all blocks, and gives the process its record. Needs the lock. */
 static bool heap_restart(Heap *heap) {
-    HeapRecord *record = module_room_create(HEAP_MODULE_NAME, sizeof(HeapRecord));
+    HeapRecord *record = heap_record_open(heap->flags);
     if (!record) {
         return false;
     }
-    record->flags = heap->flags;
-    STORE_RELEASE(record->kind, HEAP_RECORD_PROCESS);
+    fork_paths_close(record);
     heap->record = record;
-    if (heap->path_count && !map_zeros_at(heap->regions, sizeof(heap->regions))) {
+    if (heap->thread_count && !map_zeros_at(heap->regions, sizeof(heap->regions))) {
         memset(heap->regions, 0, sizeof(heap->regions));
     }
-    heap->path_count = 0;
     heap->thread_count = 0;
     heap->mapping_count = 0;
-    heap->live = 0;
+    heap->earlier_peaks = record->peak;
+    heap->live = (int64_t)record->peak;
     STORE_RELEASE(heap->generation, PROCESS->generation);
     return true;
 }
@@ -35,8 +34,9 @@ static bool heap_is_current(const Heap *heap) {
 NOINLINE static HeapThread *heap_thread_create(Heap *heap, Thread *thread) {
     SignalMask mask = lock();
     if (!thread->tree.heap && (heap->generation == PROCESS->generation || heap_restart(heap))) {
-        HeapThread *local = allocate(PROCESS_ALLOCATOR, sizeof(HeapThread));
-        if (local) {
+        void *memory = allocate(PROCESS_ALLOCATOR, sizeof(HeapThread) + _Alignof(HeapThread));
+        if (memory) {
+            HeapThread *local = (HeapThread *)round_up((uintptr_t)memory, _Alignof(HeapThread));
             local->id = thread->tree.id;
             thread->tree.heap = local;
             heap->thread_count++;

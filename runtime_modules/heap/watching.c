@@ -163,6 +163,22 @@ static unsigned granule_bits_for(const HeapDefinition *found) {
     return is_only_glibc ? 5 : 3;
 }
 
+/* Makes the markers, whose names tell the reader what kind of allocator a block came from. */
+static void markers_create(Heap *heap, const HeapDefinition *found) {
+    const char *name = found[HEAP_malloc].is_in_libc ? "[libc's allocator]" : "[other allocator]";
+    SignalMask mask = lock();
+    Frame *usual = frame_create_named(HEAP_MODULE_NAME, name);
+    Frame *own_new = NULL;
+    for (size_t i = 0; i < HEAP_FUNCTION_COUNT; i++) {
+        bool is_own_new = is_operator(i) && found[i].has_hooks;
+        if (is_own_new && !own_new) {
+            own_new = frame_create_named(HEAP_MODULE_NAME, "[own operator new]");
+        }
+        heap->markers[i] = is_own_new && own_new ? own_new : usual;
+    }
+    unlock(mask);
+}
+
 /* Starts to watch the program's allocator, and returns the HeapFlags that say how that went. */
 static uint32_t heap_watch(Heap *heap) {
     HeapSearch search = {0};
@@ -172,10 +188,7 @@ static uint32_t heap_watch(Heap *heap) {
     if (!allocator->address) {
         return HEAP_NO_ALLOCATOR;
     }
-    const char *name = allocator->is_in_libc ? "[libc's allocator]" : "[other allocator]";
-    SignalMask mask = lock();
-    heap->marker = frame_create_named(HEAP_MODULE_NAME, name);
-    unlock(mask);
+    markers_create(heap, found);
     uint32_t flags = drop_throwing_functions(found);
     flags |= allocator->has_hooks ? HEAP_IS_PROFILED : 0;
     heap->granule_bits = granule_bits_for(found);
@@ -183,6 +196,9 @@ static uint32_t heap_watch(Heap *heap) {
     for (size_t i = 0; i < HEAP_FUNCTION_COUNT; i++) {
         heap->actions[i] = HEAP_WATCHED[i].action;
         heap->originals[i] = (HeapCall)found[i].address;
+        /* A static program's allocator is taken to be libc's, unless it has hooks. */
+        bool is_other = found[i].address && !found[i].is_in_libc && !found[i].is_plain_operator;
+        heap->has_other_allocator |= __instrument_static_allocators ? found[i].has_hooks : is_other;
         if (found[i].is_in_libc && !libc.end) {
             libc = code_around(found[i].address);
         }
@@ -202,5 +218,6 @@ static uint32_t heap_watch(Heap *heap) {
         dl_iterate_phdr(redirect_bindings, &edit.rebinding);
         flags |= edit.rebinding.failed ? HEAP_CANNOT_WATCH : 0;
     }
+    heap->sees_every_free = found[HEAP_free].is_detoured && found[HEAP_realloc].is_detoured;
     return flags | review_watching(heap, found);
 }

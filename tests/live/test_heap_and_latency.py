@@ -63,6 +63,30 @@ def test_latencies_are_of_the_window_s_calls(program, out):
     assert report.warnings == ""
 
 
+def test_a_window_has_its_own_slowest_calls(program, out):
+    with serving(out, program, INSTRUMENT_WATCH="nap") as service:
+        service.ask(*["nap 40"] * 5, *["nap 1"] * 60)
+        windows = Windows(out)
+        service.ask("nap 1", "nap 10", "nap 1")
+        nap = windows.next()["nap"]
+        service.ask(*["nap 1"] * 60)
+        whole = Report(out)["nap"]
+    assert len(nap["slowest_calls"]) == 3
+    slowest = nap["slowest_calls"][0]
+    assert nap["latency"]["max"] == slowest["seconds"] > 0.0099
+    assert any(part.get("wait", {}).get("call") == "usleep" for part in slowest["parts"])
+    assert [call["seconds"] > 0.0395 for call in whole["slowest_calls"]] == [True] * 5
+
+
+def test_what_is_live_leaves_out_children_that_have_ended(with_heap, out):
+    with_heap.ask("leaky_forks 140")
+    windows = Windows(out, for_top=True)
+    with_heap.ask("leaky_forks 1")
+    report = windows.next()
+    assert metric(report["leak_in_child"], "allocations") == 1
+    assert metric(report["leak_in_child"], "live_bytes") == 1000
+
+
 def test_a_histogram_has_each_call_in_one_window(service, out):
     windows = Windows(out)
     for requests in (1, 500, 1, 40):

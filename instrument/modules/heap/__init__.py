@@ -6,7 +6,8 @@ until INSTRUMENT_HEAP wakes it. Every command loads this file, so each method im
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from instrument.base.folders import RUNTIME_MODULES
@@ -47,11 +48,11 @@ class Heap(Module):
 
         return HeapRecords(self.without_padding(records))
 
-    def finish_reading(self, profile: Profile) -> None:
+    def finish_reading(self, profile: Profile, debug_files: Mapping[str, Path]) -> None:
         if any(metric.name in profile.metrics() for metric in HEAP_METRICS):
             from instrument.modules.heap.owners import give_to_owners
 
-            give_to_owners(profile)
+            give_to_owners(profile, debug_files)
 
 
 MODULE = Heap()

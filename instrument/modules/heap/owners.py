@@ -4,7 +4,11 @@ The owner of an allocation is the innermost frame that is no allocator and is in
 So `new`, `strdup` and a std::string's growth all count in the function that uses them.
 """
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from instrument.modules.heap.libraries import is_kept_by_library, is_plumbing
+from instrument.modules.heap.own_allocator import review_own_allocator
 from instrument.profile.heap import (
     ALLOCATIONS,
     HEAP_METRICS,
@@ -19,7 +23,6 @@ from instrument.profile.metrics import NO_FRAME, move_root_values
 from instrument.profile.model import Node, Profile, Tally, Thread
 
 _MARKER_KIND = "heap"
-_OTHER_ALLOCATOR = "[other allocator]"  # a marker's name, if malloc is not a shared libc's
 
 
 def _is_empty(node: Node) -> bool:
@@ -63,29 +66,7 @@ def _finish_thread(profile: Profile, thread: Thread, markers: set[str]) -> None:
     move_root_values(thread)
 
 
-def _has_leaks(thread: Thread) -> bool:
-    return any(node.metrics.get(LIVE_BYTES.name) for _, node in thread.root.descendants())
-
-
-def _warn_of_own_allocator(profile: Profile, markers: set[str]) -> None:
-    """A malloc of the program's own shows by its counted calls. It is watched if it is exported."""
-    own = [key for key, frame in profile.frames.items() if frame.name == "malloc"]
-    if not any(thread.calls.get(key) for thread in profile.threads for key in own):
-        return
-    if not any(profile.frames[key].name == _OTHER_ALLOCATOR for key in markers):
-        profile.warn(
-            "the heap's figures leave out calls of a malloc of the program's own, which cannot be "
-            "watched; give it default visibility, or link it as a shared library"
-        )
-    elif any(map(_has_leaks, profile.threads)):
-        profile.warn(
-            "the program has a malloc of its own, and where the compiler has inlined its free, "
-            "blocks only seem to leak; give it a source file of its own, without link-time "
-            "optimisation, to be sure"
-        )
-
-
-def give_to_owners(profile: Profile) -> None:
+def give_to_owners(profile: Profile, debug_files: Mapping[str, Path]) -> None:
     """Finishes the heap's figures in the profile of one file."""
     recorded = [metric for metric in HEAP_METRICS if metric.name in profile.metrics()]
     markers = {key for key, frame in profile.frames.items() if frame.kind == _MARKER_KIND}
@@ -95,5 +76,5 @@ def give_to_owners(profile: Profile) -> None:
             _finish_thread(profile, thread, markers)
         else:  # A forked process that has allocated nothing has no records.
             thread.metrics += tuple(recorded)
-    _warn_of_own_allocator(profile, markers)
+    review_own_allocator(profile, {profile.frames[key].name for key in markers}, debug_files)
     profile.frames = profile.frames_used_by(profile.threads)

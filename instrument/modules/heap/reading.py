@@ -24,7 +24,8 @@ from instrument.profile.model import Metric, Node, Thread
 _KIND = struct.Struct("<I4x")
 _PROCESS = struct.Struct("<4xIQ")
 _PATH = struct.Struct("<II9q")
-_PROCESS_KIND, _PATHS_KIND = 1, 2
+_EARLIER_PROCESSES = struct.Struct("<8x3q")  # before the path of a forked process
+_PROCESS_KIND, _PATHS_KIND, _FORK_PATH_KIND = 1, 2, 3
 
 
 class _Flag(IntFlag):
@@ -41,6 +42,7 @@ class _Flag(IntFlag):
     MISSES_CALLS = 1 << 8
     LOST_BLOCKS = 1 << 9
     IS_PROFILED = 1 << 10
+    SAW_REUSE = 1 << 11
 
 
 _SHARED_ALLOCATOR = "link the allocator as a shared library"
@@ -58,6 +60,7 @@ _WHY_NO_FIGURES = {
 _WHY_NO_LEVELS = {
     _Flag.MISSES_RELEASES: f"the calls of free or realloc cannot be watched; {_SHARED_ALLOCATOR}",
     _Flag.LOST_BLOCKS: "the process ran out of memory",
+    _Flag.SAW_REUSE: f"some blocks were freed without a call of free: {_MAY_BE_INLINED}",
 }
 _WHAT_IS_MISSING = {
     _Flag.MISSES_NEW: "what the program's operator new does not get from malloc, because its calls "
@@ -82,6 +85,10 @@ class _Path(NamedTuple):
     at_peak: int
     freed_elsewhere: int
     freed_elsewhere_bytes: int
+    # These are of the earlier forked processes that had the same record.
+    freed_after_peaks: int = 0
+    left_bytes: int = 0
+    left_blocks: int = 0
 
     @property
     def live_blocks(self) -> int:
@@ -91,6 +98,11 @@ class _Path(NamedTuple):
     def live_bytes(self) -> int:
         """A running process may have changed the figures while they were read."""
         return max(self.allocated_bytes - self.freed_bytes - self.freed_elsewhere_bytes, 0)
+
+
+def _fork_path(data: bytes) -> _Path:
+    own = _PATH.unpack_from(data, _EARLIER_PROCESSES.size)
+    return _Path._make(own + _EARLIER_PROCESSES.unpack_from(data))
 
 
 def _reason(flags: int, reasons: Mapping[_Flag, str]) -> str:
@@ -107,19 +119,23 @@ class HeapRecords(Records):
         super().__init__()
         self._flags = 0
         self._peak = 0
+        self._has_earlier_leaks = True
         paths: list[_Path] = []
         for data in records:
             (kind,) = _KIND.unpack_from(data)
             if kind == _PROCESS_KIND:
                 self._flags, self._peak = _PROCESS.unpack_from(data)
             elif kind == _PATHS_KIND:
-                paths += map(_Path._make, _PATH.iter_unpack(data[_KIND.size :]))
+                paths += (_Path(*entry) for entry in _PATH.iter_unpack(data[_KIND.size :]))
+            elif kind == _FORK_PATH_KIND:
+                paths.append(_fork_path(data))
         self._paths: dict[int, list[_Path]] = {}  # by thread
         for path in paths:
             if path.node and path.allocations:
                 self._paths.setdefault(path.thread, []).append(path)
         # With threads, the last rise may have been too small to count as a new peak.
-        self._is_at_peak = sum(path.live_bytes for path in paths) > self._peak
+        held = sum(path.live_bytes + path.freed_after_peaks for path in paths)
+        self._is_at_peak = held > self._peak
         self._metrics = self._choose_metrics(paths) if records else ()
 
     def _choose_metrics(self, paths: Sequence[_Path]) -> tuple[Metric, ...]:
@@ -142,16 +158,24 @@ class HeapRecords(Records):
             return HEAP_COUNTS
         return HEAP_METRICS
 
+    def keep_levels_of_latest_process(self) -> None:
+        self._has_earlier_leaks = False
+
     def _values(self, path: _Path) -> dict[Metric, int]:
         has_changed_since_peak = path.peak == self._peak and not self._is_at_peak
-        return {
+        at_peak = path.at_peak if has_changed_since_peak else path.live_bytes
+        values = {
             ALLOCATIONS: path.allocations,
             ALLOCATED_BYTES: path.allocated_bytes,
             SHORT_LIVED: path.short_lived,
             LIVE_BYTES: path.live_bytes,
             LIVE_BLOCKS: path.live_blocks,
-            PEAK_BYTES: path.at_peak if has_changed_since_peak else path.live_bytes,
+            PEAK_BYTES: at_peak + path.freed_after_peaks,
         }
+        if not self._has_earlier_leaks:
+            values[LIVE_BYTES] -= path.left_bytes
+            values[LIVE_BLOCKS] -= path.left_blocks
+        return values
 
     def count(self, number: int, thread: Thread, nodes: Mapping[int, Node]) -> None:
         for metric in self._metrics:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from instrument.formats.iprof import parse_recording
 from tests.support.heap_tools import VARIANTS, build_heap_programs, by_path, heap_profile, whole
 from tests.support.tools import profile, run, scaled
 from tests.support.wait_tools import metric
@@ -145,6 +146,29 @@ def test_a_forked_child_has_only_its_own_blocks(programs, out):
     assert all("live_bytes" in thread["metrics"] for thread in report.data["threads"])
 
 
+def test_many_children_share_records_and_their_figures_add_up(programs, tmp_path):
+    records = []
+    for count in (160, 400):
+        out = tmp_path / str(count)
+        report = heap_profile(out, programs / "blocks", "many_forks", count)
+        recording = parse_recording(next(out.rglob("*.iprof")))
+        heaps = [modules["heap"] for modules in recording.module_records.values()]
+        records.append((len(recording.forks), sum(map(len, heaps))))
+    assert records[0] == records[1]
+
+    numbers = [number for number in range(400) if number % 4]
+    serve, largest = "main/many_forks/serve", sum(2990 + number for number in numbers)
+    assert by_path(report, "allocations") == {
+        serve: 300,
+        f"{serve}/tiny": 300,
+        f"{serve}/after_peak_of_child": 300,
+        "main/many_forks/left/tiny": 100,
+    }
+    assert by_path(report, "allocated_bytes")[f"{serve}/tiny"] == largest
+    assert by_path(report, "live_bytes") == {serve: 3000, f"{serve}/after_peak_of_child": 2100}
+    assert by_path(report, "peak_bytes") == {serve: 3000, f"{serve}/tiny": largest}
+
+
 @everywhere
 def test_a_killed_process_has_its_figures(programs, out):
     report = heap_profile(out, programs / "blocks", "killed", status=-signal.SIGKILL)
@@ -198,8 +222,31 @@ def test_a_programs_own_malloc(programs, out):
     report = heap_profile(out, programs / "own_malloc", "counts")
     check_counts(report)
     assert report.calls["malloc"] > 3 * HOT  # it keeps its hooks
-    assert "only seem to leak" in report.warnings
-    assert "leak" not in heap_profile(out / "clean", programs / "own_malloc", "clean").warnings
+
+
+@with_other_allocators
+def test_an_allocator_in_a_file_of_its_own_shows_its_leaks(programs, out):
+    report = heap_profile(out, programs / "free_apart")
+    assert by_path(report, "live_bytes") == {"main": 7}
+    assert report.warnings == ""
+
+
+@with_other_allocators
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("free_included", "small_malloc.c was not compiled by itself"),
+        ("free_with_lto", "or not without link-time optimisation"),
+        ("free_reused", "some blocks were freed without a call of free"),
+        ("inlined_delete", "main is in inlined_delete.cpp too"),
+    ],
+)
+def test_a_free_that_may_be_inlined_shows_no_leak(programs, out, name, reason):
+    report = heap_profile(out, programs / name)
+    assert "leaks and the heap's peak are not shown" in report.warnings
+    assert reason in report.warnings
+    assert not {"live_bytes", "peak_bytes", "short_lived"} & report.data["metrics"].keys()
+    assert metric(report["main"], "allocations") > 0
 
 
 @variants("unpatched", "aarch64")
@@ -213,6 +260,11 @@ def test_a_hidden_malloc_is_pointed_out_and_gives_no_false_leak(programs, out):
     report = heap_profile(out, programs / "hidden_malloc", "peak")
     assert "leave out calls of a malloc of the program's own" in report.warnings
     assert by_path(report, "live_bytes") == {}
+
+
+def test_a_hidden_operator_new_is_pointed_out(programs, out):
+    report = heap_profile(out, programs / "hidden_new")
+    assert "leave out what the program's own operator new does not get" in report.warnings
 
 
 @variants("riscv64")

@@ -42,6 +42,18 @@ if(OTHER_ALLOCATORS)
     hidden_malloc
     PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/hidden.map
   )
+  add_executable(free_apart small_malloc_user.c small_malloc.c)
+  add_executable(free_with_lto small_malloc_user.c small_malloc.c)
+  target_compile_options(free_with_lto PRIVATE -flto)
+  target_link_options(free_with_lto PRIVATE -flto)
+  add_executable(free_included small_malloc_user.c)
+  target_compile_definitions(free_included PRIVATE ONE_UNIT)
+  add_executable(free_reused small_malloc_user.c)
+  target_compile_definitions(free_reused PRIVATE ONE_UNIT REUSES)
+  add_executable(inlined_delete inlined_delete.cpp)
+  set_target_properties(inlined_delete PROPERTIES ENABLE_EXPORTS ON)
+  add_executable(hidden_new inlined_delete.cpp)
+  target_link_options(hidden_new PRIVATE LINKER:--as-needed) # so no library asks for it
   add_executable(static_jemalloc)
   target_link_libraries(static_jemalloc operator_cases jemalloc_pic m)
 endif()

@@ -182,7 +182,39 @@ KEEP void forks(void) {
     }
 }
 
-/* 32 callers times 32 callees make more paths than the runtime's first table holds. */
+KEEP void after_peak_of_child(void) {
+    lost = malloc(7);
+}
+
+/* The peak is 3,000 bytes and the number. */
+KEEP void serve(size_t number) {
+    lost = malloc(10);
+    free(tiny(2990 + number));
+    after_peak_of_child();
+    BARRIER();
+}
+
+/* Children run in turn. Of every four, one allocates nothing, one is killed, and one has a second
+ * path. */
+KEEP void many_forks(long count) {
+    for (long i = 0; i < count; i++) {
+        if (fork() == 0) {
+            if (i % 4 != 0) {
+                serve((size_t)i);
+            }
+            if (i % 4 == 1) {
+                raise(SIGKILL);
+            }
+            if (i % 4 == 2) {
+                left();
+            }
+            _exit(0);
+        }
+        REQUIRE(wait(NULL) > 0);
+    }
+}
+
+/* 32 callers times 32 callees make paths for several blocks in the file. */
 #define FOUR(X, n) X(n##0) X(n##1) X(n##2) X(n##3)
 #define SIXTEEN(X, n) FOUR(X, n##0) FOUR(X, n##1) FOUR(X, n##2) FOUR(X, n##3)
 #define THIRTY_TWO(X) SIXTEEN(X, a) SIXTEEN(X, b)
@@ -245,6 +277,9 @@ int main(int argc, char **argv) {
     }
     CASE("forks") {
         forks();
+    }
+    CASE("many_forks") {
+        many_forks(atol(argv[2]));
     }
     CASE("stays") {
         churn(1000);

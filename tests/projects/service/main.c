@@ -143,6 +143,15 @@ static void fork_and_wait(long requests) {
     waitpid(child, NULL, 0);
 }
 
+NOINLINE void leak_in_child(void) {
+    pid_t child = fork();
+    if (child == 0) {
+        last_block = malloc(1000);
+        exit(0);
+    }
+    waitpid(child, NULL, 0);
+}
+
 static void thread_and_join(long requests) {
     pthread_t thread;
     pthread_create(&thread, NULL, run_b, (void *)requests);
@@ -167,6 +176,10 @@ static void obey(const char *word, long number) {
     } else if (!strcmp(word, "forks")) {
         for (long i = 0; i < number; i++) {
             fork_and_wait(1);
+        }
+    } else if (!strcmp(word, "leaky_forks")) {
+        for (long i = 0; i < number; i++) {
+            leak_in_child();
         }
     } else if (!strcmp(word, "start_worker") && !pipe(to_worker) && !pipe(from_worker)) {
         if (fork() == 0) {
