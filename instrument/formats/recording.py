@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ DEMOTED = 2
 WATCHED = 4
 
 FIRST_VERSION_WITH_WAITS = 3  # and with addresses and call sites
-_CALL_SITES = struct.Struct("<32xii")  # of a node
+_CALL_SITES = struct.Struct("<I28xii")  # of a node, after its parent
 LISTED_CALL = struct.Struct("<II")
 LATENCY_ROW = struct.Struct("<IIQQ16I")
 SLOW_CALL = struct.Struct("<QQII" + 6 * "QIIII")
@@ -226,6 +227,9 @@ class Block(NamedTuple):
     entries: bytes
 
 
+_FIRST_ENTRY = attrgetter("first")  # of a Block
+
+
 class TimelinePage(NamedTuple):
     """Some of the latest calls and waits of one thread, still packed."""
 
@@ -258,7 +262,7 @@ class RawThread:
     pages: list[TimelinePage] = field(default_factory=list)
 
     def _entries(self, kind: RecordType) -> Iterator[tuple[int, tuple[int, ...]]]:
-        blocks = sorted(self.blocks.get(kind, ()), key=lambda block: block.first)
+        blocks = sorted(self.blocks.get(kind, ()), key=_FIRST_ENTRY)
         return chain.from_iterable(
             enumerate(block.layout.iter_unpack(block.entries), block.first) for block in blocks
         )
@@ -279,17 +283,33 @@ class RawThread:
 
     @cached_property
     def _node_blocks(self) -> list[Block]:
-        return sorted(self.blocks.get(RecordType.NODES, ()), key=lambda block: block.first)
+        return sorted(self.blocks.get(RecordType.NODES, ()), key=_FIRST_ENTRY)
+
+    def _block_of(self, node: int) -> tuple[Block, int] | None:
+        """Returns the block that has a node, and the node's offset in its entries."""
+        index = bisect_right(self._node_blocks, node, key=_FIRST_ENTRY)
+        if index == 0:
+            return None
+        block = self._node_blocks[index - 1]
+        offset = (node - block.first) * block.layout.size
+        return (block, offset) if offset < len(block.entries) else None
+
+    def _parent_and_frame(self, node: int) -> tuple[int, ...]:
+        found = self._block_of(node)
+        if not found:
+            return 0, 0
+        block, offset = found
+        return block.layout.unpack_from(block.entries, offset)[:2]
 
     def parent_of(self, node: int) -> int:
         """Returns the number of a node's parent, which is lower. It is 0 if that is unknown."""
-        index = bisect_right(self._node_blocks, node, key=lambda block: block.first)
-        if index == 0:
-            return 0
-        first, layout, entries = self._node_blocks[index - 1]
-        start = (node - first) * layout.size
-        parent: int = layout.unpack_from(entries, start)[0] if start < len(entries) else 0
+        parent, _ = self._parent_and_frame(node)
         return parent if parent < node else 0
+
+    def frame_of(self, node: int) -> int:
+        """Returns the number of a node's frame. It is 0 for the root, and for an unknown node."""
+        _, frame = self._parent_and_frame(node)
+        return frame if node else 0
 
     def samples(self) -> list[tuple[int, int, int]]:
         """Returns (innermost timed node, sampled node, count) for each place that has samples."""
@@ -301,28 +321,24 @@ class RawThread:
         entries = self._entries(RecordType.ADDRESSES)
         return [(node, offset, count) for _, (node, offset, count) in entries if count]
 
-    def call_sites(self) -> Iterator[tuple[int, tuple[int, int]]]:
-        """Yields each node, with the lowest and the highest code offset that has called it.
+    def call_sites(self) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Yields each node with (parent, lowest code offset, highest) of the calls that made it.
 
-        The offsets are in its parent. A node that has none is left out.
+        The offsets are in the parent's function. They are not known unless both are other than 0.
         """
-        for block in self.blocks.get(RecordType.NODES, ()):
-            if block.layout.size != _CALL_SITES.size:
-                break
-            for number, (first, last) in enumerate(
-                _CALL_SITES.iter_unpack(block.entries), block.first
-            ):
-                if first and last:
-                    yield number, (first, last)
+        blocks = [block for block in self._node_blocks if block.layout.size == _CALL_SITES.size]
+        return chain.from_iterable(
+            enumerate(_CALL_SITES.iter_unpack(block.entries), block.first) for block in blocks
+        )
 
     def call_sites_of(self, node: int) -> tuple[int, int] | None:
-        """Returns one node's offsets, as call_sites() does, or None if it has none."""
-        for block in self.blocks.get(RecordType.NODES, ()):
-            start = (node - block.first) * _CALL_SITES.size
-            if block.layout.size == _CALL_SITES.size and 0 <= start < len(block.entries):
-                first, last = _CALL_SITES.unpack_from(block.entries, start)
-                return (first, last) if first and last else None
-        return None
+        """Returns one node's offsets, as call_sites() does, or None if they are not known."""
+        found = self._block_of(node)
+        if not found or found[0].layout.size != _CALL_SITES.size:
+            return None
+        block, offset = found
+        _, first, last = _CALL_SITES.unpack_from(block.entries, offset)
+        return (first, last) if first and last else None
 
     def waits(self) -> list[RawWait]:
         """Returns the places in which it has waited, or has made others wait."""

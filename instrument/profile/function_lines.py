@@ -45,8 +45,10 @@ def _all_lines(summary: Summary) -> list[tuple[Frame, SourceLine, Tally]]:
     frames = summary.profile.frames
     found = _sampled_lines(summary)
     sites: dict[tuple[str, SourceLine], None] = {}
+    seen = set()  # Most nodes share their call sites with others.
     for parent, node in summary.root.descendants():
-        if parent.frame and node.extras:
+        if parent.frame and node.extras and (parent.frame, id(node.extras)) not in seen:
+            seen.add((parent.frame, id(node.extras)))
             sites |= {(parent.frame, line): None for line in call_sites_of(node)}
     return found + [(frames[frame_id], line, Tally()) for frame_id, line in sites]
 
@@ -118,12 +120,21 @@ def functions_named(summary: Summary, name: str) -> list[FunctionLines]:
     )
 
 
+def _whole_name_and_file(frame: Frame) -> tuple[str, str | None]:
+    return without_clone(frame.name)[0], frame.file
+
+
 def all_functions(summary: Summary) -> list[FunctionLines]:
     """Returns each function that has lines, as functions_named() does for its whole name."""
-    functions = _functions(
-        summary,
-        _sampled_lines(summary),
-        lambda frames: {frame.id for frame in frames},
-        lambda frame: (without_clone(frame.name)[0], frame.file),
-    )
+    lines = _sampled_lines(summary)
+    sampled = {host.id for host, _, _ in lines}
+
+    def that_may_have_lines(frames: list[Frame]) -> set[str]:
+        keys = set()
+        for frame in frames:
+            if frame.is_inlined or frame.id in sampled:
+                keys.add(_whole_name_and_file(frame))
+        return {frame.id for frame in frames if _whole_name_and_file(frame) in keys}
+
+    functions = _functions(summary, lines, that_may_have_lines, _whole_name_and_file)
     return [function for function in functions if function.lines]

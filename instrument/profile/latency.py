@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from instrument.profile.waits import Wait
 
@@ -35,6 +36,7 @@ def bucket_of(seconds: float) -> int:
     return round(_BUCKETS_PER_DOUBLING * math.log2(max(seconds / _NANOSECOND, 1)))
 
 
+@cache
 def seconds_in(bucket: int) -> float:
     """Returns the duration that a bucket stands for."""
     return _NANOSECOND * math.pow(2, bucket / _BUCKETS_PER_DOUBLING)

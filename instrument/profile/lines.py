@@ -62,7 +62,7 @@ class AtLine:
     line: SourceLine | None = field(default=None, kw_only=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CallSite:
     """A line of a node's parent that has called the node. Its tally is empty."""
 

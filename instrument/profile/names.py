@@ -24,21 +24,32 @@ def matches_glob(name: str, glob: str) -> bool:
 
 def _masked(name: str) -> str:
     """Returns the name with a NUL for each character inside brackets, so positions stay."""
-    plain = _LITERAL.sub(lambda match: "_" * len(match[0]), name)
-    result = []
+    if "operator" in name or "->" in name or "(anonymous" in name:  # which is quicker to ask
+        name = _LITERAL.sub(lambda match: "_" * len(match[0]), name)
+    pieces = iter(_BRACKET.split(name))
+    result = [next(pieces)]
     depth = 0
-    for piece in _BRACKET.split(plain):
-        if piece in (")", ">", "}") and depth > 0:
-            depth -= 1
-        result.append("\0" * len(piece) if depth else piece)
-        if piece in ("(", "<", "{"):
+    hidden = 0  # the characters since the outermost open bracket
+    for bracket, text in zip(pieces, pieces, strict=True):
+        opens = bracket in "(<{"
+        if depth > 1 or (depth and opens):
+            hidden += 1 + len(text)
+        elif opens:
+            result.append(bracket)
+            hidden = len(text)
+        else:
+            result += ["\0" * hidden, bracket, text]
+            hidden = 0
+        if opens:
             depth += 1
-    return "".join(result)
+        elif depth:
+            depth -= 1
+    return "".join(result) + "\0" * hidden
 
 
 def _split_clone(name: str) -> tuple[str, str]:
     """Returns the name without its clone suffix, and that suffix."""
-    match = _CLONE.search(name)
+    match = _CLONE.search(name) if "." in name or " [clone " in name else None
     if not match:
         return name, ""
     return name[: match.start()], match[0]
@@ -46,7 +57,9 @@ def _split_clone(name: str) -> tuple[str, str]:
 
 def _without_signature(name: str) -> str:
     """Returns the name without its return type and its parameters."""
-    name = _QUALIFIERS.sub("", _ABI_TAG.sub("", name))
+    name = _ABI_TAG.sub("", name)
+    if not name.endswith(")"):
+        name = _QUALIFIERS.sub("", name)
     masked = _masked(name)
     end = masked.rfind("(")
     if end < 1 or not masked.endswith(")"):
@@ -62,6 +75,8 @@ def _without_signature(name: str) -> str:
 
 
 def _replace_template_arguments(name: str, replacement: str) -> str:
+    if "<" not in name:
+        return name
     matches = list(_MASKED_TEMPLATE_ARGUMENTS.finditer(_masked(name)))
     for match in reversed(matches):
         name = name[: match.start()] + replacement + name[match.end() :]
@@ -91,7 +106,10 @@ def short_name(name: str) -> str:
 
 def scopes_of(name: str) -> list[str]:
     """Splits a name at each `::` that is outside brackets, and not in a conversion's type."""
-    masked = _masked(name) if "(" in name or "<" in name else name
+    has_brackets = "(" in name or "<" in name
+    if not has_brackets and "operator " not in name:
+        return name.split("::")
+    masked = _masked(name) if has_brackets else name
     parts = []
     start = 0
     for match in re.finditer("::", masked.partition("operator ")[0]):

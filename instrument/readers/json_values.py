@@ -15,21 +15,23 @@ def typed(value: Any, kind: type[T]) -> T:
 
 def text(value: Any) -> str:
     """Returns a string."""
-    return typed(value, str)
+    return value if type(value) is str else typed(value, str)
 
 
 def optional_text(value: Any) -> str | None:
     """Returns a string or None."""
-    return None if value is None else typed(value, str)
+    return value if value is None or type(value) is str else typed(value, str)
 
 
 def texts(values: Any) -> list[str]:
     """Returns a list of strings."""
-    return [typed(value, str) for value in typed(values, list)]
+    return list(map(text, typed(values, list)))
 
 
 def integer(value: Any) -> int:
     """Returns an integer. It also takes 3.0, which some tools write for 3."""
+    if type(value) is int:
+        return value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return typed(value, int)

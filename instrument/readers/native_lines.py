@@ -4,69 +4,47 @@ code_addresses() says what to look up. native_frames.py does that for all record
 then makes a LineFinder for each.
 """
 
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 
 from instrument.formats.reader import LinesOf
 from instrument.formats.recording import RawThread, Recording, address_in
 from instrument.profile.lines import CallSite, SourceLine, common_line
 from instrument.profile.model import Node, NodeExtras, Tally
 from instrument.readers.native_code import BinaryCode
-from instrument.readers.native_nodes import ROOT
 
-_MOST_NODES = 1 << 22  # far more than the runtime makes. Only a damaged file has higher numbers
+_RECENT_CALLERS = 256
+_EMPTY_TALLY = Tally()
 
 _Calls = tuple[int, int, int]  # the caller's frame number, and the lowest and highest code offset
 
 
-class _ThreadCode:
-    """What one thread's nodes say about code: each one's parent and frame.
-
-    They are in arrays by the node's number, because dictionaries would take ten times the memory.
-    """
-
-    def __init__(self, thread: RawThread) -> None:
-        self._thread = thread
-        self._parents = array("I")
-        self._frames = array("I")
-        for number, (parent, frame, _, _, _) in thread.nodes():
-            if frame and ROOT < number < _MOST_NODES:
-                if number >= len(self._frames):
-                    room = [0] * (number + 1)
-                    self._parents.extend(room)
-                    self._frames.extend(room)
-                self._parents[number] = parent
-                self._frames[number] = frame
-
-    def parent(self, node: int) -> int:
-        """Returns the number of a node's parent, or ROOT for an unknown node."""
-        return self._parents[node] if node < len(self._parents) else ROOT
-
-    def frame(self, node: int) -> int:
-        """Returns the number of a node's frame, or 0 for an unknown node."""
-        return self._frames[node] if node < len(self._frames) else 0
-
-    def all_calls(self) -> Iterator[tuple[int, _Calls]]:
-        """Yields each node whose calls are known, with those."""
-        for node, (first, last) in self._thread.call_sites():
-            yield node, (self.frame(self.parent(node)), first, last)
-
-    def calls_of(self, node: int) -> list[tuple[int, int]]:
-        """Returns the frame number and the code offset of each known call of a node."""
-        offsets = self._thread.call_sites_of(node)
-        if not offsets:
-            return []
-        return _code_of_calls((self.frame(self.parent(node)), *offsets))
+def _all_calls(thread: RawThread) -> Iterator[tuple[int, int, _Calls]]:
+    """Yields each node whose calls are known, with its parent and those calls."""
+    frame_of = lru_cache(_RECENT_CALLERS)(thread.frame_of)
+    for node, (parent, first, last) in thread.call_sites():
+        if first and last:
+            yield node, parent, (frame_of(parent), first, last)
 
 
 def _code_of_calls(calls: _Calls) -> list[tuple[int, int]]:
     """Returns the frame number and the code offset of each call."""
-    caller, *offsets = calls
-    return [(caller, offset) for offset in dict.fromkeys(offsets)]
+    caller, first, last = calls
+    if first == last:
+        return [(caller, first)]
+    return [(caller, first), (caller, last)]
 
 
-def _code_of_waits(thread: RawThread, code: _ThreadCode) -> Iterator[tuple[int, int]]:
+def _calls_of(thread: RawThread, node: int) -> list[tuple[int, int]]:
+    """Returns the frame number and the code offset of each known call of a node."""
+    offsets = thread.call_sites_of(node)
+    if not offsets:
+        return []
+    return _code_of_calls((thread.frame_of(thread.parent_of(node)), *offsets))
+
+
+def _code_of_waits(thread: RawThread) -> Iterator[tuple[int, int]]:
     """A wait inside a system library is put on a caller, so this goes up through sampled code."""
     places = [wait.place for wait in thread.waits()]
     if thread.position and thread.position.is_in_wait:
@@ -74,23 +52,22 @@ def _code_of_waits(thread: RawThread, code: _ThreadCode) -> Iterator[tuple[int, 
     seen = set()
     for place in places:
         node = place.leaf
-        yield code.frame(node), place.call_site
+        yield thread.frame_of(node), place.call_site
         while node in thread.empty_nodes.parent_and_frame and node not in seen:
             seen.add(node)
-            yield from code.calls_of(node)
-            node = code.parent(node)
+            yield from _calls_of(thread, node)
+            node = thread.parent_of(node)
 
 
 def _wanted_code(thread: RawThread, wanted: LinesOf) -> Iterator[tuple[int, int]]:
-    code = _ThreadCode(thread)
     if LinesOf.SAMPLES in wanted:
         for node, offset, _ in thread.addresses():
-            yield code.frame(node), offset
+            yield thread.frame_of(node), offset
     if LinesOf.CALLS in wanted:
-        for calls in {calls for _, calls in code.all_calls()}:
+        for calls in {calls for _, _, calls in _all_calls(thread)}:
             yield from _code_of_calls(calls)
     if LinesOf.WAITS in wanted:
-        yield from _code_of_waits(thread, code)
+        yield from _code_of_waits(thread)
 
 
 def code_addresses(
@@ -122,12 +99,6 @@ class LineFinder:
         self._wanted = wanted
         self._binaries = binaries
         self._call_sites: dict[_Calls, NodeExtras] = {}
-        self._latest: tuple[RawThread, _ThreadCode] | None = None
-
-    def _code(self, thread: RawThread) -> _ThreadCode:
-        if self._latest is None or self._latest[0] is not thread:
-            self._latest = thread, _ThreadCode(thread)
-        return self._latest[1]
 
     def line_at(self, frame_number: int, code_offset: int) -> SourceLine | None:
         """Returns the line at a code offset in a frame's function."""
@@ -147,20 +118,19 @@ class LineFinder:
         """Returns the line of a wait in `node`, which is the WaitPlace's `leaf` or is above it."""
         if LinesOf.WAITS not in self._wanted:
             return None
-        code = self._code(thread)
         if node == leaf:
-            return self.line_at(code.frame(leaf), call_site)
+            return self.line_at(thread.frame_of(leaf), call_site)
         child = leaf
-        while node < code.parent(child) < child:  # a parent has a lower number
-            child = code.parent(child)
-        if not code.frame(child) or code.parent(child) != node:
+        while node < thread.parent_of(child):  # a parent has a lower number
+            child = thread.parent_of(child)
+        if not thread.frame_of(child) or thread.parent_of(child) != node:
             return None
-        return common_line(self._lines_at(code.calls_of(child)))
+        return common_line(self._lines_at(_calls_of(thread, child)))
 
     def _add_samples(self, thread: RawThread, nodes: Mapping[int, Node]) -> None:
         samples: dict[Node, Counter[SourceLine]] = defaultdict(Counter)
         for number, offset, count in thread.addresses():
-            line = self.line_at(self._code(thread).frame(number), offset)
+            line = self.line_at(thread.frame_of(number), offset)
             if line and number in nodes and nodes[number].frame:
                 samples[nodes[number]][line] += count
         for node, counts in samples.items():
@@ -168,21 +138,21 @@ class LineFinder:
             for line, count in counts.items():
                 node.add_tally(line, Tally(count, count * seconds_each))
 
-    def _call_sites_of(self, calls: _Calls) -> NodeExtras:
+    def _new_call_sites(self, calls: _Calls) -> NodeExtras:
         """Most nodes have only call sites, and the same as many others, so they share them."""
-        if calls not in self._call_sites:
-            extras = self._call_sites[calls] = NodeExtras(is_shared=True)
-            for line in self._lines_at(_code_of_calls(calls)):
-                extras.tallies[CallSite(line)] = Tally()
-        return self._call_sites[calls]
+        extras = self._call_sites[calls] = NodeExtras(is_shared=True)
+        for caller, offset in _code_of_calls(calls):
+            line = self.line_at(caller, offset)
+            if line:
+                extras.tallies[CallSite(line)] = _EMPTY_TALLY
+        return extras
 
     def _add_call_sites(self, thread: RawThread, nodes: Mapping[int, Node]) -> None:
-        code = self._code(thread)
-        for number, calls in code.all_calls():
-            node, parent = nodes.get(number), nodes.get(code.parent(number))
+        for number, parent_number, calls in _all_calls(thread):
+            node, parent = nodes.get(number), nodes.get(parent_number)
             if not (node and parent and parent.frame):
                 continue
-            call_sites = self._call_sites_of(calls)
+            call_sites = self._call_sites.get(calls) or self._new_call_sites(calls)
             if node.extras:
                 for key, tally in call_sites.tallies.items():
                     node.add_tally(key, tally)

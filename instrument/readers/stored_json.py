@@ -36,7 +36,7 @@ from instrument.readers.json_values import (
     texts,
     typed,
 )
-from instrument.readers.stored_latency import read_latencies
+from instrument.readers.stored_latency import has_watched_frames, read_latencies
 from instrument.readers.stored_lines import LINE_KEYS, LineReader
 from instrument.readers.stored_waits import WAIT_KEYS, add_waits, read_position
 from instrument.registry import declared_metrics
@@ -99,10 +99,11 @@ def _as_one_thread(stored: dict[str, Any]) -> dict[str, Any]:
 class _ThreadReader:
     """Reads the threads of one file. Creating it adds the file's frames to the profile."""
 
-    def __init__(self, stored: dict[str, Any], profile: Profile, lines_of: LinesOf) -> None:
+    def __init__(self, stored: dict[str, Any], profile: Profile, reading: Reading) -> None:
         # An id in the file may be anything that a script chose, so each is computed again.
         self._frame_ids = {row["id"]: profile.add_frame(_frame(row)) for row in stored["frames"]}
-        wants_lines = lines_of & (LinesOf.SAMPLES | LinesOf.CALLS)
+        self._wants_latencies = reading.wants_latencies
+        wants_lines = reading.lines_of & (LinesOf.SAMPLES | LinesOf.CALLS)
         self._lines = LineReader(stored) if wants_lines else None
         self._default_label = profile.labels[0] if len(profile.labels) == 1 else ""
         self._metrics: dict[str, Metric] = {}
@@ -178,12 +179,14 @@ class _ThreadReader:
         for stored_id, count in stored["calls"].items():
             frame_id = self._frame_ids[stored_id]
             thread.calls[frame_id] = thread.calls.get(frame_id, 0) + integer(count)
-        thread.latencies = read_latencies(stored.get("latencies", {}), self._frame_ids)
+        latencies = stored.get("latencies", {})
+        if self._wants_latencies or has_watched_frames(latencies):
+            thread.latencies = read_latencies(latencies, self._frame_ids)
         self._add_tree(thread, stored["tree"])
         return thread
 
 
-def _profile(stored: dict[str, Any], lines_of: LinesOf) -> Profile:
+def _profile(stored: dict[str, Any], reading: Reading) -> Profile:
     profile = Profile(
         complete=typed(stored["complete"], bool),
         warnings=texts(stored["warnings"]),
@@ -192,7 +195,7 @@ def _profile(stored: dict[str, Any], lines_of: LinesOf) -> Profile:
     )
     if "window" in stored:
         profile.window = Window(*(number(stored["window"][key]) for key in Window._fields))
-    reader = _ThreadReader(stored, profile, lines_of)
+    reader = _ThreadReader(stored, profile, reading)
     if "threads" in stored:
         profile.threads = [reader.read(thread) for thread in stored["threads"]]
     else:
@@ -200,7 +203,7 @@ def _profile(stored: dict[str, Any], lines_of: LinesOf) -> Profile:
     return profile
 
 
-def _without_merged_tree(data: bytes) -> str | None:
+def _without_merged_tree(data: bytes) -> bytes | None:
     """Cuts the tree over all threads out of a file that we wrote: it is half, and is not used."""
     start = data.find(_TREE_START)
     end = data.find(_TREE_END, start)
@@ -208,18 +211,24 @@ def _without_merged_tree(data: bytes) -> str | None:
         return None
     if data.find(b"\n ]", start) != end:  # a script has put another key between the two
         return None
-    return (data[: start + len(_TREE_START)] + data[end:]).decode()
+    view = memoryview(data)  # whose slices are no copies
+    return b"".join([view[: start + len(_TREE_START)], view[end:]])
+
+
+def _shortened_text(path: Path) -> str | None:
+    shorter = _without_merged_tree(path.read_bytes())
+    return shorter.decode() if shorter else None
 
 
 def _parse(path: Path) -> Any:
     with suppress(ValueError):  # The error must give its place in the whole file.
-        shorter = _without_merged_tree(path.read_bytes())
+        shorter = _shortened_text(path)
         if shorter:
             return json.loads(shorter)
     return json.loads(path.read_bytes())
 
 
-def _read_file(path: Path, lines_of: LinesOf) -> Profile:
+def _read_file(path: Path, reading: Reading) -> Profile:
     try:
         stored = _parse(path)
     except (ValueError, RecursionError) as error:
@@ -234,7 +243,7 @@ def _read_file(path: Path, lines_of: LinesOf) -> Profile:
                 f"{SCHEMA_VERSION} that this release reads",
                 "upgrade cmake-instrument",
             )
-        return _profile(stored, lines_of)
+        return _profile(stored, reading)
     except KeyError as error:
         raise InstrumentError(f"{path} is damaged ({error} is missing)", _WRITE_AGAIN) from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -244,7 +253,7 @@ def _read_file(path: Path, lines_of: LinesOf) -> Profile:
 def _read(paths: Sequence[Path], reading: Reading) -> Iterator[Profile]:
     for path in reading.progress(paths, "reports"):
         try:
-            profile = _read_file(path, reading.lines_of)
+            profile = _read_file(path, reading)
         except InstrumentError as error:
             reading.failures[path] = error
             continue

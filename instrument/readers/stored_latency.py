@@ -1,6 +1,5 @@
 """Reads a thread's latencies back from a JSON report: see views/latency_entries.py."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,20 +30,26 @@ def _slow_call(entry: Entry, frame_ids: Mapping[str, str]) -> SlowCall:
 
 
 def _latency(entry: Entry, frame_ids: Mapping[str, str]) -> Latency:
-    counts: Counter[int] = Counter()
+    counts: dict[int, int] = {}
     for seconds, calls in entry["counts"]:
-        counts[bucket_of(number(seconds))] += integer(calls)
+        bucket = bucket_of(number(seconds))
+        counts[bucket] = counts.get(bucket, 0) + integer(calls)
     if not counts or min(counts.values()) <= 0:
         raise ValueError("a histogram has a bucket without calls")
     unseen = entry.get("unseen_ends", {"count": 0, "seconds": 0.0})
     return Latency(
-        dict(counts),
+        counts,
         longest=number(entry["max"]),
         slowest=tuple(_slow_call(call, frame_ids) for call in entry.get("slowest_calls", ())),
         is_watched=typed(entry.get("watched", False), bool),
         unseen_ends=integer(unseen["count"]),
         unseen_seconds=number(unseen["seconds"]),
     )
+
+
+def has_watched_frames(stored: Mapping[str, Entry]) -> bool:
+    """Says whether any of a thread's latencies is of a frame that was named to --watch."""
+    return any("watched" in entry for entry in stored.values())
 
 
 def read_latencies(stored: Mapping[str, Entry], frame_ids: Mapping[str, str]) -> dict[str, Latency]:

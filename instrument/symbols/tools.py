@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -16,7 +17,8 @@ from instrument.symbols.prologues import prologue_lines
 
 Place = tuple[str, int | None]  # a file and a line
 
-_HEX = re.compile(r"[0-9a-f]+")
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
+_BLOCK_BYTES = 1 << 16  # in which output is read. With long C++ names there may be 100 MB
 _UNKNOWN = "??"  # what the tools print for a name or a file that they do not know
 _PROLOGUE_SIZE = 32  # bytes: enough for a hook, and for saving registers
 
@@ -93,8 +95,8 @@ def _memory_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _run_filter(command: Sequence[str], lines: Iterable[str]) -> str:
-    """Gives a program lines as its input, and returns its output, or "" if it cannot run."""
+def _run_filter(command: Sequence[str], lines: Iterable[str]) -> Iterator[str]:
+    """Gives a program lines as its input, and yields its lines, or none if it cannot run."""
     text = os.fsencode("\n".join([*lines, ""]))
     # With these set, the tools would look for debug files on the network, or print differently.
     environment = {**os.environ, "DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
@@ -107,9 +109,10 @@ def _run_filter(command: Sequence[str], lines: Iterable[str]) -> str:
                 command, stdin=questions, stdout=answers, stderr=subprocess.DEVNULL, env=environment
             )
             answers.seek(0)
-            return answers.read().decode(errors="replace")
+            while block := answers.read(_BLOCK_BYTES) + answers.readline():
+                yield from block.decode(errors="replace").splitlines()
     except OSError:
-        return ""
+        return
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
@@ -118,7 +121,7 @@ def demangle(names: Iterable[str]) -> dict[str, str]:
     if not mangled:
         return {}
     for tool in find_demanglers():
-        readable = _run_filter([tool], mangled).splitlines()
+        readable = list(_run_filter([tool], mangled))
         if len(readable) == len(mangled):
             return dict(zip(mangled, readable, strict=True))
     return {}
@@ -140,12 +143,18 @@ def _look_up(
     else:
         names = "linkage" if with_names else "none"
         command += [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
-    output = _run_filter(command, map(hex, sorted(addresses)))
-    for answer in f"\n{output}".removesuffix("\n").split("\n0x")[1:]:
-        lines = answer.split("\n")
-        address = lines.pop(0)
-        if _HEX.fullmatch(address):
-            yield int(address, 16), lines
+    address = None
+    answer: list[str] = []
+    for line in _run_filter(command, map(hex, sorted(addresses))):
+        if line[:2] != "0x":
+            answer.append(line)
+            continue
+        if address is not None:
+            yield address, answer
+        address = int(line, 16) if _ADDRESS.fullmatch(line) else None
+        answer = []
+    if address is not None:
+        yield address, answer
 
 
 def _file_of(place: str) -> str:
@@ -155,7 +164,7 @@ def _file_of(place: str) -> str:
 def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
     """Yields where the function at each address is declared. Only llvm-symbolizer can tell."""
     command = [tool.program, "--output-style=JSON", "--inlines", f"--obj={path}"]
-    for line in _run_filter(command, map(hex, sorted(addresses))).split("\n"):
+    for line in _run_filter(command, map(hex, sorted(addresses))):
         if not line.startswith("{"):
             continue
         answer = json.loads(line)
@@ -239,19 +248,24 @@ def _knows_file(lines: list[str]) -> bool:
     return len(lines) > 1 and not lines[1].startswith(_UNKNOWN)
 
 
-def _parse_inlined_calls(lines: list[str]) -> list[InlinedCall]:
-    inlined = lines[:-2]  # the last name and place are those of the function that holds them
-    pairs = zip(inlined[::2], inlined[1::2], strict=False)
-    return [InlinedCall(name, _file_of(place)) for name, place in pairs if name != _UNKNOWN]
+def _parse_inlined_call(name: str, place: str) -> InlinedCall:
+    return InlinedCall(name, _file_of(place))
 
 
 def inlined_calls(binary: Binary, addresses: set[int]) -> dict[int, list[InlinedCall]]:
     """Returns the inlined functions at each address that has any."""
     if not addresses:
         return {}
+    parse = cache(_parse_inlined_call)  # Neighbouring addresses have much the same answers.
     for tool in _line_readers_for(binary):
-        answers = dict(_look_up(tool, binary.path, addresses, with_names=True))
-        if any(map(_knows_file, answers.values())):
-            with_inlined = {address: lines for address, lines in answers.items() if len(lines) > 2}
-            return {address: _parse_inlined_calls(lines) for address, lines in with_inlined.items()}
+        found = {}
+        knows_any_file = False
+        for address, lines in _look_up(tool, binary.path, addresses, with_names=True):
+            knows_any_file = knows_any_file or _knows_file(lines)
+            inlined = lines[:-2]  # the last name and place are of the function that holds them
+            if inlined:
+                calls = map(parse, inlined[::2], inlined[1::2])
+                found[address] = [call for call in calls if call.name != _UNKNOWN]
+        if knows_any_file:
+            return found
     return {}

@@ -1,6 +1,7 @@
 """The JSON's entries for latencies, which readers/stored_latency.py reads."""
 
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from instrument.profile.latency import PERCENTILES, Latency, SlowCall, seconds_in
@@ -32,10 +33,15 @@ def frame_latency_entries(latency: Latency) -> Entry:
     return entries
 
 
+@cache
+def _rounded_seconds_in(bucket: int) -> float:
+    return float(f"{seconds_in(bucket):.{_DIGITS}g}")
+
+
 def _histogram_entry(latency: Latency) -> Entry:
     counts = []
     for bucket, calls in sorted(latency.counts.items()):
-        counts.append([float(f"{seconds_in(bucket):.{_DIGITS}g}"), calls])
+        counts.append([_rounded_seconds_in(bucket), calls])
     entry: Entry = {"counts": counts, "max": latency.longest}
     if latency.slowest:
         entry["slowest_calls"] = [_slow_call_entry(call) for call in latency.slowest]

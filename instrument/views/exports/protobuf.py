@@ -2,10 +2,13 @@
 
 _LENGTH_DELIMITED = 2  # the wire type of bytes. That of a varint is 0
 _LARGEST_VALUE = 2**63 - 1
+_ONE_BYTE = [bytes([value]) for value in range(0x80)]
 
 
 def varint(value: int) -> bytes:
     """Writes seven bits to a byte, lowest first. The top bit says that more follow."""
+    if 0 <= value <= 0x7F:
+        return _ONE_BYTE[value]
     value = min(max(value, 0), _LARGEST_VALUE)
     data = bytearray()
     while value > 0x7F:
