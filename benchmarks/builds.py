@@ -72,6 +72,18 @@ def build(workload: str, compiler: str, flavour: str) -> Path:
     return folder / "workload"
 
 
+def build_generated(name: str, files: Mapping[str, str]) -> Path:
+    """Builds a project with the switch on. `files` has the text of each, by its name."""
+    source, tree = FOLDER / name / "source", FOLDER / name / "build"
+    source.mkdir(parents=True, exist_ok=True)
+    for file, text in files.items():
+        if not (source / file).exists() or (source / file).read_text() != text:
+            (source / file).write_text(text)
+    call(*INSTRUMENT, "cmake", "-S", source, "-B", tree, "-GNinja", "-DENABLE_PROFILING=ON")
+    call("cmake", "--build", tree)
+    return tree / "workload"
+
+
 @dataclass(frozen=True)
 class Tool:
     """One way to run a workload. Whatever it writes goes to the working folder."""

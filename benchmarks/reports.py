@@ -48,7 +48,7 @@ _UNTIL_PAINTED = """async () => {
 _Timings = dict[str, list[tuple[float, float]]]  # by step, each round's seconds and CPU seconds
 
 
-def _write_sources(folder: Path, functions: int) -> None:
+def _sources(functions: int) -> dict[str, str]:
     """A tree of functions, which each driver calls whole."""
 
     def signature(number: int) -> str:
@@ -68,20 +68,15 @@ def _write_sources(folder: Path, functions: int) -> None:
     calls = "".join(f"engine::drive{n}(); " for n in range(_DRIVERS))
     files["main.cpp"] = f"{_PRELUDE}{signature(0)};\n{drivers}}}\nint main() {{ {calls}}}\n"
     files["CMakeLists.txt"] += f"add_executable(workload {' '.join([*files][1:])})\n"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (name for name in files if not (folder / name).exists()):
-        (folder / name).write_text(files[name])
+    return files
 
 
 def _recorded(functions: int) -> Path:
-    folder = builds.FOLDER / f"large-{functions}"
-    _write_sources(folder / "source", functions)
-    options = ("-S", folder / "source", "-B", folder / "build", "-GNinja", "-DENABLE_PROFILING=ON")
-    builds.call(*builds.INSTRUMENT, "cmake", *options)
-    builds.call("cmake", "--build", folder / "build")
-    shutil.rmtree(folder / "runs", ignore_errors=True)
-    with builds.Job(builds.EXACT, folder / "build" / "workload") as outcome:
-        return Path(shutil.copytree(outcome.folder / "profiles", folder / "runs"))
+    program = builds.build_generated(f"large-{functions}", _sources(functions))
+    runs = program.parent.with_name("runs")
+    shutil.rmtree(runs, ignore_errors=True)
+    with builds.Job(builds.EXACT, program) as outcome:
+        return Path(shutil.copytree(outcome.folder / "profiles", runs))
 
 
 def _report(*arguments: str | Path) -> tuple[float, int]:
