@@ -19,11 +19,13 @@ WORKLOADS = {"json": None, "lua": "lua5.4", "leveldb": "leveldb", "threads": Non
 # Packages of the sweep that were chosen before they were measured. Nothing is tuned for them.
 UNTUNED = ("astyle", "cmark", "libsamplerate", "libyaml", "pugixml")
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
+ANDROID = "android"  # as a compiler: the tests' stand-in for the NDK
 INSTRUMENT = (sys.executable, "-m", "instrument")
 PROFILES = "profiles"  # in a job's folder
 
 _PACKAGES = {**WORKLOADS, "cmake": "cmake", "zstd": "libzstd", **{name: name for name in UNTUNED}}
 _TOOLCHAINS = Path(__file__).parent.parent / "tests" / "projects" / "toolchains"
+_ANDROID_TOOLCHAIN = _TOOLCHAINS.parent / "android" / "toolchain.cmake"
 _FLAVOURS = {
     "plain": "",
     "debug": "-g -gdwarf-4",  # the plain build, with lines
@@ -47,6 +49,8 @@ def _compiler_options(compiler: str) -> dict[str, str]:
         return dict(
             zip(("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"), COMPILERS[compiler], strict=True)
         )
+    if compiler == ANDROID:
+        return {"CMAKE_TOOLCHAIN_FILE": str(_ANDROID_TOOLCHAIN), "PROCESSOR": "aarch64"}
     return {"CMAKE_TOOLCHAIN_FILE": str(_TOOLCHAINS / f"{compiler}.cmake")}
 
 

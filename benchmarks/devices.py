@@ -4,12 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import builds, slowdown
 from instrument.readers.load import load
 
 WORKLOADS = ("json", "lua")
-AARCH64_HEADING = ("workload", "compiler", "plain", "per call", "instrument", "not patched")
+AARCH64_HEADING = (
+    "workload",
+    "compiler",
+    "plain",
+    "per call",
+    "instrument",
+    "not patched",
+    "dormant",
+)
 UNPATCHED_HEADING = (
     "workload",
     "compiler",
@@ -20,6 +29,7 @@ UNPATCHED_HEADING = (
     "sliced",
 )
 
+_AARCH64_FLAVOURS = ("ours", "unpatched", "dormant")
 _EXACT_RUNS = 4
 _HERE = Path(__file__).parent
 _REFUSER = _HERE.parent / "tests" / "projects" / "no_patching.c"
@@ -39,23 +49,42 @@ def _calls(outcome: builds.Outcome) -> dict[str, int]:
     return calls
 
 
-def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
-    plugin = _compiled(_HERE / "count_instructions.c", "-shared", "-fPIC")
+class _Count(NamedTuple):
+    instructions: int
+    calls: int  # or 0, if the build records none
+    output: str
+
+
+def _count(workload: str, compiler: str, flavour: str, plugin: Path) -> _Count:
     qemu = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-plugin", str(plugin))
-    for workload, compiler in product(WORKLOADS, compilers):
-        counts, calls, outputs = [], [], set()
-        for flavour in ("plain", "ours", "unpatched"):
-            program = builds.build(workload, f"aarch64-{compiler}", flavour)
-            tool = replace(builds.OURS, launcher=qemu)
-            with builds.Job(tool, program) as outcome:
-                counts.append(int((outcome.folder / "instructions").read_text()))
-                calls += [] if flavour == "plain" else [sum(_calls(outcome).values())]
-                outputs.add(outcome.output)
+    records = flavour in ("ours", "unpatched")
+    tool = replace(builds.OURS if records else builds.DORMANT, launcher=qemu)
+    with builds.Job(tool, builds.build(workload, compiler, flavour)) as outcome:
+        instructions = int((outcome.folder / "instructions").read_text())
+        calls = sum(_calls(outcome).values()) if records else 0
+        return _Count(instructions, calls, outcome.output)
+
+
+def aarch64_rows(compilers: list[str]) -> Iterator[list[str]]:
+    """Android's builds are never patched, and are made with Clang."""
+    plugin = _compiled(_HERE / "count_instructions.c", "-shared", "-fPIC")
+    toolchains = [f"aarch64-{compiler}" for compiler in compilers]
+    if "clang" in compilers:
+        toolchains.append(builds.ANDROID)
+    for workload, toolchain in product(WORKLOADS, toolchains):
+        counts = {}
+        for flavour in ("plain", *_AARCH64_FLAVOURS):
+            if (toolchain, flavour) != (builds.ANDROID, "ours"):
+                counts[flavour] = _count(workload, toolchain, flavour, plugin)
+        outputs = {count.output for count in counts.values()}
         if len(outputs) != 1:
             raise SystemExit(f"the builds of {workload} disagree: {outputs}")
-        plain, *others = counts
-        ratios = (f"{count / plain:.3f}x" for count in others)
-        yield [workload, compiler, f"{plain / 1e9:.2f} G", f"{plain / calls[0]:.0f}", *ratios]
+        plain = counts["plain"].instructions
+        per_call = plain / counts["unpatched"].calls
+        row = [workload, toolchain, f"{plain / 1e9:.2f} G", f"{per_call:.0f}"]
+        for flavour in _AARCH64_FLAVOURS:
+            row.append(f"{counts[flavour].instructions / plain:.3f}x" if flavour in counts else "-")
+        yield row
 
 
 def _against_exact(tool: builds.Tool, program: Path) -> str:

@@ -38,6 +38,11 @@ RARER_VARIANTS = {
         "-O2 -flto=thin -fuse-ld=lld",
         [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"],
     ),
+    "aarch64-gcc-unpatched": (
+        "aarch64-gcc",
+        "-O2 -mbranch-protection=standard",
+        [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"],
+    ),
     "clang-unpatched": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),
     "clang-dormant": ("clang", "-O2", [*C_ONLY, "-DINSTRUMENT_DEFAULT_MODE=off"]),
     "gcc-unpatched": ("gcc", "-O2", [*C_ONLY, "-DINSTRUMENT_PATCHING=OFF"]),

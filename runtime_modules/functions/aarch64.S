@@ -50,13 +50,16 @@
     .cfi_adjust_cfa_offset -16
 .endm
 
-/* Leaves the calling thread's state in x16, from the hash table of core/binding_table.c. Jumps to
- * `inactive` if the image does not record, and to `unbound` if the thread has no state. Uses x0 and
- * x1. */
-.macro find_thread inactive, unbound
+/* Leaves the base block in x16. Jumps to `inactive` if the image does not record. */
+.macro find_base_block inactive
     adrp x16, __instrument_image + IMAGE_BASE_BLOCK
     ldr x16, [x16, :lo12:__instrument_image + IMAGE_BASE_BLOCK]
     cbz x16, \inactive
+.endm
+
+/* Replaces the base block in x16 by the calling thread's state, from the hash table of
+ * core/binding_table.c. Jumps to `unbound` if the thread has no state. Uses x0 and x1. */
+.macro find_thread unbound
     mrs x0, tpidr_el0
     eor x1, x0, x0, lsr BINDING_HASH_FOLD
     ubfx x1, x1, BINDING_HASH_SHIFT, BINDING_HASH_BITS
@@ -158,10 +161,10 @@
 
 /* Ends the innermost timed call if its return address lies `stack_address` bytes above the stack
  * pointer, and jumps to `done`. It also jumps there if the function is not timed, or if the thread
- * has no state. It falls through for a case that needs C, as a tail call does. Uses x0, x1 and
- * x16. */
+ * has no state. It falls through for a case that needs C, as a tail call does. Needs the base block
+ * in x16, and uses x0 and x1. */
 .macro end_call stack_address, done, may_be_tail_call=0
-    find_thread \done, \done
+    find_thread \done
     ldr x0, [x16, THREAD_TOP]
     ldr x0, [x0, ACTIVATION_STACK_ADDRESS]
     add x1, sp, \stack_address + 8
@@ -226,6 +229,13 @@
     push x0, x1
 .endm
 
+/* Returns from the entry hook, and gives the function its own return address back. */
+.macro return_past_counter
+    add x16, x30, COUNTER_CODE_SIZE
+    mov x30, x17
+    ret x16
+.endm
+
 /* This section must not be in a COMDAT group. The linker would drop all but one copy of it, even a
  * copy whose symbols have been made local, and which code therefore still needs. */
     .section .text.instrument_hooks, "ax", %progbits
@@ -235,6 +245,7 @@
  * The site's word of the shadow says whether to time the call or only to count it. */
 hook __instrument_entry, __instrument_real_entry
     .cfi_return_column x17
+    find_base_block .Lentry_inactive
     push x0, x1
     read_shadow .Lentry_timed
     cmp w1, 0
@@ -242,7 +253,7 @@ hook __instrument_entry, __instrument_real_entry
     /* The word is the offset of an inline counter. Leave the thread's counters in x16. */
 #ifdef __ANDROID__
     push x1, xzr
-    find_thread 3f, 3f
+    find_thread 3f
     ldr x16, [x16, THREAD_COUNTERS]
 3:  pop x1, x0
 #else
@@ -256,15 +267,13 @@ hook __instrument_entry, __instrument_real_entry
 .Lentry_done:
     .cfi_remember_state
     pop x0, x1
-    add x16, x30, COUNTER_CODE_SIZE
-    mov x30, x17
-    ret x16
+    return_past_counter
     .cfi_restore_state
 
 .Lentry_no_counter:
     b.eq .Lentry_timed
     /* The function is demoted. Count the call in the thread's block: see core/call_counts.c. */
-    find_thread .Lentry_done, .Lentry_in_c
+    find_thread .Lentry_in_c
     read_shadow .Lentry_done
     tbz w1, 31, .Lentry_in_c /* another thread has just changed it */
     mvn w1, w1 /* the frame's number */
@@ -288,7 +297,7 @@ hook __instrument_entry, __instrument_real_entry
     /* The function is timed. Mark the thread's state as busy, so that hooks in signal handlers
      * leave it alone. */
 .Lentry_timed:
-    find_thread .Lentry_inactive, .Lentry_in_c
+    find_thread .Lentry_in_c
     ldr x0, [x16, THREAD_BUSY]
     cbnz x0, .Lentry_in_c
     mov x1, sp
@@ -353,41 +362,97 @@ hook __instrument_entry, __instrument_real_entry
 .Lentry_in_c:
     call_c .Lenter, x30, x17
     b .Lentry_done
-.Lentry_inactive:
+
     /* The image does not record, so count down to the next removal of hooks: see dormant.c. Threads
      * may race on the countdown. It is stored whole, so it can never pass zero. */
+.Lentry_count_down:
+    .cfi_def_cfa_offset 0
+    push x0, x1
+    subs w0, w16, 1
     adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
-    ldr w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
-    cbz w0, .Lentry_inactive_done
-    sub w0, w0, 1
     str w0, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
-    cbnz w0, .Lentry_inactive_done
+    b.ne 1f
     call_c .Lremove_hooks, x30, x17
+1:  pop x0, x1
+    b .Lentry_inactive_done
+.Lentry_inactive:
+#ifndef __ANDROID__ /* where no hook is ever removed */
+    adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
+    ldr w16, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
+    cbnz w16, .Lentry_count_down
+#endif
 .Lentry_inactive_done:
     mov x16, 1
     CHECK_FEATURES
-    cbnz x16, .Lentry_done
+    cbz x16, 1f
+    return_past_counter
     /* A guarded control stack forbids a return past the site's counter, and so a process that has
      * one never records. Return to the counter instead. It has never been given an offset, so it
      * adds to the word at x16, which is an unused one below the stack. */
-    pop x0, x1
-    mov x16, x30
+1:  mov x16, x30
     mov x30, x17
     mov x17, x16
     sub x16, sp, 16
     ret x17
 end_routine __instrument_entry
 
+/* Counts a call of a function whose guard, in x16, is set: see aarch64_guards.c. x17 is the
+ * function's own return address. Only direct calls come here, so it needs no landing pad. */
+    .balign 16
+    .type __instrument_count, %function
+    define __instrument_count
+    .cfi_startproc
+    .cfi_register x30, x17
+    push x17, x30
+    .cfi_rel_offset x30, 0
+#ifdef __ANDROID__
+    /* This is find_thread, but it looks only at the first block in the bucket. */
+    mrs x17, tpidr_el0
+    eor x30, x17, x17, lsr BINDING_HASH_FOLD
+    ubfx x30, x30, BINDING_HASH_SHIFT, BINDING_HASH_BITS
+    add x30, x16, x30, lsl GUARD_DISTANCE_BITS + 3
+    lsr x30, x30, GUARD_DISTANCE_BITS
+    ldr x30, [x30, BLOCK_BUCKETS]
+    cbz x30, 1f
+    add x16, x30, w16, uxth 3
+    ldr x30, [x30, BINDING_OWNER]
+    cmp x30, x17
+    b.ne 1f
+    ldr x30, [x16]
+    add x30, x30, 1
+    str x30, [x16]
+#else
+    mrs x17, tpidr_el0
+    ldr x17, [x17, COUNTERS_AT_THREAD_POINTER]
+    cbz x17, 1f
+    ldr x30, [x17, x16]
+    add x30, x30, 1
+    str x30, [x17, x16]
+#endif
+    .cfi_remember_state
+    pop x30, x17
+    .cfi_restore x30
+    ret x17
+    .cfi_restore_state
+    /* Leave the call to the entry hook, as if the site had called that. */
+1:  pop x17, x30
+    .cfi_register x30, x17
+    sub x30, x30, COUNTER_CODE_SIZE
+    b __instrument_entry
+end_routine __instrument_count
+
 /* The exit hook before a tail call. The site has pushed two registers, and x17 is the function's
  * return address. */
 hook __instrument_tail, __instrument_real_tail
     .cfi_return_column x17
     .cfi_def_cfa_offset 16
+    find_base_block .Ltail_return
     push x0, x1
     end_call 24, .Ltail_done, may_be_tail_call=1
     call_c .Ltail_call, x30, x17
 .Ltail_done:
     pop x0, x1
+.Ltail_return:
     mov x16, x30
     mov x30, x17
     ret x16
@@ -395,11 +460,13 @@ end_routine __instrument_tail
 
 /* The exit hook. A function jumps here in place of returning. */
 hook __instrument_exit, __instrument_real_exit
+    find_base_block .Lexit_return
     push x0, x1
     end_call 8, .Lexit_done
     call_c .Lleave, x17, x30
 .Lexit_done:
     pop x0, x1
+.Lexit_return:
     ret
 end_routine __instrument_exit
 

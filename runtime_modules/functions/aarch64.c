@@ -24,7 +24,8 @@
  * jump.
  *
  * GCC's sites come from the assembler wrapper, as-aarch64.in. Clang's are XRay sleds of eight
- * words, which are filled in as the image loads or by a step after the link. */
+ * words, which are filled in as the image loads or by a step after the link. A build with
+ * INSTRUMENT_PATCHING=OFF has other sites: see aarch64_guards.c. */
 #include "functions.h"
 
 /* The instructions of the sites above. Offsets and targets are added to some of them. */
@@ -161,9 +162,14 @@ static uint32_t *jump_target(const uint32_t *code) {
     return branch_target(JUMP, code);
 }
 
-/* Returns whether the process is known to have no other thread. A dormant runtime does not know. */
+/* Returns whether the process is known to have no other thread. A dormant runtime has only glibc's
+ * word for that. */
 static bool is_only_thread(void) {
-    if (!IMAGE.base_block || PROCESS->shared_pointers[0]) {
+    extern char __libc_single_threaded __attribute__((weak));
+    if (!IMAGE.base_block) {
+        return !PROCESS && &__libc_single_threaded && __libc_single_threaded;
+    }
+    if (PROCESS->shared_pointers[0]) {
         return false;
     }
     return FUNCTIONS->is_single_threaded
@@ -230,13 +236,6 @@ static void site_make_counter(uintptr_t site_end, size_t offset) {
     }
 }
 
-/* On aarch64 no function has a guard word. */
-static int32_t *guard_of(uintptr_t site_end, Range code) {
-    (void)site_end;
-    (void)code;
-    return NULL;
-}
-
 /* Returns the tail call that follows the tail site at `code`, or null if no such site starts
  * there. */
 static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
@@ -280,10 +279,29 @@ static void site_remove(uintptr_t site_end, Range extent) {
     exits_disconnect(extent);
 }
 
-/* Returns whether a sled is not yet connected, so that it still starts with a jump over itself. */
+/* Returns whether a sled is not yet connected, so that it still starts with a jump over itself. In
+ * a dormant build, the link has made an exit's sled start with the return or jump that follows. */
 static bool sled_is_idle(const uint8_t *sled, SledKind kind) {
-    (void)kind;
-    return *(const uint32_t *)sled == (JUMP | SLED_WORDS);
+    const uint32_t *code = (const uint32_t *)sled, *last = code + SLED_WORDS;
+    if (*code == (JUMP | SLED_WORDS)) {
+        return true;
+    }
+    bool is_like_last = jump_target(last) ? jump_target(code) == jump_target(last) : *code == *last;
+    return kind != SLED_ENTRY && code[1] == NOP && is_like_last;
+}
+
+/* Returns how many bytes a tail site has pushed when it is about to run the instruction at `pc`. */
+static int32_t bytes_pushed_by_tail_site(uintptr_t pc, Range function) {
+    const size_t pushed_words = 3; /* the mov, the call and the pop */
+    for (size_t words = 1; words <= pushed_words; words++) {
+        const uint32_t *push = (const uint32_t *)pc - words;
+        if (within(function, (uintptr_t)push) &&
+            within(function, (uintptr_t)(push + pushed_words)) && push[0] == PUSH_SCRATCH &&
+            push[1] == KEEP_RETURN_ADDRESS && push[3] == POP_SCRATCH) {
+            return 2 * sizeof(uintptr_t);
+        }
+    }
+    return 0;
 }
 
 /* Writes a site over a sled. Returns false if the hooks are too far away. */

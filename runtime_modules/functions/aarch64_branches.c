@@ -8,21 +8,28 @@ enum {
     HOOK_CALL_SIZE = WORD,
 };
 
-/* Returns the slot of the GOT through which the PLT's entry at `address` jumps. Returns 0 if the
- * code there is something else. An entry starts: adrp x16, PAGE; ldr x17, [x16, OFFSET] */
-static uintptr_t stub_slot(uintptr_t address) {
-    const uint32_t page_mask = 0x9f00001f, page_to_x16 = 0x90000010, load_mask = 0xffc003ff;
-    const uint32_t *code = (const uint32_t *)address;
-    code += *code == LANDING_PAD;
-    if ((code[0] & page_mask) != page_to_x16 || (code[1] & load_mask) != LOAD_COUNTER) {
-        return 0;
-    }
+/* Returns the address that an adrp at `code` and the ldr after it load from. */
+static uintptr_t address_loaded_at(const uint32_t *code) {
     /* The signed count of pages has its upper bits in bits 5 to 23, and its lower two in 29 and 30.
      * The offset is in bits 10 to 21, in units of eight bytes. */
     const intptr_t page = 4096;
     intptr_t pages = (intptr_t)((int32_t)(code[0] << 8) >> 13) * 4 + ((code[0] >> 29) & 3);
     uintptr_t offset = ((code[1] >> 10) & 0xfff) * sizeof(uintptr_t);
     return round_down((uintptr_t)code, page) + (uintptr_t)(pages * page) + offset;
+}
+
+/* Returns whether the code is: adrp x16, PAGE; and then `load`, with any offset. */
+static bool loads_through_x16(const uint32_t *code, uint32_t load) {
+    const uint32_t page_mask = 0x9f00001f, page_to_x16 = 0x90000010, load_mask = 0xffc003ff;
+    return (code[0] & page_mask) == page_to_x16 && (code[1] & load_mask) == load;
+}
+
+/* Returns the slot of the GOT through which the PLT's entry at `address` jumps. Returns 0 if the
+ * code there is something else. An entry starts: adrp x16, PAGE; ldr x17, [x16, OFFSET] */
+static uintptr_t stub_slot(uintptr_t address) {
+    const uint32_t *code = (const uint32_t *)address;
+    code += *code == LANDING_PAD;
+    return loads_through_x16(code, LOAD_COUNTER) ? address_loaded_at(code) : 0;
 }
 
 /* Returns where the call before a return address goes. */

@@ -20,6 +20,7 @@
 #include "aarch64.c"
 #include "aarch64_detours.c"
 #include "aarch64_branches.c"
+#include "aarch64_guards.c"
 #include "aarch64_signals.c"
 #endif
 #include "sleds.c"

@@ -48,12 +48,13 @@ static void assign_inline_counter(Frame *frame, bool is_writable) {
     if (!offset) {
         return;
     }
-    int32_t *guard = guard_of(site_end, frame->object->code);
-    if (is_writable && !guard && site_is_replaceable(site_end)) {
+    Guard *guard = guard_of(site_end, frame->object->code);
+    if (guard) {
+        STORE_RELEASE(*guard, guard_value(offset));
+    } else if (is_writable && site_is_replaceable(site_end)) {
         site_make_counter(site_end, offset);
     } else {
-        int32_t *word = guard ? guard : shadow_word(frame->object, site_end);
-        STORE_RELEASE(*word, counter_operand(offset));
+        STORE_RELEASE(*shadow_word(frame->object, site_end), counter_operand(offset));
     }
 }
 

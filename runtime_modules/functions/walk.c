@@ -239,6 +239,13 @@ static const Rule *rule_for(Thread *thread, const Registers *registers, Rule *sc
     if (scratch->step.cfa == CFA_UNKNOWN && is_in_linker_stub(registers->pc)) {
         scratch->step = LINKER_STUB_STEP;
     }
+#ifdef MACHINE_AARCH64
+    /* Clang's unwind tables know nothing of what is written over its sleds. */
+    if (object->image && scratch->step.cfa == CFA_FROM_SP && !scratch->step.cfa_offset) {
+        scratch->step.cfa_offset =
+            bytes_pushed_by_tail_site(registers->pc, function_range(scratch->frame));
+    }
+#endif
     return scratch;
 }
 

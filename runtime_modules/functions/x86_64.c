@@ -205,8 +205,14 @@ static const uint8_t GUARD[] = {0x85, 0xc0, 0x74, 0x0b, 0x65, 0x48, 0xff, 0x00, 
                                 0x44, 0x24, 0xf8, 0xeb, 0x0f, 0x48, 0x8b, 0x44, 0x24, 0xf8};
 enum { GUARD_COUNT_AT = 4, GUARD_COUNT_SIZE = 4 }; /* the incq */
 
-/* Returns the guard word of the function with this site, or null. The word takes a
- * counter_operand(). */
+typedef int32_t Guard;
+
+/* Returns what a guard holds for the inline counter at `offset`. */
+static Guard guard_value(size_t offset) {
+    return counter_operand(offset);
+}
+
+/* Returns the guard word of the function with this site, or null. */
 static int32_t *guard_of(uintptr_t site_end, Range code) {
     uintptr_t load_end = site_end - SITE_SIZE - sizeof(GUARD);
     if (!within(code, load_end) || !same_bytes((void *)load_end, GUARD, sizeof(GUARD))) {

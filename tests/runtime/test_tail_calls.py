@@ -7,7 +7,8 @@ from tests.support import tools
 
 ALL_VARIANTS = {**VARIANTS, **RARER_VARIANTS}
 # Unoptimised code makes no tail calls, and neither does code with the portable hooks.
-LEFT_OUT = ("gcc-O0-nopie", "riscv64", "clang-dormant")
+# test_aarch64_sites.py has the tail calls of the last.
+LEFT_OUT = ("gcc-O0-nopie", "riscv64", "clang-dormant", "aarch64-gcc-unpatched")
 NAMES = [name for name in ALL_VARIANTS if name not in LEFT_OUT]
 HOT = 200_000  # calls, after which a small function has been demoted
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from elftools.elf.constants import P_FLAGS
 
-# An entry of the section xray_instr_map: the sled's distance from the entry, its kind, a version.
-_MAP_ENTRY = struct.Struct("<q8xBxB13x")
+# An entry of the section xray_instr_map has the distances to the sled and to its function, each
+# from its own field. Then come the sled's kind and a version.
+_MAP_ENTRY = struct.Struct("<qqBxB13x")
+_FUNCTION_FIELD = 8
 _MAP_VERSION = 2
 ENTRY, EXIT, TAIL_CALL = range(3)
 
@@ -20,6 +22,7 @@ class Sled(NamedTuple):
     address: int
     offset: int  # in the file
     kind: int
+    function: int  # its address
 
 
 def find_sleds(elf: Any) -> list[Sled]:
@@ -29,11 +32,15 @@ def find_sleds(elf: Any) -> list[Sled]:
     for section in elf.iter_sections():
         if section.name != "xray_instr_map":
             continue
-        for index, (distance, kind, version) in enumerate(_MAP_ENTRY.iter_unpack(section.data())):
+        for index, entry in enumerate(_MAP_ENTRY.iter_unpack(section.data())):
+            to_sled, to_function, kind, version = entry
             if version != _MAP_VERSION or kind > TAIL_CALL:
                 continue
-            address = section["sh_addr"] + index * _MAP_ENTRY.size + distance
+            entry_address = section["sh_addr"] + index * _MAP_ENTRY.size
+            address = entry_address + to_sled
+            function = entry_address + _FUNCTION_FIELD + to_function
             for segment in code:
                 if 0 <= address - segment.p_vaddr < segment.p_filesz:
-                    sleds.append(Sled(address, address - segment.p_vaddr + segment.p_offset, kind))
+                    offset = address - segment.p_vaddr + segment.p_offset
+                    sleds.append(Sled(address, offset, kind, function))
     return sleds

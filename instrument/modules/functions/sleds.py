@@ -5,7 +5,7 @@ Usually the runtime turns them into calls of its hooks as the binary loads. Two 
 change them in the file instead:
 
 - `connect` is for programs that may not change their own code. It writes the same instructions as
-  runtime_modules/functions/x86_64.c and aarch64.c do.
+  runtime_modules/functions/x86_64.c and aarch64.c do, or those that aarch64_guards.c shows.
 - `disable` is for dormant builds, where the jump over each idle sled would be most of the cost.
 """
 
@@ -27,12 +27,13 @@ _READ_SIZE = 36  # the longest sled, and the instruction after it
 
 class _Machine(NamedTuple):
     connected: Callable[[bytes, int, Distances], bytes]
+    disabled: Callable[[bytes, int], bytes]
     hooks: set[bytes]
 
 
 _MACHINES = {
-    "EM_X86_64": _Machine(sleds_x86_64.connected, sleds_x86_64.HOOKS),
-    "EM_AARCH64": _Machine(sleds_aarch64.connected, sleds_aarch64.HOOKS),
+    "EM_X86_64": _Machine(sleds_x86_64.connected, sleds_x86_64.disabled, sleds_x86_64.HOOKS),
+    "EM_AARCH64": _Machine(sleds_aarch64.connected, sleds_aarch64.disabled, sleds_aarch64.HOOKS),
 }
 
 
@@ -44,7 +45,10 @@ def connect(path: Path) -> None:
         hooks = addresses_of(elf, machine.hooks)
         if hooks.keys() != machine.hooks:
             return
-        for sled in find_sleds(elf):
+        sleds = find_sleds(elf)
+        if elf["e_machine"] == "EM_AARCH64":
+            sleds_aarch64.connect_with_guards(stream, elf, sleds)
+        for sled in sleds:
             stream.seek(sled.offset)
             code = stream.read(_READ_SIZE).ljust(_READ_SIZE, b"\0")
             distances = {name: address - sled.address for name, address in hooks.items()}
@@ -53,13 +57,15 @@ def connect(path: Path) -> None:
 
 
 def disable(path: Path) -> None:
-    """Makes each x86-64 sled one instruction that does nothing. The runtime can still use it."""
+    """Makes each idle sled cost as little as it can. The runtime can still use it."""
     with path.open("r+b") as stream:
-        for sled in find_sleds(ELFFile(stream)):
+        elf: Any = ELFFile(stream)
+        machine = _MACHINES[elf["e_machine"]]
+        for sled in find_sleds(elf):
             stream.seek(sled.offset)
-            code = stream.read(_READ_SIZE)
+            code = stream.read(_READ_SIZE).ljust(_READ_SIZE, b"\0")
             stream.seek(sled.offset)
-            stream.write(sleds_x86_64.disabled(code, sled.kind))
+            stream.write(machine.disabled(code, sled.kind))
 
 
 def main() -> int:

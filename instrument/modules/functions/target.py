@@ -24,7 +24,7 @@ from instrument.modules.functions.wrapper import AssemblerWrapper, hook_wrapper
 from instrument.plan import flags
 from instrument.plan.build import LINKED_TYPES, Build, Compiler, Target
 from instrument.plan.files import step_script
-from instrument.plan.machines import PORTABLE, X86_64, hook_kind, language_problem
+from instrument.plan.machines import PORTABLE, hook_kind, language_problem
 from instrument.plan.model import GeneratedFile, TargetChange
 from instrument.plan.runtime import SAMPLER
 
@@ -109,7 +109,7 @@ class TargetPlanner:
             return None
         if not self.may_patch:
             return _sled_script("connect")
-        if self.is_dormant and self._hook_kinds == {X86_64}:
+        if self.is_dormant:
             return _sled_script("disable")
         return None
 
