@@ -169,7 +169,11 @@ class Node:
     def add_tally(self, key: Hashable, tally: Tally) -> None:
         """Adds to one of the node's tallies."""
         own = self._own_extras().tallies
-        own[key] = own[key].plus(tally) if key in own else tally
+        known = own.get(key)
+        if known is None:
+            own[key] = tally
+        elif any(tally):
+            own[key] = known.plus(tally)
 
     def pop_tally(self, key: Hashable) -> Tally:
         """Takes one of the node's tallies away, and returns it."""
@@ -177,8 +181,16 @@ class Node:
 
     def add_values_of(self, other: Node) -> None:
         """Adds another node's own metrics and tallies to this one's."""
-        self.add_metrics(other.metrics)
-        for key, tally in other.tallies.items():
+        if other.extras is None:
+            return
+        self.add_metrics(other.extras.metrics)
+        if not other.extras.tallies:
+            return
+        own = self._own_extras().tallies
+        if not own:
+            own.update(other.extras.tallies)  # which need not hash the keys again. That is slow
+            return
+        for key, tally in other.extras.tallies.items():
             self.add_tally(key, tally)
 
     def child(self, frame: str) -> Node:
@@ -201,13 +213,15 @@ class Node:
         if other.extras.is_shared and (self.extras is None or self.extras is other.extras):
             self.extras = other.extras
         else:
-            self.links += other.links
+            self._own_extras().links += other.extras.links
             self.add_values_of(other)
 
     def add_metrics(self, values: Mapping[str, float]) -> None:
         """Adds values, by name, of metrics that the node's thread already lists."""
+        if not values:
+            return
+        own = self._own_extras().metrics
         for name, value in values.items():
-            own = self._own_extras().metrics
             own[name] = own.get(name, 0) + value
 
     def pop_metric(self, name: str) -> float:

@@ -221,9 +221,10 @@ class ThreadWaits:
         for timed, seconds in runnable.items():
             if timed not in nodes or seconds < self._tick:
                 continue
+            all_samples = samples[timed].total()
             for leaf, count in samples[timed].items():
-                _add_time_off(nodes[leaf], RUNNABLE, seconds * count / samples[timed].total())
-            if not samples[timed] and timed != ROOT:
+                _add_time_off(nodes[leaf], RUNNABLE, seconds * count / all_samples)
+            if not all_samples and timed != ROOT:
                 _add_time_off(nodes[timed], RUNNABLE, seconds)
 
     def _add_wait_in_progress(self, node: Node) -> None:

@@ -1,12 +1,22 @@
 """The tables of `--format waits`: deadlocks, where threads blocked, and who held each lock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from instrument.base.formatting import amount, count, plural, share
-from instrument.profile.contention import LockRow, Standing, Waits, deadlocks, standings, waits_in
+from instrument.profile.contention import (
+    LockRow,
+    Path,
+    Standing,
+    Waits,
+    deadlocks,
+    standings,
+    waits_in,
+)
 from instrument.profile.lines import SourceLine
 from instrument.profile.model import BLOCKED, Profile
 from instrument.profile.totals import Summary, whole_of_metric
+from instrument.profile.waits import Lock
 from instrument.views.page.tables import Table, TableRow
 from instrument.views.waits import (
     at_line,
@@ -55,13 +65,12 @@ def _blocked_table(summary: Summary, waits: Waits) -> Table:
     return table
 
 
-def _lock_table(profile: Profile, lock: LockRow, waits: Waits) -> Table:
+def _lock_table(profile: Profile, lock: LockRow, waiters: Sequence[Path]) -> Table:
     """The side panel shows it with the frames that waited for the lock, and those that held it."""
     rows = []
     for holder in lock.holders[:_MOST_ROWS]:
         rows.append(_path_row(profile, holder_figures(lock, holder), holder.path, holder.line))
-    paths = [holder.path for holder in lock.holders]
-    paths += [row.path for row in waits.rows if row.wait.lock == lock.lock]
+    paths = [*(holder.path for holder in lock.holders), *waiters]
     return Table(
         lock_title(lock),
         ("waited", "%", "holds", "held by"),
@@ -83,7 +92,10 @@ def wait_tables(summary: Summary) -> list[Table]:
     waits = waits_in(summary.root)
     if waits.rows:
         tables.append(_blocked_table(summary, waits))
-    tables += [_lock_table(profile, lock, waits) for lock in waits.locks[:_MOST_LOCKS]]
+    waiters: dict[Lock | None, list[Path]] = defaultdict(list)
+    for row in waits.rows:
+        waiters[row.wait.lock].append(row.path)
+    tables += [_lock_table(profile, lock, waiters[lock.lock]) for lock in waits.locks[:_MOST_LOCKS]]
     if len(waits.locks) > _MOST_LOCKS:
         tables.append(Table(f"... and {plural(len(waits.locks) - _MOST_LOCKS, 'more lock')}"))
     return tables
