@@ -82,7 +82,8 @@ def _read(names: Sequence[PathName], by_repeat: bool, lines_of: LinesOf) -> Prof
     paths = [Path(name) for name in names]
     with _wording_file_errors():
         inputs = choose_inputs(paths)
-        return read_latest_build(inputs, _reading(paths, lines_of), by_repeat=by_repeat)
+        reading = _reading(paths, lines_of)
+        return read_latest_build(inputs, reading, by_repeat=by_repeat, keeps_repeats=True)
 
 
 def _read_window(names: Sequence[PathName], seconds: float) -> Profile:

@@ -171,7 +171,9 @@ class Inputs:
         else:
             places = choose_inputs(paths, self.values["every_run"])
             with working("reading"):
-                profile = read_latest_build(places, reading, selection, by_repeat, prepare)
+                profile = read_latest_build(
+                    places, reading, selection, by_repeat, prepare, keeps_repeats=to_compare
+                )
         locate_sources(profile, self.values["source_root"])
         _never_free(profile)
         return profile

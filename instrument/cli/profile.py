@@ -33,7 +33,7 @@ from instrument.formats.runs import Run, runs_in
 from instrument.plan.stored import load_plan, target_files
 from instrument.readers.combine import combine
 from instrument.readers.load import read_all
-from instrument.views import ENDINGS, LINES_IN_VIEW, TEXT_VIEWS, VIEWS, Layout
+from instrument.views import ENDINGS, LINES_IN_VIEW, TEXT_VIEWS, VIEWS, VIEWS_OF_LATENCIES, Layout
 
 _STANDARD_ERROR = 2
 _NAMED_PROGRAMS = 8
@@ -191,8 +191,14 @@ def command(
         _configure_and_build(source, build, definitions, generator)
         recorded = _run(build, program, repeats, stdout)
 
-    reading = Reading(build_trees=[build], lines_of=LINES_IN_VIEW.get(view, LinesOf.NOTHING))
-    profile = combine(read_all(recorded.folders, reading), selection)
+    may_be_compared = view == "json"
+    reading = Reading(
+        build_trees=[build],
+        wants_inlined=may_be_compared,
+        lines_of=LINES_IN_VIEW.get(view, LinesOf.NOTHING),
+        wants_latencies=view in VIEWS_OF_LATENCIES,
+    )
+    profile = combine(read_all(recorded.folders, reading), selection, keeps_repeats=may_be_compared)
     same_data = recorded.folders if os.environ.get("INSTRUMENT_OUTPUT") else [build]
     arguments = list(map(str, same_data))
     arguments += [f"--allow={pattern}" for pattern in allow]

@@ -6,6 +6,7 @@ merged first, and each group is filtered by its lists before all are merged.
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from instrument.base.errors import MALFORMED_DATA, InstrumentError
 from instrument.base.selection import Chooser, Pattern, Selection, format_patterns
@@ -33,22 +34,23 @@ def _summarise_details(profile: Profile, chooser: Chooser | None = None) -> None
             profile.warn(f"the details of the module '{module.name}' are damaged, and left out")
 
 
-def _join_details(profile: Profile) -> None:
+def join_details(profile: Profile, details: dict[str, list[Any]]) -> None:
+    """Lets each of a profile's modules add to its rows in `details` what the others' rows say."""
     for module in all_modules():
         if module.name in profile.details:
             with suppress(*MALFORMED_DATA):  # sections_of() says that the details are damaged
-                module.join_details(profile.details)
+                module.join_details(details)
 
 
 def _merge_by_lists(
-    profiles: Iterable[Profile], selection: Selection, by_repeat: bool
+    profiles: Iterable[Profile], selection: Selection, by_repeat: bool, keeps_repeats: bool
 ) -> dict[Selection, Profile]:
     mergers: dict[Selection, Merger] = {}
 
     def add(profile: Profile) -> Profile:
         lists = profile.selection.then(selection)
         if lists not in mergers:
-            mergers[lists] = Merger(0 if by_repeat else SEPARATE_INPUTS, by_repeat)
+            mergers[lists] = Merger(0 if by_repeat else SEPARATE_INPUTS, keeps_repeats)
         mergers[lists].add(profile)
         return mergers[lists].result
 
@@ -94,14 +96,19 @@ def _nothing_left_error(selections: Iterable[Selection]) -> InstrumentError:
 
 
 def combine(
-    profiles: Iterable[Profile], selection: Selection | None = None, by_repeat: bool = False
+    profiles: Iterable[Profile],
+    selection: Selection | None = None,
+    by_repeat: bool = False,
+    keeps_repeats: bool = False,
 ) -> Profile:
     """Returns one profile, with the profiles' own lists and then `selection` applied.
 
-    `by_repeat` keeps the runs of each job apart, however many there are, but merges threads.
+    Alike threads are added together once there are many inputs. With `keeps_repeats`, that is done
+    only within each run of a job, so that a comparison can see the noise. `by_repeat` does the
+    same from the first input on.
     """
     selection = selection or Selection()
-    groups = _merge_by_lists(profiles, selection, by_repeat)
+    groups = _merge_by_lists(profiles, selection, by_repeat, by_repeat or keeps_repeats)
     pattern_kinds: dict[str, str] = {}
     for module in all_modules():
         pattern_kinds.update(module.frame_kinds)
@@ -121,7 +128,7 @@ def combine(
         _summarise_details(result)
     with suppress(*MALFORMED_DATA):  # The views say that the details are damaged.
         add_offloaded_recompute(result)
-    _join_details(result)
+    join_details(result, result.details)
     for warning in warnings:
         result.warn(warning)
 

@@ -1,13 +1,12 @@
 """Takes from an export's profile why operators were not delegated, and leaves its tree out."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from instrument.base.errors import MALFORMED_DATA, InstrumentError
+from instrument.base.errors import InstrumentError
 from instrument.formats.run_search import choose_inputs
 from instrument.profile.model import Profile
+from instrument.readers.combine import join_details
 from instrument.readers.load import load
-from instrument.registry import all_modules
 
 _EXPORT_MODULE = "graph_passes"
 
@@ -21,7 +20,4 @@ def add_export_reasons(profile: Profile, export: Path) -> None:
             "name the profile that `instrument run` made of the export script",
         )
     details = {**profile.details, _EXPORT_MODULE: [*profile.details.get(_EXPORT_MODULE, ()), *rows]}
-    for module in all_modules():
-        if module.name in profile.details:
-            with suppress(*MALFORMED_DATA):  # sections_of() says that the details are damaged
-                module.join_details(details)
+    join_details(profile, details)

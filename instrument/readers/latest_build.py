@@ -59,17 +59,19 @@ def read_latest_build(
     selection: Selection | None = None,
     by_repeat: bool = False,
     prepare: Step = iter,
+    keeps_repeats: bool = False,
 ) -> Profile:
     """Returns what combine() makes of the paths, with a warning if runs were left out.
 
     `prepare` may filter or change the profiles before they are merged.
     """
     history = BuildHistory()
-    profile = combine(prepare(_noted(read_all(paths, reading), history)), selection, by_repeat)
+    everything = _noted(read_all(paths, reading), history)
+    profile = combine(prepare(everything), selection, by_repeat, keeps_repeats)
     outdated = history.outdated()
     if outdated:
         latest = _without(read_all(paths, reading), outdated)
-        profile = combine(prepare(latest), selection, by_repeat)
+        profile = combine(prepare(latest), selection, by_repeat, keeps_repeats)
     if outdated or reading.outdated:
         profile.warn(_warning(reading.outdated | outdated))
     return profile

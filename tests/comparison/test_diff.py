@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from instrument.profile.model import WAITING, Frame, Job, Node, Profile, Thread
+from instrument.readers.load import load
 from instrument.views import VIEWS, Layout
 from tests.support import profiles
 from tests.support.tools import (
@@ -214,7 +215,7 @@ def test_very_many_inputs_are_folded_and_still_compare():
     text = Path("one.json").read_text()
     for number in range(300):
         Path(f"many/{number}.json").write_text(text)
-    instrument("report", "many", "-o", "all.json")
+    profiles.stored(load([Path("many")]), "all.json")
     merged = Report("all.json")
     assert (merged["f"]["calls"], len(merged.data["threads"])) == (1500, 201)
     assert row(diff("one.json", "all.json"), "f")["calls"]["after"] == pytest.approx(5)

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from instrument.profile.model import WAITING, Frame, Job, Profile
+from instrument.readers.load import load
 from tests.support import profiles
 from tests.support.profiles import ALLOCATIONS, BYTES, STALLED
 from tests.support.tools import instrument, refusal
@@ -118,7 +119,7 @@ def test_a_repeat_without_the_metric_is_no_zero():
 def test_the_mean_of_folded_runs_leaves_out_those_without_the_metric():
     for number in range(210):
         store(f"runs/{number:03}.json", {"f": 8} if number % 2 else None)
-    instrument("report", "runs", "-o", "all.json")
+    profiles.stored(load([Path("runs")]), "all.json")
     figures = row(diff("all.json", "runs/001.json", GATE), "f")["metrics"]["allocs"]["self"]
     assert figures["before"] == pytest.approx(8)
 

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from instrument.comparison.repeats import repeats_of
 from instrument.formats.reader import Reading
 from instrument.integrations.sides import write_runs
@@ -14,14 +16,23 @@ from tests.support.tools import ON, PROJECTS, instrument
 PROCESSES = SEPARATE_INPUTS // 2  # in each of three runs
 
 
-def test_repeats_stay_apart_however_many_processes_there_are(built):
+def write_as_an_artifact():
+    write_runs(Path("runs"), "gcc", Path("gcc.json"))
+
+
+def write_as_a_report():
+    instrument("report", "runs", "-o", "gcc.json")
+
+
+@pytest.mark.parametrize("write", [write_as_an_artifact, write_as_a_report])
+def test_repeats_stay_apart_however_many_processes_there_are(built, write):
     program = built("gate", PROJECTS / "gate", ON) / "app"
     for calls in (10, 20, 30):
         instrument("run", "-o", "runs", "--", program, calls)
     for file in list(Path("runs").glob("*/*.iprof")):
         for number in range(1, PROCESSES):
             shutil.copy(file, file.with_stem(f"copy-{number}"))
-    write_runs(Path("runs"), "gcc", Path("gcc.json"))
+    write()
 
     repeats = repeats_of(combine(read_all([Path("gcc.json")], Reading()), by_repeat=True))
     counts = []
