@@ -17,7 +17,7 @@ from instrument.cli.options import PATH, say, warn
 from instrument.cli.output import deliver, terminal_size
 from instrument.cli.top_windows import Windows
 from instrument.cli.watching import parse_duration
-from instrument.profile.focus import names_frame
+from instrument.profile.focus import names_frame_in_any_scope
 from instrument.profile.metrics import recorded_metric
 from instrument.profile.model import CPU, Profile
 from instrument.profile.names import short_name
@@ -57,7 +57,7 @@ def _table_text(table: LiveTable, sort: str, top: int, callers: str | None) -> s
         return "\n".join([*lines, "", *_rows_text(table, (), sort, top)]) + "\n"
     frames = []
     for frame in table.profile.frames.values():
-        if names_frame(callers, frame) or names_frame(f"*::{callers}", frame):
+        if names_frame_in_any_scope(callers, frame):
             frames.append(frame)
     for frame in frames:
         lines += ["", printable(f"Callers of {short_name(frame.name)}")]

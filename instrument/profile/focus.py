@@ -12,6 +12,8 @@ from instrument.profile.model import Frame, Node, Profile, Thread
 from instrument.profile.names import matches_glob, short_name, spellings
 from instrument.profile.timeline import tracks_within
 
+_ANY_SCOPE = "*::"
+
 
 def _names_of(frame: Frame, pattern_kind: str | None) -> list[str]:
     """Returns the names of a frame that a pattern of some kind, or of no kind, may match."""
@@ -45,17 +47,30 @@ def no_such_frame(name: str, frames: Collection[Frame], fix: str) -> InstrumentE
     return InstrumentError(f"no frame is named '{name}'", fix)
 
 
-def frames_named(profile: Profile, name: str) -> set[str]:
-    """Returns the ids of the frames that match a pattern, of which there must be some.
+def names_frame_in_any_scope(pattern: str, frame: Frame) -> bool:
+    """Says whether a pattern matches a frame as it is, or inside any namespace or class."""
+    return names_frame(pattern, frame) or names_frame(_ANY_SCOPE + pattern, frame)
 
-    If nothing has exactly that name, it also matches inside any namespace or class.
+
+def best_matches(pattern: str, frames: Collection[Frame]) -> set[str]:
+    """Returns the ids of the frames that match a pattern.
+
+    If none does as it is, it matches inside any namespace or class.
     """
-    frames = profile.frames.values()
-    for pattern in (name, f"*::{name}"):
-        found = {frame.id for frame in frames if names_frame(pattern, frame)}
-        if found:
-            return found
-    raise no_such_frame(name, frames, "see them all with --format table")
+    # Parsing every long C++ name would be most of the work.
+    if pattern.replace("::", "_").isidentifier():
+        unqualified = pattern.rpartition("::")[2]
+        frames = [each for each in frames if unqualified in each.name + each.linkage_name]
+    found = {frame.id for frame in frames if names_frame(pattern, frame)}
+    return found or {frame.id for frame in frames if names_frame(_ANY_SCOPE + pattern, frame)}
+
+
+def frames_named(profile: Profile, name: str) -> set[str]:
+    """Returns the best_matches() in a profile, of which there must be some."""
+    found = best_matches(name, profile.frames.values())
+    if not found:
+        raise no_such_frame(name, profile.frames.values(), "see them all with --format table")
+    return found
 
 
 def _focused_thread(thread: Thread, frames: Collection[str]) -> Thread:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from instrument.profile.focus import names_frame, no_such_frame
+from instrument.profile.focus import best_matches, no_such_frame
 from instrument.profile.inlined_frames import inlined_frame
 from instrument.profile.line_totals import Lines, call_sites_of, lines_by_frame, total_of
 from instrument.profile.lines import SourceLine
@@ -55,15 +55,10 @@ def _all_lines(summary: Summary) -> list[tuple[Frame, SourceLine, Tally]]:
 
 def _named(name: str, frames: list[Frame]) -> set[str]:
     """As frames_named(). An inlined function with internal linkage may lack its scope's name."""
+    found = best_matches(name, frames)
+    if found:
+        return found
     unqualified = name.rpartition("::")[2]
-    likely = frames
-    # Parsing every long C++ name would be most of the work.
-    if name.replace("::", "_").isidentifier():
-        likely = [each for each in frames if unqualified in each.name + each.linkage_name]
-    for pattern in (name, f"*::{name}"):
-        found = {frame.id for frame in likely if names_frame(pattern, frame)}
-        if found:
-            return found
     unscoped = [frame for frame in frames if frame.is_inlined and frame.name == frame.linkage_name]
     found = {frame.id for frame in unscoped if frame.name == unqualified}
     if not found:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
 from instrument.base.errors import nearest
-from instrument.profile.focus import names_frame
+from instrument.profile.focus import names_frame_in_any_scope
 from instrument.profile.latency import Latency, SlowCall, add_latencies
 from instrument.profile.model import MEASURED, Frame, Profile, Thread
 from instrument.profile.names import spellings
@@ -46,9 +46,7 @@ def latencies_by_frame(profile: Profile) -> dict[str, Latency]:
 
 
 def _warning_about(name: str, called: Sequence[Frame]) -> str | None:
-    matches = [
-        each for each in called if names_frame(name, each) or names_frame(f"*::{name}", each)
-    ]
+    matches = [each for each in called if names_frame_in_any_scope(name, each)]
     if not matches:
         guess = nearest(name, {spellings(frame.name)[-1] for frame in called})
         fix = f"did you mean {guess!r}?" if guess else "see the names with --format table"

@@ -15,10 +15,9 @@ from instrument.profile.latency import (
 )
 from instrument.profile.latency_totals import latencies_of
 from instrument.profile.model import MEASURED, Profile
-from instrument.profile.names import short_name
 from instrument.profile.totals import summarise
 from instrument.views.heading import heading
-from instrument.views.text import COLUMN_GAP, Layout, describe
+from instrument.views.text import COLUMN_GAP, Layout, describe, path_text
 
 LATENCY_HEADING = ("calls", *(f"p{percent}" for percent in PERCENTILES), "max")
 
@@ -28,13 +27,6 @@ _EXPLAINED_FRAMES = 3  # unless the user has asked for others
 _TAIL_FACTOR = 2  # a frame is worth explaining if its longest call took this many times its p50
 _SMALLEST_SHARE = 0.05  # of a call, for a part to be shown
 _NAMED_FRAMES = 3  # in a note
-_SEPARATOR = " > "
-_NARROWEST_PATH = 30
-
-
-def _name(profile: Profile, frame_id: str, layout: Layout) -> str:
-    name = profile.frames[frame_id].name
-    return printable(name if layout.full_names else short_name(name))
 
 
 def latency_figures(latency: Latency) -> list[str]:
@@ -70,13 +62,8 @@ def part_text(part: Part) -> str:
 
 
 def _path_text(profile: Profile, path: Sequence[str], room: int | None, layout: Layout) -> str:
-    """If the path is too long, its start is left out."""
-    names = [_name(profile, frame_id, layout) for frame_id in path]
-    text = _SEPARATOR.join(names)
-    while room is not None and len(text) > max(room, _NARROWEST_PATH) and len(names) > 1:
-        del names[0]
-        text = _SEPARATOR.join(["...", *names])
-    return text
+    *callers, last = (profile.frames[frame_id] for frame_id in path)
+    return path_text(callers, layout.name_of(last), room, layout)
 
 
 def call_title(call: SlowCall) -> str:
@@ -117,7 +104,7 @@ def _slowest_lines(
     profile: Profile, frame_id: str, calls: Sequence[SlowCall], layout: Layout
 ) -> list[str]:
     noun = "call" if len(calls) == 1 else "calls"
-    lines = ["", layout.bold(f"The slowest {noun} of {_name(profile, frame_id, layout)}")]
+    lines = ["", layout.bold(f"The slowest {noun} of {layout.name_of(profile.frames[frame_id])}")]
     for call in calls:
         lines += _call_lines(profile, frame_id, call, layout)
     return lines
@@ -155,7 +142,7 @@ def in_order(latencies: Mapping[str, Latency]) -> list[str]:
 
 
 def _some_names(profile: Profile, frame_ids: Sequence[str], layout: Layout) -> str:
-    text = ", ".join(_name(profile, frame_id, layout) for frame_id in frame_ids[:_NAMED_FRAMES])
+    text = ", ".join(layout.name_of(profile.frames[key]) for key in frame_ids[:_NAMED_FRAMES])
     if len(frame_ids) > _NAMED_FRAMES:
         text += f" and {len(frame_ids) - _NAMED_FRAMES:,} more"
     return text

@@ -1,5 +1,6 @@
 """The options of a view, and the helpers that fit figures and names into a terminal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,9 @@ from instrument.profile.totals import Summary, whole_of_metric
 COLUMN_GAP = 2
 _INLINED_MARK = " (inlined)"
 _NARROWEST_NAME = 24
+_NARROWEST_PATH = 30
+_PATH_SEPARATOR = " > "
+_LEFT_OUT_CALLERS = "... > "
 _NARROWEST_BESIDE_METRICS = 26  # which also leaves room for the heading of the names
 _NARROW_WIDTH = 110  # below this, tables drop a column and give the timing as a mark
 _TIMING_MARKS = {SAMPLED: "~", MERGED: "^"}
@@ -63,6 +67,10 @@ class Layout:
         if self.is_narrow:
             return _TIMING_MARKS.get(frame.timing, "")
         return frame.timing
+
+    def name_of(self, frame: Frame) -> str:
+        """Returns a frame's name for a path or a sentence."""
+        return printable(frame.name if self.full_names else short_name(frame.name))
 
     def _styled(self, text: str, code: str) -> str:
         return f"\033[{code}m{text}\033[0m" if self.has_colour else text
@@ -140,3 +148,21 @@ def describe(frame: Frame, room: int | None) -> str:
         if len(text) <= room:
             return text
     return "..." + text[len("...") - room :]
+
+
+def room_for_path(room: int | None) -> int | None:
+    """Returns the room that a call path may take: a very narrow one would say nothing."""
+    return None if room is None else max(room, _NARROWEST_PATH)
+
+
+def path_text(callers: Sequence[Frame], last: str, room: int | None, layout: Layout) -> str:
+    """Returns a call path that ends in `last`. If it is too long, its start is left out."""
+    room = room_for_path(room)
+    text = last
+    for depth in reversed(range(len(callers))):
+        longer = layout.name_of(callers[depth]) + _PATH_SEPARATOR + text
+        mark = _LEFT_OUT_CALLERS if depth else ""
+        if room is not None and len(mark + longer) > room:
+            return _LEFT_OUT_CALLERS + text if len(_LEFT_OUT_CALLERS + text) <= room else text
+        text = longer
+    return text

@@ -18,17 +18,14 @@ from instrument.profile.contention import (
 )
 from instrument.profile.lines import SourceLine
 from instrument.profile.model import BLOCKED, Frame, Profile
-from instrument.profile.names import short_name
 from instrument.profile.totals import Summary, summarise, whole_of_metric
 from instrument.profile.waits import Position, Wait
 from instrument.views.heading import heading
-from instrument.views.text import COLUMN_GAP, Layout, describe
+from instrument.views.text import COLUMN_GAP, Layout, describe, path_text, room_for_path
 
 _DEFAULT_ROWS = 15
 _DEFAULT_LOCKS = 5
 _BRIEF_ROWS = 4  # in the overview
-_SEPARATOR = " > "
-_NARROWEST_PATH = 30
 _NOTABLE_CONTENTION = 0.1  # of the CPU time
 _NOTABLE_SECONDS = 0.05  # of waiting. A shorter run is mostly its start
 _NOTABLE_UNSEEN_HOLDERS = 0.01  # of the waiting for a lock
@@ -59,20 +56,11 @@ def at_line(frame: Frame, line: SourceLine | None) -> Frame:
 
 
 def _path_text(profile: Profile, where: Where, room: int | None, layout: Layout) -> str:
-    """Returns a call path, outermost first. If it is too long, its start is left out."""
-    path = where.path
-    if not path:
+    if not where.path:
         return "[no frame]"
-    if room is not None:
-        room = max(room, _NARROWEST_PATH)
-    text = describe(at_line(profile.frames[path[-1]], where.line), room)
-    for frame_id in reversed(path[:-1]):
-        name = profile.frames[frame_id].name
-        longer = printable(name if layout.full_names else short_name(name)) + _SEPARATOR + text
-        if room is not None and len(longer) + len("... > ") > room:
-            return f"...{_SEPARATOR}{text}" if len(text) + len("... > ") <= room else text
-        text = longer
-    return text
+    *callers, last = (profile.frames[frame_id] for frame_id in where.path)
+    described = describe(at_line(last, where.line), room_for_path(room))
+    return path_text(callers, described, room, layout)
 
 
 def path_table(

@@ -13,6 +13,7 @@ from instrument.base.formatting import printable
 from instrument.cli.commands import COMMANDS
 from instrument.profile.model import SAMPLED, Frame, Profile
 from instrument.views import TEXT_VIEWS
+from instrument.views.text import Layout, path_text
 from tests.support import profiles
 from tests.support.tools import INSTRUMENT, Report, instrument, refusal, run
 
@@ -159,3 +160,17 @@ def test_diff_fits_a_narrow_window():
     assert "+100 ms / +50.0%" in row
     assert "FAILS" in row
     assert len(row) <= 80
+
+
+@pytest.mark.parametrize(
+    ("room", "expected"),
+    [
+        (None, "serve_forever > handle_request > parse"),
+        (38, "serve_forever > handle_request > parse"),
+        (37, "... > handle_request > parse"),
+        (5, "... > handle_request > parse"),
+    ],
+)
+def test_a_long_path_loses_its_start(room, expected):
+    callers = [Frame(name, "function") for name in ("serve_forever()", "handle_request(int)")]
+    assert path_text(callers, "parse", room, Layout()) == expected
