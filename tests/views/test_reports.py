@@ -22,7 +22,7 @@ def test_text_views(calls, out):
     profile(out, calls, "few")
     table = instrument("report", out, "--format", "table").stdout
     (row,) = (line.split() for line in table.splitlines() if " leaf " in line)
-    assert row[-4:] == ["8", "measured", "leaf", "calls.c:5"]
+    assert row[-4:] == ["8", "measured", "leaf", "calls.c:6"]
 
     tree = instrument("report", out, "--format", "tree").stdout.splitlines()
     column = tree[0].index("call tree")
