@@ -77,6 +77,7 @@ typedef struct Process {
     size_t wide_bytes_given;   /* the room for wide counters, summed over the threads */
     uint32_t node_count;       /* this and the next are of the first process */
     uint32_t address_count;
+    uint32_t kept_call_count; /* see slow_calls.c */
 
     Activation no_call; /* the innermost call that the base block shows: see binding_register.c */
     Thread *threads;

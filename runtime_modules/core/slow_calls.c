@@ -8,7 +8,13 @@
  * The thread must be marked busy for everything here. */
 #include "core.h"
 
-enum { SLOWEST_CALLS = 5, KEPT_CALLS = 40 };
+enum {
+    SLOWEST_CALLS = 5,
+    KEPT_CALLS = 40, /* of each frame in each thread */
+    /* Fewer are kept where many records divide the calls among them: see kept_call_limit(). */
+    FEWER_KEPT_CALLS = 12,
+    MANY_KEPT_CALLS = 16 * 1024, /* in a process */
+};
 
 /* This is in latency.c. */
 static void *entry_of_frame(Thread *thread, const Node *node, Pool *pool, RecordType type,
@@ -73,6 +79,7 @@ static KeptCall *kept_call_create(Thread *thread, const Node *node, KeptCalls *c
     if (entry->ticks) {
         kept_call_rank(calls, call);
     }
+    ATOMIC_INCREMENT(PROCESS->kept_call_count);
     STORE_RELEASE(calls->count, calls->count + 1); /* first, so that no entry is listed twice */
     STORE_RELEASE(calls->first, call);
     return call;
@@ -96,11 +103,20 @@ static KeptCall *least_needed_call(const KeptCalls *calls) {
     return least;
 }
 
+/* Returns how many calls a thread may keep of a frame. */
+static uint32_t kept_call_limit(void) {
+    bool is_one_of_many_forks = PROCESS->fork && PROCESS->fork->use_count > 1;
+    if (is_one_of_many_forks || LOAD_ACQUIRE(PROCESS->kept_call_count) > MANY_KEPT_CALLS) {
+        return FEWER_KEPT_CALLS;
+    }
+    return KEPT_CALLS;
+}
+
 /* Returns the place for a new call, or null if there is none. */
 static KeptCall *kept_call_make_room(Thread *thread, const Node *node, KeptCalls *calls) {
     for (;;) {
         KeptCall *call = least_needed_call(calls);
-        if (calls->count >= KEPT_CALLS || (call && call->slower_since == SLOWEST_CALLS)) {
+        if (calls->count >= kept_call_limit() || (call && call->slower_since == SLOWEST_CALLS)) {
             return call;
         }
         call = kept_call_create(thread, node, calls);
