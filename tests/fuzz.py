@@ -26,6 +26,7 @@ with atheris.instrument_imports(include=["instrument"]):
 from instrument.base.errors import InstrumentError
 from instrument.comparison.changes import compare
 from instrument.formats.iprof import VERSION
+from instrument.formats.recording import RecordType
 from instrument.integrations.ci_files import FORMATS
 from instrument.integrations.matrix_file import read_matrix
 from instrument.modules.etdump.etrecord import read_etrecord
@@ -41,6 +42,8 @@ DATA = ROOT / "tests" / "data"
 WORK = tempfile.TemporaryDirectory()
 SAMPLES, INPUT = Path(WORK.name), Path(WORK.name, "input")
 LINE = re.compile(rb"(IHX1:(?:\w+:){5}\w+:)([\w+/]*):\w{8}")
+RECORD, PAGE_BYTES = struct.Struct("<II"), 4096
+VERSION_AT, HEADER_SIZE_AT, USED_AT = 8, 12, 64  # in a profile's header
 SHOWN = (
     "overview",
     "details",
@@ -51,14 +54,15 @@ SHOWN = (
     "pprof",
     "callgrind",
     "speedscope",
+    "perfetto",
 )
 
 
 def show(file, **options):
     profile = load([file], symbol_folders=[SAMPLES / "symbols"], options=options)
-    size = INPUT.stat().st_size
-    VIEWS[SHOWN[size % len(SHOWN)]](profile, Layout())
-    if size % 7 == 0:
+    choice = zlib.crc32(INPUT.read_bytes())  # Most mutations of a profile keep its size.
+    VIEWS[SHOWN[choice % len(SHOWN)]](profile, Layout())
+    if choice % 7 == 0:
         VIEWS["html"](profile, Layout(has_source=False))
         CHANGE_VIEWS["table"](compare(profile, profile), ChangeLayout())
 
@@ -71,6 +75,27 @@ def as_it_is(data):
 def profile_file(data):
     """With a true size in its header, or nearly all would be refused for that."""
     as_it_is(data[:16] + struct.pack("<Q", len(data)) + data[24:] if len(data) % 8 == 0 else data)
+
+
+def compact(data):
+    """Leaves out a profile's free space and most of its timeline, so mutations hit what is read."""
+    if data[VERSION_AT] != VERSION:
+        return data
+    (position,) = struct.unpack_from("<I", data, HEADER_SIZE_AT)
+    parts = [data[:position]]
+    while position < len(data):
+        kind, size = RECORD.unpack_from(data, position)
+        if not size:
+            break
+        payload = data[position + RECORD.size : position + size]
+        position += size
+        if kind == RecordType.TIMELINE_PAGES:
+            payload = payload[: 2 * PAGE_BYTES]
+        if kind in set(RecordType):  # those that are read
+            parts += [RECORD.pack(kind, RECORD.size + len(payload)), payload]
+    result = bytearray(b"".join(parts))
+    struct.pack_into("<Q", result, USED_AT, len(result))
+    return bytes(result)
 
 
 def log(data):
@@ -118,13 +143,15 @@ def contents(folder, glob):
 def main(name, corpus, *options):
     for version in range(1, VERSION + 1):
         unpack(version, SAMPLES)
+    unpack("3-forks", SAMPLES)
     resolve.demangle = lambda names: {}  # Other programs are slow.
     resolve.source_lines = lambda *arguments: resolve.Lines({}, {})
     dumps, etrecord = contents(DATA, "*.etdump"), DATA / "neutron_mock.etrecord"
+    profiles = [compact(data) for data in contents(SAMPLES, "*.iprof")]
     target, seeds = {
         "profile": (
             profile_file,
-            [data for data in contents(SAMPLES, "*.iprof") if len(data) < 500_000],
+            [data for data in profiles if len(data) < 500_000],
         ),
         "json": (as_it_is, contents(SAMPLES, "*.json")),
         "log": (log, [*map(opened_log, contents(SAMPLES, "*.log"))]),

@@ -85,6 +85,13 @@ def test_the_heap_of_version_3_opens_whole():
     assert whole(report, "peak_bytes") == pytest.approx(456.4 * 1024, rel=1e-3)
 
 
+def test_the_heaps_of_forks_of_version_3_open_whole():
+    unpack("3-forks")
+    report = Report("heap-forks.iprof", "--symbols", "symbols")
+    totals = [whole(report, name) for name in ("allocations", "live_bytes", "peak_bytes")]
+    assert totals == [10, 3 * 17, 3001 + 3002 + 3003]
+
+
 def test_latencies_and_the_timeline_of_version_3_open_whole():
     unpack(3)
     handle = Report("latency.iprof", "--symbols", "symbols")["Server::handle"]
