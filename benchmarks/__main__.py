@@ -6,6 +6,7 @@ import click
 
 from benchmarks import (
     builds,
+    callers,
     devices,
     executorch_runs,
     export_scripts,
@@ -35,6 +36,7 @@ from benchmarks import (
 PARTS = (
     "slowdown",
     "calls",
+    "callers",
     "waits",
     "heap",
     "lukewarm",
@@ -103,6 +105,11 @@ def main(
             "One timed call",
             fixed_costs.CALL_HEADING,
             fixed_costs.call_rows(compilers, rounds),
+        ),
+        "callers": (
+            "Counts by caller, sliced",
+            callers.HEADING,
+            callers.rows(workloads, compilers, rounds),
         ),
         "waits": ("Calls that may wait", waits.HEADING, waits.rows(compilers, rounds)),
         "heap": ("The heap", heap.HEADING, heap.rows(workloads, compilers, rounds)),

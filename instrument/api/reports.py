@@ -7,14 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from instrument.modules.api import Advice
-from instrument.profile.latency_totals import latencies_by_frame
-from instrument.profile.line_totals import lines_by_frame
 from instrument.profile.merge import merged_tree
 from instrument.profile.model import Metric, Profile, Window
 from instrument.profile.totals import summarise
-from instrument.profile.uncertainty import uncertain_frames
 from instrument.views.advice import advice_of
-from instrument.views.as_json import frame_entry
+from instrument.views.as_json import frame_entries
 from instrument.views.tree_entries import tree_entries
 
 
@@ -71,6 +68,7 @@ class FrameRow:
     built_at: float | None = None  # with `lines`: when its binary was linked, in seconds since 1970
     latency: Mapping[str, float] = field(default_factory=dict, hash=False)  # p50, p90, p99 and max
     slowest_calls: Sequence[Mapping[str, Any]] = field(default=(), hash=False)  # as in the JSON
+    callers: Mapping[str, int] = field(default_factory=dict, hash=False)  # calls, by caller's id
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,16 +128,8 @@ class Report:
 def report_of(profile: Profile) -> Report:
     """Returns the public form of a profile."""
     summary = summarise(profile)
-    lines = lines_by_frame(summary)
-    latencies = latencies_by_frame(profile)
-    uncertain = uncertain_frames(summary.rows)
-    frames = []
-    for row in summary.rows:
-        key = row.frame.id
-        entry = frame_entry(row, lines.get(key), latencies.get(key), key in uncertain)
-        frames.append(_frame_row(entry))
     return Report(
-        frames=tuple(frames),
+        frames=tuple(map(_frame_row, frame_entries(summary, summary.rows))),
         complete=profile.complete,
         warnings=tuple(profile.warnings),
         labels=tuple(profile.labels),

@@ -14,7 +14,7 @@ from instrument.base.selection import Selection, parse_patterns
 
 T = TypeVar("T")
 
-MODES = ("adaptive", "exact", "off")
+MODES = ("adaptive", "callers", "exact", "off")
 _OFF_WORDS = ("", "0", "false", "off", "no")
 _ON_WORDS = ("1", "true", "on", "yes")
 
@@ -127,7 +127,8 @@ BLOCK = Setting(
 )
 DEFAULT_MODE = Setting(
     mode,
-    "The mode when the environment names none: adaptive, exact, or off for a dormant build",
+    "The mode when the environment names none: adaptive, callers, exact, or off for a "
+    "dormant build",
     "adaptive",
     cmake="INSTRUMENT_DEFAULT_MODE",
 )
@@ -159,7 +160,8 @@ LAUNCHER = Setting(
 )
 MODE = Setting(
     mode,
-    "adaptive, exact (time every call), off, or on (wake a dormant build)",
+    "adaptive, callers (also count each call by its caller), exact (time every call), off, or on "
+    "(wake a dormant build)",
     environment="INSTRUMENT_MODE",
 )
 OUTPUT = Setting(str, "The folder for profiles", environment="INSTRUMENT_OUTPUT")

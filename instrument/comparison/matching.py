@@ -73,7 +73,7 @@ def _renamed_thread(thread: Thread, renaming: _Renaming) -> Thread:
     for old_id, count in thread.calls.items():
         new_id = renaming[old_id].id
         calls[new_id] = calls.get(new_id, 0) + count
-    return replace(thread, root=root, calls=calls)
+    return replace(thread, root=root, calls=calls, callers={})
 
 
 def _renamed(profile: Profile, renaming: _Renaming) -> Profile:

@@ -61,6 +61,7 @@ _HOLDING = struct.Struct("<QQII")
 _HELD_LOCKS = struct.Struct("<12Q")
 _SPEED = struct.Struct("<QQ")
 _LOCK = struct.Struct("<IIQ")
+_CALLER_COUNTER = struct.Struct("<IIII")
 _PAGE_HEADER = struct.Struct("<IIIII12x")
 _PAGE_BYTES = 4096
 _NODE_BY_VERSION = {
@@ -72,6 +73,7 @@ _ENTRIES: dict[int, struct.Struct] = {
     RecordType.SAMPLES: struct.Struct("<IIQ"),
     RecordType.ADDRESSES: struct.Struct("<IiQ"),
     RecordType.WAITS: struct.Struct(_WAIT_PLACE.format + "QQQQ"),
+    RecordType.CALLERS: struct.Struct("<III4xQ"),
     RecordType.COUNTERS: _UINT64,
     RecordType.COUNTS: _UINT64,
     RecordType.LISTED_CALLS: LISTED_CALL,
@@ -260,6 +262,9 @@ def _add_record(recording: Recording, kind: int, payload: bytes) -> None:
     elif kind == RecordType.LOCK:
         number, binary, address = _LOCK.unpack_from(payload)
         recording.locks[number] = RawLock(binary, address)
+    elif kind == RecordType.CALLER_COUNTER:
+        callee, caller, *counters = _CALLER_COUNTER.unpack_from(payload)
+        recording.caller_counters |= {number: (callee, caller) for number in counters if number}
     elif kind == RecordType.TIMELINE_PAGES:
         _add_pages(recording, payload)
     elif kind == RecordType.MODULE:

@@ -51,6 +51,8 @@ class RecordType(IntEnum):
     SLOW_CALLS = 18
     TIMELINE_PAGES = 20
     LISTED_CALLS = 21
+    CALLERS = 22
+    CALLER_COUNTER = 23
 
 
 class State(IntEnum):
@@ -321,6 +323,10 @@ class RawThread:
         entries = self._entries(RecordType.ADDRESSES)
         return [(node, offset, count) for _, (node, offset, count) in entries if count]
 
+    def callers(self) -> list[tuple[int, ...]]:
+        """Returns (callee, frame to return to, tail caller or 0, calls) for each counted pair."""
+        return [entry for _, entry in self._entries(RecordType.CALLERS) if entry[-1]]
+
     def call_sites(self) -> Iterator[tuple[int, tuple[int, ...]]]:
         """Yields each node with (parent, lowest code offset, highest) of the calls that made it.
 
@@ -382,6 +388,8 @@ class Recording:
     threads: dict[int, RawThread] = field(default_factory=dict)
     forks: dict[int, Fork] = field(default_factory=dict)  # the first process is 0, and has none
     locks: dict[int, RawLock] = field(default_factory=dict)
+    # The frames of the callee and the caller, by the number of the counter that has their calls.
+    caller_counters: dict[int, tuple[int, int]] = field(default_factory=dict)
     read_at_ns: int = 0  # on the monotonic clock
     # When the file was last changed, since 1970. It is 0 for a copy, whose time means nothing.
     modified_ns: int = 0

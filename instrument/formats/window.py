@@ -28,6 +28,7 @@ _KEY_FIELDS: dict[int, int] = {
     RecordType.SAMPLES: 2,
     RecordType.ADDRESSES: 2,
     RecordType.WAITS: 6,
+    RecordType.CALLERS: 3,
 }
 
 

@@ -9,6 +9,7 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from instrument.base.selection import Chooser, Selection
+from instrument.profile.callers import callers_among
 from instrument.profile.line_totals import call_site_of, lines_of
 from instrument.profile.lines import AtLine, CallSite, Place, SourceLine
 from instrument.profile.model import WAITING, Frame, Node, Profile, Tally, Thread
@@ -109,7 +110,8 @@ def pruned_thread(thread: Thread, frames: Mapping[str, Frame], shown: Container[
     for position in thread.positions:
         path = tuple(frame_id for frame_id in position.path if frame_id in shown)
         positions.append(replace(position, path=path))
-    return replace(thread, root=root, calls=calls, positions=tuple(positions))
+    callers = callers_among(thread.callers, shown)
+    return replace(thread, root=root, calls=calls, callers=callers, positions=tuple(positions))
 
 
 def apply_lists(profile: Profile, chooser: Chooser, pattern_kinds: Mapping[str, str]) -> Profile:

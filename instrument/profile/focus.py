@@ -97,7 +97,8 @@ def _focused_thread(thread: Thread, frames: Collection[str]) -> Thread:
         if frame in frames or calls.get(frame) == thread.calls.get(frame):
             latencies[frame] = latency
     timelines = tuple(partial(tracks_within, frames, timeline) for timeline in thread.timelines)
-    thread = replace(thread, latencies=latencies, timelines=timelines)
+    # Counts by caller do not say which of a caller's calls were in the focus.
+    thread = replace(thread, latencies=latencies, timelines=timelines, callers={})
     return replace(thread, root=root, calls=calls, positions=tuple(positions))
 
 

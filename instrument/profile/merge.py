@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from instrument.base.errors import InstrumentError
+from instrument.profile.callers import add_callers
 from instrument.profile.latency import add_latencies
 from instrument.profile.model import Metric, Node, Profile, Thread
 
@@ -48,6 +49,7 @@ def _add_thread(into: Thread, thread: Thread) -> None:
     into.started = min(into.started, thread.started)
     into.binaries |= thread.binaries
     into.speed_loop = into.speed_loop.plus(thread.speed_loop)
+    add_callers(into.callers, thread.callers)
     add_latencies(into.latencies, thread.latencies)
     into.timelines += thread.timelines
 

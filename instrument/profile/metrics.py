@@ -245,7 +245,7 @@ def _thread_measured_by(profile: Profile, thread: Thread, metric: Metric) -> Thr
         if amounts:
             copies[node] = Node(node.frame, node.calls, amounts.own, node.samples)
             copies[parent].children[node.frame] = copies[node]
-    return replace(thread, root=copies[thread.root], calls={}, metrics=())
+    return replace(thread, root=copies[thread.root], calls={}, callers={}, metrics=())
 
 
 def measured_by(profile: Profile, metric: Metric | None) -> Profile:

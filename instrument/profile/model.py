@@ -256,6 +256,10 @@ class Job(NamedTuple):
         return self.label
 
 
+# Calls by the id of the frame called, and then by its caller's, which is empty for a thread's root.
+CallsByCaller = dict[str, dict[str, int]]
+
+
 @dataclass
 class Thread:
     """The call tree and the call counts of one thread, or of several that were added together."""
@@ -283,6 +287,8 @@ class Thread:
     latencies: dict[str, Latency] = field(default_factory=dict)
     timelines: tuple[Timeline, ...] = ()
     watches: tuple[str, ...] = ()  # the names that its run gave to --watch
+    # Only the `callers` mode counts these. Unlike the tree's, they are known for demoted functions.
+    callers: CallsByCaller = field(default_factory=dict)
 
     def add_metric(self, metric: Metric) -> None:
         """Notes that a metric was recorded for this thread, even if no node gets a value.
@@ -299,7 +305,8 @@ class Thread:
 
     def frame_ids(self) -> set[str]:
         """Returns the ids of the frames that are in its tree or in its counts."""
-        found = set(self.calls)
+        found = set(self.calls).union(self.callers, *self.callers.values())
+        found.discard("")
         pending = [self.root]
         while pending:
             children = pending.pop().children

@@ -67,6 +67,8 @@ def start_up_frames(recording: Recording) -> set[int]:
         if raw.object in libraries and not raw.is_counted:
             candidates.add(number)
 
+    at_start = set()
+    callers: set[int] = set()
     for thread in recording.threads.values():
         sampled_nodes = {leaf for _, leaf, _ in thread.samples()}
         unused = unused_nodes(recording, thread, _nodes_that_waited(thread))
@@ -76,6 +78,10 @@ def start_up_frames(recording: Recording) -> set[int]:
                 continue
             if parent in start_up_nodes and index not in sampled_nodes:
                 start_up_nodes.add(index)
+                at_start.add(frame)
             else:
                 candidates.remove(frame)
-    return candidates
+        callers.update(caller for _, caller, _, _ in thread.callers())
+    # A function of libc may be known only as the caller of one that was demoted already.
+    callers.update(caller for _, caller in recording.caller_counters.values())
+    return candidates - (callers - at_start)

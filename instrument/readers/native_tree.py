@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from instrument.base.settings import names
 from instrument.formats.recording import RawThread, Recording
 from instrument.profile.model import WAITING, Frame, Node, Tally, Thread
+from instrument.readers.native_callers import read_callers
 from instrument.readers.native_latency import LatencyReader
 from instrument.readers.native_nodes import ROOT, UNKNOWN_CALLERS, is_start_up_code, unused_nodes
 from instrument.readers.native_timeline import TimelineReader
@@ -45,6 +46,8 @@ class TreeBuilder:
             self._frame_facts[number] = frames[number].id, raw.is_counted, raw.is_timed
             for counter in raw.counters:
                 self._frame_of_counter[counter] = number
+        for counter, (callee, _) in recording.caller_counters.items():
+            self._frame_of_counter[counter] = callee
 
     def _is_start_up(self, raw: RawThread, index: int, frame: Frame) -> bool:
         """Says whether a node without hooks, directly under the root, only starts the thread."""
@@ -159,4 +162,5 @@ class TreeBuilder:
             for index in (time_off.keys() & nodes.keys()) - {ROOT}:
                 nodes[index].child(WAITING.id).add(Node(calls=None, self_time=time_off[index]))
         self._add_demoted_calls(thread, raw)
+        thread.callers = read_callers(self._recording, raw, self._frames, nodes)
         return thread, nodes

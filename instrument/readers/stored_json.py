@@ -13,6 +13,7 @@ from typing import Any
 
 from instrument.base.errors import InstrumentError
 from instrument.formats.reader import LinesOf, Reader, Reading
+from instrument.profile.callers import add_callers
 from instrument.profile.model import (
     CPU,
     MEASURED,
@@ -179,6 +180,12 @@ class _ThreadReader:
         for stored_id, count in stored["calls"].items():
             frame_id = self._frame_ids[stored_id]
             thread.calls[frame_id] = thread.calls.get(frame_id, 0) + integer(count)
+        for callee, counts in stored.get("callers", {}).items():
+            for caller, count in counts.items():
+                pair = {
+                    self._frame_ids[callee]: {caller and self._frame_ids[caller]: integer(count)}
+                }
+                add_callers(thread.callers, pair)
         latencies = stored.get("latencies", {})
         if self._wants_latencies or has_watched_frames(latencies):
             thread.latencies = read_latencies(latencies, self._frame_ids)

@@ -31,7 +31,7 @@ def _add_calls(into: Thread, later: Thread, earlier: Thread) -> None:
 
 
 def _blank(thread: Thread) -> Thread:
-    return replace(thread, root=Node(), calls={}, metrics=())
+    return replace(thread, root=Node(), calls={}, callers={}, metrics=())
 
 
 def _sums_of(thread: Thread) -> set[str]:

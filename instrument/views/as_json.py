@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from instrument.profile.callers import callers_by_frame
 from instrument.profile.latency import Latency
 from instrument.profile.latency_totals import latencies_by_frame
 from instrument.profile.line_totals import Lines, lines_by_frame
 from instrument.profile.model import BLOCKED, Profile, Thread
-from instrument.profile.totals import Row, sorted_rows, summarise
+from instrument.profile.totals import Row, Summary, sorted_rows, summarise
 from instrument.profile.uncertainty import uncertain_frames
 from instrument.readers.stored_json import OPENING, SCHEMA_VERSION
 from instrument.views.advice import advice_entries
@@ -45,10 +46,9 @@ def row_fields(row: Row) -> dict[str, Any]:
     }
 
 
-def frame_entry(
-    row: Row, lines: Lines | None = None, latency: Latency | None = None, is_uncertain: bool = False
+def _frame_entry(
+    row: Row, lines: Lines | None, latency: Latency | None, is_uncertain: bool
 ) -> dict[str, Any]:
-    """Returns one entry of `frames`."""
     frame = row.frame
     entry = row_fields(row)
     entry["linkage_name"] = frame.linkage_name
@@ -75,6 +75,20 @@ def frame_entry(
     return entry
 
 
+def frame_entries(summary: Summary, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    """Yields the entries of `frames`, for a summary's rows in any order."""
+    lines = lines_by_frame(summary)
+    latencies = latencies_by_frame(summary.profile)
+    uncertain = uncertain_frames(summary.rows)
+    callers = callers_by_frame(summary.profile)
+    for row in rows:
+        key = row.frame.id
+        entry = _frame_entry(row, lines.get(key), latencies.get(key), key in uncertain)
+        if key in callers:
+            entry["callers"] = callers[key]
+        yield entry
+
+
 def _thread_without_tree(profile: Profile, thread: Thread) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "name": thread.name,
@@ -97,6 +111,7 @@ def _thread_without_tree(profile: Profile, thread: Thread) -> dict[str, Any]:
         "speed_loop": {"count": loops, "seconds": loop_seconds} if loops else None,
         "positions": [position_entry(position) for position in thread.positions],
         "latencies": thread_latency_entries(profile, thread),
+        "callers": thread.callers,
     }
     for key, value in only_if_set.items():
         if value:
@@ -170,16 +185,7 @@ def json_pieces(profile: Profile, layout: Layout) -> Iterator[str]:
         yield from _member("metrics", metrics)
 
     rows = sorted_rows(summary.rows, "self", layout.metric)
-    lines = lines_by_frame(summary)
-    latencies = latencies_by_frame(profile)
-    uncertain = uncertain_frames(rows)
-    frames = (
-        frame_entry(
-            row, lines.get(row.frame.id), latencies.get(row.frame.id), row.frame.id in uncertain
-        )
-        for row in rows
-    )
-    yield from _list_member("frames", map(json.dumps, frames))
+    yield from _list_member("frames", map(json.dumps, frame_entries(summary, rows)))
     yield from _list_member("tree", tree_entries(profile, summary.root))
     table = LineTable()
     yield from _threads_member(profile, table)

@@ -5,14 +5,20 @@ are the top frame's, for the calls that came by way of that line's callers.
 
 A recursive call has its count, under its callers as far as the outer call of the same frame. Its
 time is part of the outermost call's, and shows under that one's callers.
+
+A demoted function's calls are not known by path. The `callers` mode has them for its direct
+callers, even for those under which no sample fell.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from instrument.base.formatting import plural, printable
+from instrument.profile.callers import callers_by_frame
 from instrument.profile.metrics import metrics_by_node
-from instrument.profile.model import Node, Profile
-from instrument.profile.totals import Summary, node_totals, summarise
+from instrument.profile.model import CallsByCaller, Node, Profile
+from instrument.profile.names import short_name
+from instrument.profile.totals import Row, Summary, node_totals, summarise
 from instrument.views.table import table_lines
 from instrument.views.text import Layout
 from instrument.views.tree import tree_lines
@@ -22,6 +28,7 @@ _FEWEST_ROWS = 3
 _MOST_CALLERS = 64  # on one path
 _TABLE_ROWS = 5
 _OTHER_LINES = 5  # gaps, headings and notes
+_HINT = "For counts by caller, record with INSTRUMENT_MODE=callers."
 
 
 def _add_callers(profile: Profile, root: Node, node: Node, callers: list[Node]) -> Node:
@@ -58,6 +65,31 @@ def _inverted_tree(summary: Summary, frames: Collection[str]) -> Node:
     return result
 
 
+def _add_counts(tree: Node, rows: Iterable[Row], callers: CallsByCaller) -> list[str]:
+    """Puts in the counts that the call tree lacks. Returns notes on those that are unknown."""
+    notes = []
+    for row in rows:
+        if not row.calls:
+            continue
+        top = tree.child(row.frame.id)
+        counts = callers.get(row.frame.id)
+        if counts:
+            for caller, node in top.children.items():
+                if caller not in counts:
+                    node.calls = None  # The sampled path lacks a frame that made a tail call.
+            for caller in sorted(counts, key=counts.__getitem__, reverse=True):
+                if caller:
+                    top.child(caller).calls = counts[caller]
+            unknown = row.calls - sum(counts.values())
+            if unknown > 0:
+                name = printable(short_name(row.frame.name))
+                notes.append(f"The caller is not known for {plural(unknown, 'call')} of {name}.")
+        elif top.calls is None and row.frame.kind == "function" and _HINT not in notes:
+            notes.append(_HINT)
+        top.calls = row.calls
+    return notes
+
+
 def _tree_rows(layout: Layout, table_height: int) -> int:
     if layout.top is not None:
         return layout.top
@@ -71,6 +103,9 @@ def callers_view(profile: Profile, layout: Layout, frames: Collection[str]) -> s
     summary = summarise(profile, layout.metric)
     rows = [row for row in summary.rows if row.frame.id in frames]
     table = table_lines(summary, rows, replace(layout, top=_TABLE_ROWS))
-    tree_layout = replace(layout, top=_tree_rows(layout, len(table)))
-    tree = tree_lines(summary, _inverted_tree(summary, frames), tree_layout, is_inverted=True)
-    return "\n".join([*table, "", *tree]) + "\n"
+    root = _inverted_tree(summary, frames)
+    # With a metric, the tree has only the paths that have some of it.
+    notes = [] if layout.metric else _add_counts(root, rows, callers_by_frame(profile))
+    tree_layout = replace(layout, top=_tree_rows(layout, len(table) + len(notes)))
+    tree = tree_lines(summary, root, tree_layout, is_inverted=True)
+    return "\n".join([*table, "", *tree, *map(layout.faint, notes)]) + "\n"

@@ -43,6 +43,7 @@
 #include "edges.c"
 #include "tree.c"
 #include "samples.c"
+#include "caller_counts.c"
 #include "locks.c"
 #include "held_locks.c"
 #include "waits.c"

@@ -128,31 +128,29 @@ static uint32_t counter_take(uint32_t *taken, size_t first, size_t limit) {
     return 0;
 }
 
-/* Returns the offset of the frame's counter, or 0 if it can have none. Half of the narrow ones are
- * kept for hot functions. All the processes that share the file use the same counter for a frame:
- * the first to store one in its record wins. */
-static size_t counter_choose(FrameRecord *record, bool is_hot) {
+/* Returns the offset of a counter for a record, or 0 if it can have none. `narrow` and `wide` are
+ * the record's fields for their numbers. Half of the narrow ones are kept for hot functions. All
+ * the processes that share the file use the same counter: the first to store one wins. */
+static size_t counter_choose(uint32_t *narrow, uint32_t *wide, bool is_hot) {
     FileHeader *header = PROCESS->file.header;
-    if (!record->counter) {
+    if (!*narrow) {
         size_t limit = is_hot ? NARROW_BYTES : NARROW_BYTES / 2;
-        uint32_t narrow = counter_take(&header->counter_count, 0, limit);
-        COMPARE_AND_SWAP(record->counter, 0, narrow);
+        uint32_t number = counter_take(&header->counter_count, 0, limit);
+        COMPARE_AND_SWAP(*narrow, 0, number);
     }
-    if (!record->counter && !record->wide_counter) {
-        uint32_t wide = counter_take(&header->wide_counter_count, NARROW_BYTES, WIDEST_BYTES);
-        COMPARE_AND_SWAP(record->wide_counter, 0, wide);
+    if (!*narrow && !*wide) {
+        uint32_t number = counter_take(&header->wide_counter_count, NARROW_BYTES, WIDEST_BYTES);
+        COMPARE_AND_SWAP(*wide, 0, number);
     }
-    uint32_t number = record->counter ? record->counter : record->wide_counter;
-    size_t offset = number * sizeof(uint64_t);
+    size_t offset = (*narrow ? *narrow : *wide) * sizeof(uint64_t);
     if (offset >= smaller(PROCESS->counter_bytes, WIDEST_BYTES)) {
         return 0;
     }
     return offset;
 }
 
-/* Gives the frame an inline counter in every thread. Returns its offset, or 0. Needs the lock. */
-MAYBE_UNUSED static size_t counter_assign(Frame *frame, bool is_hot) {
-    size_t offset = counter_choose(frame->record, is_hot);
+/* Gives every thread the counter at `offset`. Returns the offset, or 0. Needs the lock. */
+static size_t counter_provide(size_t offset) {
     if (!offset) {
         return 0;
     }
@@ -169,4 +167,26 @@ MAYBE_UNUSED static size_t counter_assign(Frame *frame, bool is_hot) {
         }
     }
     return PROCESS->has_stopped ? 0 : offset;
+}
+
+/* Gives the frame an inline counter in every thread. Returns its offset, or 0. Needs the lock. */
+MAYBE_UNUSED static size_t counter_assign(Frame *frame, bool is_hot) {
+    FrameRecord *record = frame->record;
+    return counter_provide(counter_choose(&record->counter, &record->wide_counter, is_hot));
+}
+
+/* Does the same for the calls that a count from caller_count_of() is of. */
+MAYBE_UNUSED static size_t caller_counter_assign(const uint64_t *count) {
+    const CallerCount *pair = (const void *)((const char *)count - offsetof(CallerCount, count));
+    uint32_t caller = pair->tail_caller ? pair->tail_caller : pair->caller;
+    uint64_t key = key_of(RECORD_CALLER_COUNTER, pair->callee, caller);
+    FileLink *index = &PROCESS->file.header->index; /* which has these even without a fork */
+    CallerCounterRecord *record = index_find(PROCESS_ALLOCATOR, index, key, sizeof(*record));
+    if (!record) {
+        CallerCounterRecord fields = {.callee = pair->callee, .caller = caller};
+        record = record_append(RECORD_CALLER_COUNTER, &fields, sizeof(fields), NULL, 0);
+        index_add(PROCESS_ALLOCATOR, index, key, record);
+    }
+    return record ? counter_provide(counter_choose(&record->counter, &record->wide_counter, true))
+                  : 0;
 }

@@ -7,9 +7,9 @@
 
 enum { EDGE_GROWTH = 4, CACHE_LINE_BYTES = 64 };
 
-/* What a number stands for, where it takes the place of an edge's second pointer. Both are odd, so
+/* What a number stands for, where it takes the place of an edge's second pointer. All are odd, so
  * no such key equals a real pointer. */
-typedef enum { EDGE_ADDRESS = 1, EDGE_WAIT = 3 } EdgeKind;
+typedef enum { EDGE_ADDRESS = 1, EDGE_WAIT = 3, EDGE_CALLER = 5 } EdgeKind;
 
 /* Returns a number as the second key of an edge. Its top six bits are lost. */
 static const void *edge_number(EdgeKind kind, uint64_t number) {

@@ -13,8 +13,9 @@
 
 enum { FORMAT_VERSION = 3, RECORD_ALIGNMENT = 8, BUILD_ID_CAPACITY = 32, HINT_CAPACITY = 31 };
 
-/* Adaptive mode stops timing hot tiny functions, and only counts them. Exact mode times all. */
-typedef enum { MODE_OFF, MODE_ADAPTIVE, MODE_EXACT } Mode;
+/* Adaptive mode stops timing hot tiny functions, and only counts them. Exact mode times all.
+ * Callers mode is adaptive, and also counts every call by its caller. */
+typedef enum { MODE_OFF, MODE_ADAPTIVE, MODE_EXACT, MODE_CALLERS } Mode;
 
 /* A process that was killed still seems to be running. One that called exec is replaced. */
 typedef enum { STATE_RUNNING, STATE_EXITED, STATE_REPLACED } ProcessState;
@@ -110,6 +111,8 @@ typedef enum {
     RECORD_TIMELINE,
     RECORD_TIMELINE_PAGES,
     RECORD_LISTED_CALLS,
+    RECORD_CALLERS,
+    RECORD_CALLER_COUNTER,
 } RecordType;
 
 /* Starts each record. It is one aligned word, so that one store turns free space into a record. */
@@ -267,6 +270,26 @@ typedef struct {
     CodeOffset instruction;
     uint64_t count; /* 0: unused */
 } AddressSample;
+
+/* The calls of one function that were to return to another. The three ids are of frames. */
+typedef struct {
+    uint32_t callee;
+    uint32_t caller;
+    /* If this is 0, the count is of all such calls. Otherwise it is of those among them that this
+     * function made, as tail calls. */
+    uint32_t tail_caller;
+    uint32_t unused;
+    uint64_t count; /* 0: unused */
+} CallerCount;
+
+/* Names the inline counters for more calls of one function by another, which are in no other
+ * count. */
+typedef struct {
+    uint32_t callee;
+    uint32_t caller;
+    uint32_t counter; /* this and the next are as in a FrameRecord */
+    uint32_t wide_counter;
+} CallerCounterRecord;
 
 /* A call that is in no LatencyRow: one of its frame's first, or a thread's latest. */
 typedef union {

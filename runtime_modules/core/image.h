@@ -22,8 +22,9 @@ typedef struct Image {
     uintptr_t shadow;           /* see functions/demotion.c */
     uint32_t dormant_countdown; /* this and the next are for functions/dormant.c */
     bool is_removing_hooks;
-    bool has_sve; /* this and the next two are for aarch64's hooks */
+    bool has_sve; /* this, the next and `signal_stack_bytes` are for aarch64's hooks */
     bool has_sme;
+    bool counts_callers; /* see functions/callers.c */
     size_t signal_stack_bytes;
 
     Process *process;

@@ -17,6 +17,7 @@
 #define IMAGE_DORMANT_COUNTDOWN 16
 #define IMAGE_HAS_SVE 21
 #define IMAGE_HAS_SME 22
+#define IMAGE_COUNTS_CALLERS 23
 #define IMAGE_SIGNAL_STACK_BYTES 24
 
 #define BINDING_OWNER 0
@@ -86,6 +87,8 @@
 #define CALL_CACHE_CALLER 8
 #define CALL_CACHE_PARENT 16
 #define CALL_CACHE_NODE 24
+#define CALL_CACHE_TOTAL 16
+#define CALL_CACHE_COUNT 24
 #define CALL_CACHE_ENTRY_SIZE 32
 
 /* The number of counts in a block: see call_counts.c. */

@@ -35,6 +35,9 @@ static void objects_mark_unloaded(Range range) {
     if (found_any) {
         call_caches_clear(); /* they are keyed by addresses that now mean something else */
     }
+    if (found_any && PROCESS->mode == MODE_CALLERS && PROCESS->remove_inline_counters) {
+        PROCESS->remove_inline_counters(); /* and in this mode, so are those */
+    }
 }
 
 /* Returns whether a known object came from the same file as the one that was just seen. */

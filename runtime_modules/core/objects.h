@@ -37,6 +37,8 @@ typedef struct Object {
     struct Frame *patch_queue; /* the demoted functions that wait to be patched */
     uint32_t patch_queue_length;
     struct Frame *patched;
+    Range stubs; /* this and the next are for caller_stubs.c */
+    bool refuses_stubs;
 
     /* The bytes that tell this object from whatever is mapped in its place later: its build id, or
      * else its ELF header. `identity` is a copy of what was at `identity_at`. */

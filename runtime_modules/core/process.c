@@ -59,8 +59,11 @@ static const char *requested_mode(char room[SETTING_CAPACITY]) {
 static Mode choose_mode(void) {
     char room[SETTING_CAPACITY];
     const char *mode = requested_mode(room);
-    if (!is_word(mode, "exact") && !is_word(mode, "adaptive")) {
+    if (!is_word(mode, "exact") && !is_word(mode, "adaptive") && !is_word(mode, "callers")) {
         mode = INSTRUMENT_DEFAULT_MODE;
+    }
+    if (is_word(mode, "callers")) {
+        return MODE_CALLERS;
     }
     return is_word(mode, "exact") ? MODE_EXACT : MODE_ADAPTIVE;
 }

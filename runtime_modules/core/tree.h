@@ -60,13 +60,27 @@ typedef struct {
 
 /* An entry of a thread's call cache, which lets the entry hook find a call's node without leaving
  * assembly. It says that the hook at `site`, called from `caller` under `parent`, leads to
- * `node`. */
+ * `node`. In the `callers` mode it may hold a pair instead: see functions/callers.c. */
 typedef struct {
     uintptr_t site;
     uintptr_t caller;
-    Node *parent;
-    Node *node;
+    union {
+        Node *parent;
+        uint64_t *total;  /* for a pair with an entry site: see call_counts.c */
+        uintptr_t target; /* for a pair with a tail site */
+    };
+    union {
+        Node *node;
+        uint64_t *count; /* a pair's */
+    };
 } CallCacheEntry;
+
+/* A tail call that has yet to be counted by its caller: see functions/callers.c. */
+typedef struct {
+    uintptr_t site;
+    uintptr_t return_address;
+    const uintptr_t *slot; /* the PLT's, through which it went; null if there is no such call */
+} UnboundJump;
 
 /* An entry of a thread's hash table, whose keys are pairs of pointers. It maps a node and a frame
  * to a child node, and two nodes to a Sample. Modules may add pairs of their own. */
@@ -108,6 +122,8 @@ typedef struct {
     Pool listed_calls;
     Pool latencies;
     Pool slow_calls;
+    Pool callers;
+    UnboundJump unbound_jump;
     Edge **edges; /* points to `first_edges` until the table grows */
     size_t edge_buckets;
     size_t edge_count;

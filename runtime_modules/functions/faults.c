@@ -50,6 +50,9 @@ static void return_from_hook(void *context, const uint8_t *code) {
 /* Returns the size of the instruction at `code` if it is the runtime's and uses GS, or else 0.
  * Outside the hooks, that is an instruction in the runtime's C, or an inline counter. */
 static size_t size_of_gs_use(const Object *object, const uint8_t *code) {
+    if (site_end_for_stub((uintptr_t)code)) {
+        return site_is_counter(code) ? SITE_SIZE : 0;
+    }
     if (is_runtime_code((uintptr_t)code)) {
         return *code == PREFIX_GS ? OWN_BLOCK_WORD_SIZE : 0;
     }

@@ -37,6 +37,7 @@
 #include "symbol_names.c"
 #include "watch_setting.c"
 #include "hooks.c"
+#include "callers.c"
 #include "dormant.c"
 #include "sampler.c"
 #include "faults.c"
@@ -52,6 +53,7 @@
 #include "lock_shortcuts.c"
 #include "watched_calls.c"
 #include "detours.c"
+#include "caller_stubs.c"
 #include "bindings.c"
 #include "redirects.c"
 /* clang-format on */
@@ -121,11 +123,13 @@ static bool functions_start(void) {
     IMAGE.hook_code =
         (Range){(uintptr_t)__instrument_hooks_start, (uintptr_t)__instrument_hooks_end};
     list_hooks(IMAGE.hooks);
+    IMAGE.counts_callers = PROCESS->mode == MODE_CALLERS;
     watched_functions_find();
     if (IMAGE.object->patched && !IMAGE.next_copy) {
         /* It was loaded before, and its code is now unpatched again. */
         SignalMask mask = lock();
         patches_forget(IMAGE.object);
+        caller_stubs_forget(IMAGE.object);
         unlock(mask);
     }
     if (!sleds_connect(IMAGE.object->code)) {

@@ -215,6 +215,12 @@ static inline int fail_with(int error) {
     return -1;
 }
 
+/* caller_stubs.c defines these two, which files before it call. This one returns the end of the
+ * site that has jumped to a stub, or 0 if `pc` is in no stub. */
+static uintptr_t site_end_for_stub(uintptr_t pc);
+/* Gives the pair that the running entry hook has just counted a stub, if that is worth it. */
+static void caller_stub_offer(const Thread *thread, Frame *function, const uintptr_t *hook_stack);
+
 /* Each processor's assembly defines these. */
 #pragma GCC visibility push(hidden)
 extern void __instrument_hooks_start(void);

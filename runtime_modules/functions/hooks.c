@@ -43,22 +43,35 @@ NOINLINE static void call_cache_grow(Thread *thread) {
     unlock(mask);
 }
 
-/* Notes that this call leads to `node`. The cache grows if it has had more evictions than it has
- * entries. */
-static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *node) {
-    CallCacheEntry *entry = call_cache_entry_for(thread, hook_stack);
-    bool evicts = entry->site && entry->node != node;
-    if (evicts && call_cache_size(thread) < LARGEST_CALL_CACHE &&
-        ++thread->call_cache_misses > call_cache_size(thread)) {
+/* Counts an eviction. The cache grows if it has had more of them than it has entries. */
+static void call_cache_note_eviction(Thread *thread) {
+    thread->call_cache_misses++;
+    size_t size = call_cache_size(thread);
+    if (size < LARGEST_CALL_CACHE && thread->call_cache_misses > size) {
         call_cache_grow(thread);
-        entry = call_cache_entry_for(thread, hook_stack);
     }
-    /* The site is cleared first and set last, so that a half-written entry never matches. */
+}
+
+/* The site is cleared first and set last, so that a half-written entry never matches. */
+static void call_cache_write(CallCacheEntry *entry, CallCacheEntry value) {
     STORE_RELEASE(entry->site, 0);
-    entry->caller = caller_key(thread, hook_stack);
-    entry->parent = thread->top->node;
-    entry->node = node;
-    STORE_RELEASE(entry->site, hook_stack[0]);
+    STORE_RELEASE(entry->caller, value.caller);
+    STORE_RELEASE(entry->parent, value.parent);
+    STORE_RELEASE(entry->node, value.node);
+    STORE_RELEASE(entry->site, value.site);
+}
+
+/* Notes that this call leads to `node`. */
+static void call_cache_store(Thread *thread, const uintptr_t *hook_stack, Node *node) {
+    const CallCacheEntry *entry = call_cache_entry_for(thread, hook_stack);
+    if (entry->site && entry->node != node) {
+        call_cache_note_eviction(thread);
+    }
+    CallCacheEntry call = {.site = hook_stack[0],
+                           .caller = caller_key(thread, hook_stack),
+                           .parent = thread->top->node,
+                           .node = node};
+    call_cache_write(call_cache_entry_for(thread, hook_stack), call);
 }
 
 /* Charges the time since the last event, and then ends every timed call that began after

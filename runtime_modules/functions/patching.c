@@ -43,7 +43,8 @@ static Range code_range_of(const Frame *list) {
  * changed, the counter's place goes into the shadow. In a build with INSTRUMENT_PATCHING=OFF it
  * goes into the guard instead, a word that the function's own code tests. Needs the lock. */
 static void assign_inline_counter(Frame *frame, bool is_writable) {
-    size_t offset = must_check_owner(frame) ? 0 : counter_assign(frame, frame->is_hot);
+    bool needs_hook = IMAGE.counts_callers || must_check_owner(frame);
+    size_t offset = needs_hook ? 0 : counter_assign(frame, frame->is_hot);
     uintptr_t site_end = site_end_of(frame);
     if (!offset) {
         return;
@@ -134,6 +135,9 @@ WEAK_HIDDEN void __instrument_request_patch(const uintptr_t *hook_stack) {
     if (count) {
         request_patch(rule->frame, *count >= PATCH_CHECK_PERIOD);
     }
+    if (count && IMAGE.counts_callers) {
+        caller_stub_offer(thread, rule->frame, hook_stack);
+    }
 }
 
 /* Notes that the object's patched functions are ordinary demoted ones again. It changes no code. */
@@ -148,6 +152,10 @@ static void patches_forget(Object *object) {
 }
 
 #ifdef MACHINE_X86_64
+/* Makes nothing lead to an object's stubs any more, and returns whether it could. Needs the lock.
+ * It is in caller_stubs.c. */
+static bool caller_stubs_disconnect(Object *object);
+
 /* Puts the entry hook back in each patched function of an object. Returns false if an inline
  * counter remains, because the code may no longer be changed. */
 static bool inline_counters_remove_from(Object *object) {
@@ -169,6 +177,7 @@ static bool inline_counters_remove_from(Object *object) {
     if (is_writable) {
         code_make_read_only(code);
     }
+    is_removed &= caller_stubs_disconnect(object);
     if (is_removed) {
         patches_forget(object);
     }

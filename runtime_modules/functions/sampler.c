@@ -129,7 +129,7 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
     }
     if (thread && is_at_breakpoint(registers.pc)) {
         stop_sampling_for_debugger();
-    } else if (thread && !is_runtime_code(registers.pc) &&
+    } else if (thread && !is_runtime_code(registers.pc) && !site_end_for_stub(registers.pc) &&
                thread_try_mark_busy(thread, registers.sp)) {
         take_sample(thread, registers);
         thread_clear_busy(thread);

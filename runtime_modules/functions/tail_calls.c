@@ -10,21 +10,38 @@ static bool is_timed(const Frame *function) {
     return has_hooks(function) && !LOAD_ACQUIRE(function->is_too_small);
 }
 
-/* Finds the function that the jump at `jump`, in `object`, is about to enter. */
+/* Where a tail call is about to go. */
+typedef struct {
+    uintptr_t address;     /* 0 if it is unknown */
+    const uintptr_t *slot; /* the PLT's, if the jump goes through it */
+    bool is_fixed; /* it always goes there, once the dynamic loader has filled in the slot */
+} JumpTarget;
+
+/* Returns the target of the jump at `jump`, in `object`, which follows the running hook's site. */
+static JumpTarget jump_target_now(const Object *object, uintptr_t jump,
+                                  const uintptr_t *hook_stack) {
+    Branch branch = jump_at(jump);
+    JumpTarget target = {.is_fixed = branch.target || within(object->read_only_data, branch.slot)};
+    target.address = branch.slot ? *(const uintptr_t *)branch.slot : branch.target;
+    if (!target.address) {
+        target.address = computed_target(jump, hook_stack);
+    }
+    Destination destination = destination_of(object, (Branch){.target = target.address});
+    if (destination.is_slot) {
+        target.slot = (const uintptr_t *)(object->bias + destination.address);
+        target.address = *target.slot;
+    }
+    target.address = past_redirect(target.address);
+    return target;
+}
+
+/* Finds the function that such a jump is about to enter. */
 static void tail_call_find_callee(Thread *thread, const Object *object, uintptr_t jump,
                                   const uintptr_t *hook_stack) {
     TailCall *tail = &thread->tail_call;
-    Branch branch = jump_at(jump);
-    uintptr_t target = branch.slot ? *(const uintptr_t *)branch.slot : branch.target;
-    if (!target) {
-        target = computed_target(jump, hook_stack);
-    }
-    Destination destination = destination_of(object, (Branch){.target = target});
-    if (destination.is_slot) {
-        tail->slot = (const uintptr_t *)(object->bias + destination.address);
-        target = *tail->slot;
-    }
-    target = past_redirect(target);
+    JumpTarget found = jump_target_now(object, jump, hook_stack);
+    uintptr_t target = found.address;
+    tail->slot = found.slot;
     if (target && !within(FUNCTIONS->wrappers, target)) {
         const Rule *rule = rule_at(&thread->allocator, target);
         tail->callee = rule ? rule->frame : NULL;
@@ -60,7 +77,6 @@ static void tail_call_note(Thread *thread, Activation *first, const uintptr_t *h
     tail->caller = caller;
     tail->jump = jump - object->bias;
     tail->callee = NULL;
-    tail->slot = NULL;
     tail->probed.node = NULL;
     tail_call_find_callee(thread, object, jump, hook_stack);
     if (is_timed(tail->callee) && (first->stack_address & STACK_ADDRESS_PROBED)) {

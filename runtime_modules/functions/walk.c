@@ -100,6 +100,10 @@ static bool step_through_signal(Walker *walker) {
         !read_stack(walker, context + CONTEXT_SP, &registers->sp)) {
         return false;
     }
+    uintptr_t site_end = site_end_for_stub(registers->pc);
+    if (site_end) {
+        registers->pc = site_end; /* A stub has no unwind entry, and leaves the stack as it is. */
+    }
     walker_enter_stack(walker);
     walker->callee = NULL;
     if (walker->trail) {

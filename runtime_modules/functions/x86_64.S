@@ -13,6 +13,8 @@
 #include "core/layout.h"
 #include "hooks_layout.h"
 
+#define OPCODE_OF_RETURN 0xc3
+
 /* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
 .macro define name
     .weak \name
@@ -97,6 +99,33 @@
     mov %rdx, THREAD_RECORD_MOVED_AT(%rax)
 .endm
 
+/* Looks for the hook's pair in the call cache of the thread at %rcx, as pair_find() does. Leaves the
+ * entry's count in %rcx and its total in %rsi, or else jumps to `missing`. Uses %rax and %rdi. */
+.macro find_pair missing
+    mov (%rsp), %rax
+    mov 8(%rsp), %rsi
+    lea (%rax, %rsi, 2), %edi
+    imul $HASH_MULTIPLIER, %edi, %edi
+    shr $CALL_CACHE_HASH_SHIFT, %edi
+    and THREAD_CALL_CACHE_MASK(%rcx), %edi
+    and $~CALL_CACHE_ENTRY_SIZE, %edi
+    add THREAD_CALL_CACHE(%rcx), %rdi
+    mov CALL_CACHE_COUNT(%rdi), %rcx
+    cmp CALL_CACHE_CALLER(%rdi), %rsi
+    jne 1f
+    cmp CALL_CACHE_SITE(%rdi), %rax
+    je 2f
+1:  add $CALL_CACHE_ENTRY_SIZE, %rdi
+    mov CALL_CACHE_COUNT(%rdi), %rcx
+    cmp CALL_CACHE_CALLER(%rdi), %rsi
+    jne \missing
+    cmp CALL_CACHE_SITE(%rdi), %rax
+    jne \missing
+2:  mov CALL_CACHE_TOTAL(%rdi), %rsi
+    cmp CALL_CACHE_COUNT(%rdi), %rcx /* A signal handler may have replaced the entry meanwhile. */
+    jne \missing
+.endm
+
 #define COUNT_REGISTERS %rax, %rcx, %rdx
 
 /* Calls target(address of the hook's return address, the program's %rbp), and then returns from the
@@ -136,7 +165,7 @@
 hook __fentry__, __instrument_real_entry
     borrow %rax
     cmpq $0, __instrument_image + IMAGE_SHADOW(%rip)
-    je .Lentry_timed
+    je .Lentry_no_shadow
     mov (%rsp), %rax
     shr $SHADOW_SHIFT, %rax
     add __instrument_image + IMAGE_SHADOW(%rip), %rax
@@ -147,7 +176,12 @@ hook __fentry__, __instrument_real_entry
     give_back %rax
     ret
 
+.Lentry_no_shadow:
+    xor %eax, %eax
 .Lentry_no_counter:
+    cmpb $0, __instrument_image + IMAGE_COUNTS_CALLERS(%rip)
+    jne .Lentry_with_caller
+    test %eax, %eax
     jz .Lentry_timed
     /* The function is demoted. Count the call in the thread's block: see core/call_counts.c. */
     borrow_after 1, %rcx, %rdx
@@ -179,11 +213,33 @@ hook __fentry__, __instrument_real_entry
     jmp .Lentry_in_c
 .Lcount_hot:
     give_back COUNT_REGISTERS
+.Lrequest_patch:
     call_c_and_return __instrument_request_patch
+
+.Lentry_with_caller:
+    /* Count the pair: see callers.c. Its entry also leads to a demoted function's own count. */
+    borrow_after 1, %rcx, %rdx, %rsi, %rdi
+    mov %eax, %edx
+    find_thread .Lentry_inactive, .Lentry_new_pair
+    find_pair .Lentry_new_pair
+    incq (%rcx)
+    test %edx, %edx
+    jz .Lentry_timed_borrowed
+    incq (%rsi)
+    mov (%rsi), %eax
+    and $PATCH_CHECK_PERIOD - 1, %eax
+    cmp $WARM_CALLS, %eax
+    give_back ENTRY_REGISTERS
+    je .Lrequest_patch
+    ret
+.Lentry_new_pair:
+    give_back ENTRY_REGISTERS
+    call_c_and_return __instrument_enter_with_caller
 
 .Lentry_timed:
     /* Mark the thread's state as busy, so that hooks in signal handlers leave it alone. */
     borrow_after 1, %rcx, %rdx, %rsi, %rdi
+.Lentry_timed_borrowed:
     find_thread .Lentry_inactive, .Lentry_slow
     cmpq $0, THREAD_BUSY(%rcx)
     jne .Lentry_slow
@@ -330,7 +386,7 @@ end_routine __fentry__
 
 8:  .ifnb \tail_call
         mov (%rsp), %rax
-        cmpb $0xc3, (%rax) /* ret */
+        cmpb $OPCODE_OF_RETURN, (%rax)
         jne \tail_call
     .endif
     borrow_after 1, %rcx, %rdx, %rsi, %rdi, %r8, %r9
@@ -367,12 +423,34 @@ end_routine __fentry__
 
 /* The exit hook. It runs after the function's epilogue, before the return or a tail call. */
 hook __return__, __instrument_real_tail
+    cmpb $0, __instrument_image + IMAGE_COUNTS_CALLERS(%rip)
+    jne .Ltail_with_caller
+.Ltail_counted:
     end_call_and_return 8, .Ltail_call
 .Lreturn_in_c:
     call_c_and_return __instrument_leave
 .Ltail_call:
     give_back %rax
     call_c_and_return __instrument_tail_call
+.Ltail_with_caller:
+    borrow ENTRY_REGISTERS
+    mov (%rsp), %rax
+    cmpb $OPCODE_OF_RETURN, (%rax)
+    je .Ltail_pair_done
+    find_thread .Ltail_pair_done, .Ltail_new_pair
+    find_pair .Ltail_new_pair
+    incq (%rcx)
+    testl $PATCH_CHECK_PERIOD - 1, (%rcx)
+    jz .Ltail_pair_hot
+.Ltail_pair_done:
+    give_back ENTRY_REGISTERS
+    jmp .Ltail_counted
+.Ltail_pair_hot:
+    give_back ENTRY_REGISTERS
+    call_c_and_return __instrument_offer_tail_stub
+.Ltail_new_pair:
+    give_back ENTRY_REGISTERS
+    call_c_and_return __instrument_tail_call_with_caller
 end_routine __return__
 
 /* The exit hook for code that jumps here, in place of calling __return__ and returning. */

@@ -1,10 +1,11 @@
 /* Describes the hooks' sites on x86-64, and rewrites them. aarch64.c defines the same names.
  *
- * An entry site is one instruction, so no thread can be halfway through it. It has three forms:
+ * An entry site is one instruction, so no thread can be halfway through it. It has these forms:
  *
  *     hooked    65 65 65 65 65 e8 <rel32>     call __fentry__, padded with prefixes that do nothing
  *     patched   65 48 83 04 25 <address> 01   addq $1, %gs:address
- *     dormant   65 66 0f 1f 84 00 <zeros>     nop
+ *     jump      e9 <rel32> e8 <rel32>         two instructions, the second as before:
+ * caller_stubs.c dormant   65 66 0f 1f 84 00 <zeros>     nop
  *
  * A site lies inside one aligned block of 16 bytes, which one store replaces. A processor that
  * still runs the old form for a while counts just as well. GCC's sites get this shape from the
@@ -142,17 +143,21 @@ static bool site_is_replaceable(uintptr_t site_end) {
            calls((const uint8_t *)site_end - CALL_SIZE, HOOK_ENTRY);
 }
 
-/* Replaces an entry site in one atomic store. Only one thread at a time changes an image's code, so
- * the exchange cannot fail. */
-static void site_replace(uintptr_t site_end, Site site) {
-    uint64_t *block = (uint64_t *)round_down(site_end - 1, FETCH_BLOCK);
+/* Replaces bytes within one block, in one atomic store. Only one thread at a time changes an
+ * image's code, so the exchange cannot fail. */
+static void block_replace(uintptr_t start, const void *bytes, size_t size) {
+    uint64_t *block = (uint64_t *)round_down(start, FETCH_BLOCK);
     uint64_t before[2] = {block[0], block[1]};
     uint64_t after[2] = {block[0], block[1]};
-    memcpy((char *)after + (site_end - SITE_SIZE) % FETCH_BLOCK, &site, sizeof(site));
+    memcpy((char *)after + start % FETCH_BLOCK, bytes, size);
     __asm__ volatile("lock cmpxchg16b (%[block])"
                      : "+a"(before[0]), "+d"(before[1])
                      : [block] "r"(block), "b"(after[0]), "c"(after[1])
                      : "memory", "cc");
+}
+
+static void site_replace(uintptr_t site_end, Site site) {
+    block_replace(site_end - SITE_SIZE, &site, sizeof(site));
 }
 
 /* Returns a copy of `site` that has `operand` in the four bytes at `offset`. */
@@ -228,9 +233,10 @@ static void exits_disconnect(Range function) {
          code++) {
         if (*code == OPCODE_JUMP && leads_to(code, HOOK_EXIT)) {
             *(volatile uint8_t *)code = OPCODE_RET;
-        } else if (calls(code, HOOK_TAIL_CALL)) {
-            *(volatile uint8_t *)code =
-                code[CALL_SIZE] == OPCODE_RET ? OPCODE_RET : OPCODE_TEST_EAX;
+        } else if (calls(code, HOOK_TAIL_CALL) && code[CALL_SIZE] == OPCODE_RET) {
+            *(volatile uint8_t *)code = OPCODE_RET;
+        } else if (calls(code, HOOK_TAIL_CALL) && !IMAGE.counts_callers) {
+            *(volatile uint8_t *)code = OPCODE_TEST_EAX;
         }
     }
 }

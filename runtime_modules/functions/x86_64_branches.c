@@ -124,7 +124,8 @@ static uintptr_t computed_target(uintptr_t address, const uintptr_t *hook_stack)
     const uint8_t *code = (const uint8_t *)address;
     code += *code == PREFIX_NO_TRACK;
     uint8_t rex = (*code & 0xf0) == REX ? *code++ : 0;
-    if (code[0] != OPCODE_INDIRECT || operation_in(code[1]) != OPERATION_JUMP) {
+    if (code[0] != OPCODE_INDIRECT || operation_in(code[1]) != OPERATION_JUMP ||
+        code[1] == JUMP_BY_SLOT) {
         return 0;
     }
     if (code[1] >> 6 == MOD_REGISTER) {

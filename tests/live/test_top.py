@@ -144,6 +144,13 @@ def test_callers_divide_a_function_s_figures(table):
     assert cells(table, "cpu", "leaf", "left", "main")[1].endswith("[start of the thread]")
 
 
+def test_counts_by_caller_take_the_place_of_the_tree_s(table):
+    ids = {frame.name: key for key, frame in table.profile.frames.items()}
+    table.profile.threads[0].callers = {ids["leaf"]: {ids["right"]: 38, ids["main"]: 6}}
+    rows = cells(LiveTable(table.profile), "cpu", "leaf")
+    assert (rows[1], rows[-1]) == ("30.0% 50.0% 19 - - 250 - right", "0.0% 0.0% 3.0 - - - - main")
+
+
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (20, 3), (40, 7), (80, 24), (300, 100)])
 def test_the_screen_fits_any_terminal(table, width, height):
     browser = Browser("live_bytes")

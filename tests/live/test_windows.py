@@ -88,6 +88,18 @@ def test_a_later_window_has_only_the_later_work(program, out, mode):
         assert of_service(windows.next()) == {}
 
 
+def test_a_window_has_its_own_counts_by_caller(program, out):
+    with serving(out, program, INSTRUMENT_MODE="callers") as service:
+        service.ask("a 100", "b 100")
+        windows = Windows(out)
+        service.ask("b 300")
+        report = windows.next()
+    by_caller = {frame["name"]: frame["callers"] for frame in report.frames if "callers" in frame}
+    assert "tiny_a" not in by_caller
+    assert by_caller["tiny_b"] == {report["serve_b"]["id"]: 30_000}
+    assert by_caller["shared_step"] == {report["serve_b"]["id"]: 300}
+
+
 def test_a_function_that_is_demoted_in_the_window_keeps_its_count(service, out):
     service.ask("b 1")
     assert Report(out)["tiny_b"]["timing"] == "measured"

@@ -2,22 +2,15 @@
 
 import pytest
 
-from tests.conftest import QUICK_VARIANTS, RARER_VARIANTS, VARIANTS
 from tests.support import tools
+from tests.support.tail_tools import TAIL_VARIANTS, build_tail_calls
 
-ALL_VARIANTS = {**VARIANTS, **RARER_VARIANTS}
-# Unoptimised code makes no tail calls, and neither does code with the portable hooks.
-# test_aarch64_sites.py has the tail calls of the last.
-LEFT_OUT = ("gcc-O0-nopie", "riscv64", "clang-dormant", "aarch64-gcc-unpatched")
-NAMES = [name for name in ALL_VARIANTS if name not in LEFT_OUT]
 HOT = 200_000  # calls, after which a small function has been demoted
 
 
-@pytest.fixture(params=tools.quick_only_for(QUICK_VARIANTS, NAMES))
+@pytest.fixture(params=TAIL_VARIANTS)
 def program(request, built):
-    compiler, flags, more = ALL_VARIANTS[request.param]
-    options = [*tools.compiler_options(compiler), *tools.flag_options(flags), *more, tools.ON]
-    return built(f"tail-{request.param}", tools.PROJECTS / "tail_calls", *options) / "tail_calls"
+    return build_tail_calls(built, request.param) / "tail_calls"
 
 
 def skip_if_built_with(program, *words, because):

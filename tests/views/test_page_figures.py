@@ -84,6 +84,19 @@ def test_each_metric_in_each_thread():
         assert text_of(page, "#flame") == "No stalled was recorded here."
 
 
+def test_counts_by_caller_of_a_demoted_function():
+    profile = profiles.known()
+    ids = {frame.name: frame.id for frame in profile.frames.values()}
+    # No sample has found `tiny` under `slow`.
+    profile.threads[0].callers = {ids["tiny"]: {ids["fast"]: 4_000_000, ids["slow"]: 1_000_000}}
+    with page_of(profiles.stored(profile)) as page:
+        choose(page, "tiny")
+        callers = [row[2:] for row in cells(page, "#callers tbody tr")]
+        assert callers == [["4,000,000", "fast"], ["1,000,000", "slow"]]
+        choose(page, "slow")
+        assert [row[2:] for row in cells(page, "#callees tbody tr")] == [["1,000,000", "tiny"]]
+
+
 def test_top_down_and_bottom_up():
     source = profiles.stored(profiles.known())
     with page_of(source) as page:

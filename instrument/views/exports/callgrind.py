@@ -13,10 +13,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from instrument.base.formatting import printable
+from instrument.profile.callers import callers_by_frame
 from instrument.profile.line_totals import Lines, call_site_of, lines_by_frame, summed
 from instrument.profile.lines import Place
 from instrument.profile.metrics import metrics_by_node, walk_with_recursion
-from instrument.profile.model import CPU, Frame, Metric, Node, Profile
+from instrument.profile.model import CPU, SAMPLED, CallsByCaller, Frame, Metric, Node, Profile
 from instrument.profile.totals import Row, Summary, node_totals, summarise
 from instrument.views.exports import unit_name, units_of, whole_number, whole_parts
 from instrument.views.text import Layout
@@ -81,15 +82,29 @@ def _line_of_call(profile: Profile, parent: Node, node: Node) -> int | None:
     return None
 
 
+def _counted_by_caller(summary: Summary) -> CallsByCaller:
+    """Returns the counts of the `callers` mode, for the frames whose tree has no counts."""
+    callers = callers_by_frame(summary.profile)
+    frames = summary.profile.frames
+    return {key: counts for key, counts in callers.items() if frames[key].timing == SAMPLED}
+
+
 def _edges(summary: Summary) -> dict[str, dict[tuple[str, int | None], _Edge]]:
     """Returns the edges by caller, and then by callee and line. The root's id is empty."""
     totals = node_totals(summary.profile, summary.root)
     node_metrics = metrics_by_node(summary.profile, summary.root)
     edges: dict[str, dict[tuple[str, int | None], _Edge]] = defaultdict(dict)
+    counted = _counted_by_caller(summary)
+    for callee, counts in counted.items():
+        for caller, calls in counts.items():
+            edges[caller][callee, None] = _Edge(calls)
     for parent, node, is_recursive in walk_with_recursion(summary.root):
-        line_number = _line_of_call(summary.profile, parent, node)
-        edge = edges[parent.frame].setdefault((node.frame, line_number), _Edge())
-        edge.calls += node.calls or 0
+        if node.frame in counted:  # These counts are not known by line.
+            edge = edges[parent.frame].setdefault((node.frame, None), _Edge())
+        else:
+            line_number = _line_of_call(summary.profile, parent, node)
+            edge = edges[parent.frame].setdefault((node.frame, line_number), _Edge())
+            edge.calls += node.calls or 0
         if is_recursive:
             continue
         edge.time += totals[node]

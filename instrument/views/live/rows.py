@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from instrument.profile.callers import callers_by_frame
 from instrument.profile.metrics import runs_on_cpu, walk_with_recursion
 from instrument.profile.model import Frame, Node
 from instrument.profile.totals import Summary
@@ -31,6 +32,7 @@ class LiveRows:
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
         self._frames = summary.profile.frames
+        self._callers = callers_by_frame(summary.profile)
         self._parents: dict[Node, Node] = {}
         self._recursive: set[Node] = set()
         for parent, node, is_recursive in walk_with_recursion(summary.root):
@@ -87,4 +89,7 @@ class LiveRows:
             if caller.frame not in rows:
                 rows[caller.frame] = LiveRow(self._frames.get(caller.frame, NO_CALLER))
             self._add(rows[caller.frame], node)
+        if len(chain) == 1:
+            for key, calls in self._callers.get(chain[0], {}).items():
+                rows.setdefault(key, LiveRow(self._frames.get(key, NO_CALLER))).calls = calls
         return list(rows.values())

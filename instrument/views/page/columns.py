@@ -64,6 +64,16 @@ def _metric_columns(thread: Thread, nodes: list[Node]) -> list[dict[str, Any]]:
     return list(columns.values())
 
 
+def _caller_rows(thread: Thread, numbers: Numbers) -> list[tuple[int, int, int]]:
+    """Returns (caller, callee, calls) for each pair that was counted."""
+    rows = []
+    for callee, counts in thread.callers.items():
+        for caller, calls in counts.items():
+            if caller:
+                rows.append((numbers[caller], numbers[callee], calls))
+    return rows
+
+
 def thread_columns(thread: Thread, numbers: Numbers) -> dict[str, Any]:
     """Returns a thread's nodes, depth first, and its exact counts. Nothing is rounded."""
     tree = flattened(thread.root)
@@ -79,4 +89,5 @@ def thread_columns(thread: Thread, numbers: Numbers) -> dict[str, Any]:
         "hasCpu": CPU in thread.metrics,
         "countedFrames": [numbers[key] for key in thread.calls],
         "counts": list(thread.calls.values()),
+        "callers": _caller_rows(thread, numbers),
     }

@@ -55,6 +55,7 @@ interface Thread {
   hasCpu: boolean; // its waiting can be told from its work
   countedFrames: number[];
   counts: number[];
+  callers: [caller: number, callee: number, calls: number][]; // only in the `callers` mode
 }
 
 /** All that Python found out about one scope. */

@@ -179,6 +179,30 @@ export class Figures {
     return sum;
   }
 
+  /**
+   * Puts the counts of the `callers` mode in place of the tree's, which demoted functions lack.
+   * @param {number} frame
+   * @param {Map<number, Edge>} callers
+   * @param {Map<number, Edge>} callees
+   */
+  addCountsByCaller(frame, callers, callees) {
+    /** @type {Set<Edge>} */
+    const counted = new Set();
+    /** @type {(edges: Map<number, Edge>, neighbour: number, calls: number) => void} */
+    const add = (edges, neighbour, calls) => {
+      const edge = edges.get(neighbour) ?? { frame: neighbour, calls: 0, total: 0 };
+      edge.calls = counted.has(edge) ? edge.calls + calls : calls;
+      counted.add(edge);
+      edges.set(neighbour, edge);
+    };
+    for (const { thread } of this.tree.threads) {
+      for (const [caller, callee, calls] of thread.callers) {
+        if (callee === frame) add(callers, caller, calls);
+        if (caller === frame) add(callees, callee, calls);
+      }
+    }
+  }
+
   /** Returns a frame's callers and callees, largest first. @param {number} frame */
   neighbours(frame) {
     const { tree, nodes } = this;
@@ -198,8 +222,10 @@ export class Figures {
       if (tree.frame[node] === frame && caller !== NO_FRAME) add(callers, caller, node);
       if (caller === frame) add(callees, tree.frame[node], node);
     }
+    if (this.measure.source !== "metric") this.addCountsByCaller(frame, callers, callees);
     /** @param {Map<number, Edge>} edges */
-    const largestFirst = (edges) => [...edges.values()].sort((a, b) => b.total - a.total);
+    const largestFirst = (edges) =>
+      [...edges.values()].sort((a, b) => b.total - a.total || b.calls - a.calls);
     return { callers: largestFirst(callers), callees: largestFirst(callees) };
   }
 }
