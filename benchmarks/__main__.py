@@ -163,7 +163,11 @@ def main(
         ),
         "targets": ("2,000 targets", many_targets.HEADING, many_targets.rows(compilers)),
         "reports": ("Reports, by size", reports.HEADING, reports.rows()),
-        "scaling": ("Reports of larger inputs", report_scaling.HEADING, report_scaling.rows()),
+        "scaling": (
+            "Reports of larger inputs",
+            report_scaling.HEADING,
+            report_scaling.rows(rounds),
+        ),
         "page": ("The page, with 200,000 call paths", reports.PAGE_HEADING, reports.page_rows()),
         "merge": ("Merging", reports.MERGE_HEADING, reports.merge_rows()),
         "live": ("Watched by top, CPU time", live.HEADING, live.rows(workloads, rounds)),

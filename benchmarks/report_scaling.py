@@ -19,7 +19,7 @@ HEADING = (
     "time",
     "memory",
 )
-_ROUNDS = 3
+_MOST_ROUNDS = 3  # each takes two minutes
 _FAN_OUT = 8
 _IN_A_FILE = 1_000  # functions
 _RECORDER = builds.Tool("ours", environment={**builds.EXACT.environment, "INSTRUMENT_HEAP": "1"})
@@ -141,12 +141,12 @@ def _growth(smallest: _Cost, usual: _Cost, larger: _Cost) -> list[str]:
     return [f"{(large - fixed) / (small - fixed):.1f}x" for fixed, small, large in figures]
 
 
-def rows() -> Iterator[list[str]]:
+def rows(rounds: int) -> Iterator[list[str]]:
     """Yields each command's least cost at each size. The sizes take turns."""
     runs = {size: _record(size) for size in (_SMALLEST, _USUAL, *_LARGER)}
     for name, command in _COMMANDS.items():
         costs: dict[_Size, list[_Cost]] = {size: [] for size in runs}
-        for _ in range(_ROUNDS):
+        for _ in range(min(rounds, _MOST_ROUNDS)):
             for size, folders in runs.items():
                 costs[size].append(_cost([folders.get(word, word) for word in command.split()]))
         smallest, usual = min(costs[_SMALLEST]), min(costs[_USUAL])

@@ -125,9 +125,8 @@ def whole_of_metric(rows: list[Row], metric: Metric) -> float:
     """Returns the sum of a metric over all frames."""
     whole: float = 0
     for row in rows:
-        amounts = row.amounts(metric)
-        if amounts:
-            whole += amounts.own
+        if row.metrics and metric.name in row.metrics:
+            whole += row.metrics[metric.name].own
     return whole
 
 

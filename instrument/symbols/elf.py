@@ -4,7 +4,7 @@ import json
 import os
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -145,7 +145,7 @@ def _describe(path: Path, elf: Any) -> Binary:
     )
 
 
-def _symbol_table(elf: Any) -> tuple[list[tuple[int, ...]], bytes]:
+def _symbol_table(elf: Any) -> tuple[Iterable[tuple[int, ...]], bytes]:
     """Returns the entries and their strings. pyelftools is too slow for this.
 
     An entry has st_name, st_info, st_other, st_shndx, st_value and st_size.
@@ -156,7 +156,7 @@ def _symbol_table(elf: Any) -> tuple[list[tuple[int, ...]], bytes]:
     strings = elf.get_section(table["sh_link"]).data()
     order = "<" if elf.little_endian else ">"
     if elf.elfclass == 64:
-        return list(struct.iter_unpack(order + "IBBHQQ", table.data())), strings
+        return struct.iter_unpack(order + "IBBHQQ", table.data()), strings
     entries = struct.iter_unpack(order + "IIIBBH", table.data())
     return [(name, *rest, value, size) for name, value, size, *rest in entries], strings
 
@@ -196,10 +196,11 @@ def _code_section_ends(elf: Any) -> dict[int, int]:
 
 def _code_symbols(elf: Any) -> Iterator[CodeSymbol]:
     """Yields the symbols that are functions, or that may be."""
-    entries, strings = _symbol_table(elf)
-    section_ends = _code_section_ends(elf)
+    entries, _ = _symbol_table(elf)
     # Without the local functions, there is no telling where a function without a size ends.
     is_whole = any(info == _LOCAL_FUNCTION for _, info, _, _, _, _ in entries)
+    entries, strings = _symbol_table(elf)
+    section_ends = _code_section_ends(elf)
     were_global = False
     for name_offset, info, other, section, start, size in entries:
         kind = info & 0xF

@@ -62,6 +62,15 @@ class Resolved:
     debug_file: Path | None = None  # the one that gave the names and lines
 
 
+def _named_symbols(functions: dict[int, tuple[str, int]]) -> dict[int, Symbol]:
+    """`functions` are as functions_at() returns them."""
+    demangled = demangle([name for name, _ in functions.values()])
+    symbols = {}
+    for address, (name, _) in functions.items():
+        symbols[address] = Symbol(demangled.get(name, name), name)
+    return symbols
+
+
 def _inlined_into(binary: Binary, ends: dict[int, int]) -> dict[int, tuple[str, ...]]:
     """Returns what was inlined into each function. `ends` has each one's end, by its start."""
     size = sum(end - start for start, end in ends.items())
@@ -154,20 +163,18 @@ def resolve(
         if best.has_lines:
             ends = {start: functions[start][1] for start in looked_into if start in functions}
         inline_lookup = pool.submit(_inlined_into, best, ends)
-        demangled = demangle(name for name, _ in functions.values())
+        symbols = _named_symbols(functions)
         lines = line_lookup.result() if line_lookup else Lines({}, {})
         places = _places_of(best, lines.of_instructions)
-    inlined = inline_lookup.result()
 
-    symbols = {}
     is_from_cmake = best.runtime is not None
-    for address, (name, _) in functions.items():
-        file = line = None
-        place = lines.of_starts.get(address)
-        if place:
-            file, line = tidy_path(place.file, is_from_cmake), place.line
-        readable = demangled.get(name, name)
-        symbols[address] = Symbol(readable, name, file, line, inlined.get(address, ()))
+    for address, place in lines.of_starts.items():
+        symbol = symbols.get(address)
+        if symbol:
+            symbol.file = tidy_path(place.file, is_from_cmake)
+            symbol.line = place.line
+    for address, inlined in inline_lookup.result().items():
+        symbols[address].inlined = inlined
     for plt in best.plt_ranges:
         for address in addresses.intersection(plt):
             symbols[address] = Symbol("[plt]")

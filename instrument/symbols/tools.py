@@ -1,24 +1,23 @@
 """Demangles names and looks up source lines with binutils' or LLVM's tools, in batches."""
 
 import json
-import os
 import re
-import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from instrument.base.tools import find_tool, named_tool
 from instrument.symbols.elf import Binary
+from instrument.symbols.filters import run_filter
 from instrument.symbols.prologues import prologue_lines
 
 Place = tuple[str, int | None]  # a file and a line
 
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_BLOCK_BYTES = 1 << 16  # in which output is read. With long C++ names there may be 100 MB
+_NAMES_IN_A_LINE = 100
 _UNKNOWN = "??"  # what the tools print for a name or a file that they do not know
 _PROLOGUE_SIZE = 32  # bytes: enough for a hook, and for saving registers
 
@@ -87,41 +86,18 @@ def lines_may_be_wrong(binary: Binary) -> bool:
     return binary.shares_dwarf and all(reader.is_addr2line for reader in find_line_readers())
 
 
-def _memory_file() -> IO[bytes]:
-    if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("instrument"), "w+b")
-    import tempfile
-
-    return tempfile.TemporaryFile()
-
-
-def _run_filter(command: Sequence[str], lines: Iterable[str]) -> Iterator[str]:
-    """Gives a program lines as its input, and yields its lines, or none if it cannot run."""
-    text = os.fsencode("\n".join([*lines, ""]))
-    # With these set, the tools would look for debug files on the network, or print differently.
-    environment = {**os.environ, "DEBUGINFOD_URLS": "", "LLVM_SYMBOLIZER_OPTS": ""}
-    try:
-        # The tools flush each line, and a pipe would wake us for every one. So these are files.
-        with _memory_file() as questions, _memory_file() as answers:
-            questions.write(text)
-            questions.seek(0)
-            subprocess.run(
-                command, stdin=questions, stdout=answers, stderr=subprocess.DEVNULL, env=environment
-            )
-            answers.seek(0)
-            while block := answers.read(_BLOCK_BYTES) + answers.readline():
-                yield from block.decode(errors="replace").splitlines()
-    except OSError:
-        return
-
-
 def demangle(names: Iterable[str]) -> dict[str, str]:
     """Returns the readable form of each mangled name. Without a demangler it returns none."""
     mangled = [name for name in dict.fromkeys(names) if name.startswith("_Z")]
     if not mangled:
         return {}
+    # The tools make a system call for each line, and pass tabs through.
+    starts = range(0, len(mangled), _NAMES_IN_A_LINE)
+    lines = ["\t".join(mangled[start : start + _NAMES_IN_A_LINE]) for start in starts]
     for tool in find_demanglers():
-        readable = list(_run_filter([tool], mangled))
+        readable = []
+        for line in run_filter([tool], lines):
+            readable += line.split("\t")
         if len(readable) == len(mangled):
             return dict(zip(mangled, readable, strict=True))
     return {}
@@ -145,7 +121,7 @@ def _look_up(
         command += [f"--obj={path}", "--output-style=GNU", "--no-demangle", f"--functions={names}"]
     address = None
     answer: list[str] = []
-    for line in _run_filter(command, map(hex, sorted(addresses))):
+    for line in run_filter(command, map(hex, sorted(addresses))):
         if line[:2] != "0x":
             answer.append(line)
             continue
@@ -164,7 +140,7 @@ def _file_of(place: str) -> str:
 def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
     """Yields where the function at each address is declared. Only llvm-symbolizer can tell."""
     command = [tool.program, "--output-style=JSON", "--inlines", f"--obj={path}"]
-    for line in _run_filter(command, map(hex, sorted(addresses))):
+    for line in run_filter(command, map(hex, sorted(addresses))):
         if not line.startswith("{"):
             continue
         answer = json.loads(line)
