@@ -114,10 +114,10 @@ def test_stripped_or_deleted_program(calls, stripped, out):
         server = {"DEBUGINFOD_URLS": url}
         assert "leaf" not in Report(out).calls
         report = Report(out, env=server)
-        assert (report["leaf"]["calls"], report["leaf"]["line"], report.warnings) == (8, 5, "")
+        assert (report["leaf"]["calls"], report["leaf"]["line"], report.warnings) == (8, 6, "")
         assert "leaf" not in Report(out).calls
     stripped.unlink()
-    assert Report(out, env=server)["leaf"]["line"] == 5  # from the client's cache
+    assert Report(out, env=server)["leaf"]["line"] == 6  # from the client's cache
 
 
 def test_a_file_that_no_server_has_is_no_failure(stripped, out):

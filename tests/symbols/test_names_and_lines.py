@@ -51,7 +51,7 @@ def test_lines_with_either_tool(tmp_path, tree, out, monkeypatch, name, flags, t
 def test_stripped_binary_is_named_through_its_debug_file(calls, tmp_path, out):
     run("objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", calls, "names.dbg")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=names.dbg", calls, "stripped")
-    assert profile(out, tmp_path / "stripped", "few")["leaf"]["line"] == 5
+    assert profile(out, tmp_path / "stripped", "few")["leaf"]["line"] == 6
 
     build_id = run("readelf", "-n", calls).stdout.partition("Build ID: ")[2].split()[0]
     moved = tmp_path / "symbols" / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
