@@ -10,7 +10,10 @@
  * So its time is divided by their number. Otherwise a tiny function that recurses deeply would look
  * slow and stay timed, and the hooks' time would pass for its own.
  *
- * A large program cannot afford 2,000 timed calls of each function. While its hooks cost more than
+ * With a hundred tiny functions, those 2,000 calls of each add up to milliseconds. So in all but
+ * small programs, a quarter of the probes are enough for a function that is far too small.
+ *
+ * A large program cannot afford even that. While its hooks cost more than
  * their budget, all the first calls of a function are probed, and two are enough for a decision.
  *
  * Demotion changes no code. Each image has a shadow: an array with a word for each 16 bytes of its
@@ -24,6 +27,10 @@
 enum {
     PROBE_SPACING = 64, /* timed calls, on average */
     PROBES_PER_DECISION = 32,
+    /* Except in a small program, so few are enough if they average less than this part of a unit. */
+    PROBES_WHEN_TINY = 8,
+    TINY_PARTS_OF_UNIT = 4,
+    SMALL_PROGRAM_FUNCTIONS = 50,
     PROBES_WHEN_OVER_BUDGET = 2, /* doubles each time that the function is kept */
     MOST_TIMES_KEPT = 8,         /* Frame.times_kept stops here, because it is used as a shift */
 
@@ -38,7 +45,8 @@ enum {
     HOOK_COST_FACTOR = 4,
     /* A call whose entry needed a stack walk must be this many times longer than that walk. */
     WALK_COST_FACTOR = 16,
-    /* Such a call costs more, so it counts as this many calls towards the next probe. */
+    /* Such a call costs more. It counts as this many calls towards the next probe, and as one more
+     * for each frame that the walk passed. */
     WALKED_CALL_WORTH = 6,
     /* Weights are in sixteenths of a unit. */
     UNIT_WEIGHT = 16,
@@ -97,13 +105,13 @@ static bool hooks_are_over_budget(uint64_t now) {
 }
 
 /* Starts a probe of a call that has just begun, if one is due. `cost` is the ticks that the call's
- * entry took in C, and `has_walked` says whether that included a stack walk. */
-static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool has_walked,
+ * entry took in C. `walk` is the stack walk that it needed, or null if the call can be cached. */
+static void consider_probe(Thread *thread, Activation *call, uint64_t cost, const Walk *walk,
                            bool is_over_budget) {
     if (cost >= thread->long_interval) {
         cost = 0; /* The hook was interrupted, so this is not its cost. */
     }
-    thread->countdown -= has_walked ? WALKED_CALL_WORTH : 1;
+    thread->countdown -= walk ? WALKED_CALL_WORTH + walk->depth : 1;
     bool is_due = thread->countdown < 0;
     /* The fast path keeps no account, so each probe that is due pays for the calls before it. */
     uint64_t fast_path_cost = is_due ? ticks_from_ns(PROBE_SPACING * TIMED_CALL_NS) : 0;
@@ -116,7 +124,7 @@ static void consider_probe(Thread *thread, Activation *call, uint64_t cost, bool
          * of the function's first calls, whose cost is mostly set-up and says nothing of a hook's.
          */
         uint64_t left_out = 0;
-        if (has_walked) {
+        if (walk) {
             left_out = WALK_COST_FACTOR * cost;
         } else if (is_due) {
             left_out = HOOK_COST_FACTOR * cost;
@@ -146,9 +154,13 @@ static uint64_t weigh_call(const Activation *call, uint64_t now) {
 }
 
 /* Returns how many probes the next decision about a function needs. */
-static uint32_t probes_needed(const Frame *frame, uint64_t now) {
+static uint32_t probes_needed(const Frame *frame, uint64_t mean_weight, uint64_t now) {
     if (hooks_are_over_budget(now)) {
         return smaller(PROBES_WHEN_OVER_BUDGET << frame->times_kept, PROBES_PER_DECISION);
+    }
+    bool is_tiny = !frame->times_kept && mean_weight < UNIT_WEIGHT / TINY_PARTS_OF_UNIT;
+    if (is_tiny && LOAD_ACQUIRE(PROCESS->functions_called) > SMALL_PROGRAM_FUNCTIONS) {
+        return PROBES_WHEN_TINY;
     }
     return PROBES_PER_DECISION;
 }
@@ -162,7 +174,7 @@ static void probe_finish(const Activation *call, uint64_t now) {
     }
     uint64_t weight = LOAD_ACQUIRE(frame->weight) + weigh_call(call, now);
     uint32_t probes = LOAD_ACQUIRE(frame->probes) + 1;
-    if (probes >= probes_needed(frame, now)) {
+    if (probes >= probes_needed(frame, weight / probes, now)) {
         if (weight < probes * UNIT_WEIGHT && !(frame->flags & FRAME_WATCHED)) {
             STORE_RELEASE(frame->is_too_small, true);
         } else {
