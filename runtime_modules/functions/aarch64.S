@@ -159,6 +159,14 @@
     str x1, [x0, THREAD_RECORD_MOVED_AT]
 .endm
 
+/* Sets the flags to equal if a return follows the tail site, as tail_jump_after() finds. The upper
+ * half of ret, retaa and retab is 0xd65f. Uses x0. */
+.macro check_for_return
+    ldrh w0, [x30, 6]
+    sub w0, w0, 0xd, lsl 12
+    cmp w0, 0x65f
+.endm
+
 /* Ends the innermost timed call if its return address lies `stack_address` bytes above the stack
  * pointer, and jumps to `done`. It also jumps there if the function is not timed, or if the thread
  * has no state. It falls through for a case that needs C, as a tail call does. Needs the base block
@@ -171,16 +179,7 @@
     cmp x0, x1
     b.hs \done
     .if \may_be_tail_call
-        /* Look for a return where tail_jump_after() does. Clang's sled ends in: b . + 12 */
-        ldr w0, [x30, 4]
-        eor w0, w0, 0x10000000
-        eor w0, w0, 0x04000000
-        cmp w0, 3
-        add x0, x30, 12
-        csel x0, x0, x30, eq
-        ldrh w0, [x0, 6] /* the upper half of ret, retaa and retab is 0xd65f */
-        sub w0, w0, 0xd, lsl 12
-        cmp w0, 0x65f
+        check_for_return
         b.ne 4f
     .endif
     ldr x0, [x16, THREAD_BUSY]

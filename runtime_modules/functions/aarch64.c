@@ -14,7 +14,7 @@
  *     return   b __instrument_exit   Patching makes it: b __instrument_return
  *
  *     tail     nop                   The switch. Patching makes it a jump past the site.
- *              stp x16, x17, [sp, -16]!
+ *              stp x16, x17, [sp, -16]! In a sled, three more nops come before this.
  *              mov x17, x30
  *              bl __instrument_tail
  *              ldp x16, x17, [sp], 16
@@ -239,14 +239,14 @@ static void site_make_counter(uintptr_t site_end, size_t offset) {
 /* Returns the tail call that follows the tail site at `code`, or null if no such site starts
  * there. */
 static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
-    if (!within(function, (uintptr_t)code) || !within(function, (uintptr_t)(code + TAIL_PAST)) ||
-        *code != NOP ||
-        !is_hook((uintptr_t)branch_target(CALL, code + TAIL_CALL), HOOK_TAIL_CALL)) {
-        return NULL;
+    const uint32_t *push = code;
+    while (within(function, (uintptr_t)push) && *push == NOP && push < code + SLED_WORDS) {
+        push++;
     }
-    bool is_sled = jump_target(code + TAIL_PAST) == code + SLED_WORDS &&
-                   within(function, (uintptr_t)(code + SLED_WORDS));
-    return code + (is_sled ? SLED_WORDS : TAIL_PAST);
+    const uint32_t *site = push - 1;
+    bool is_site = push > code && within(function, (uintptr_t)(site + TAIL_PAST)) &&
+                   is_hook((uintptr_t)branch_target(CALL, site + TAIL_CALL), HOOK_TAIL_CALL);
+    return is_site ? site + TAIL_PAST : NULL;
 }
 
 /* Takes out a function's exit hooks. GCC's tail sites come after the function's own code, so the
@@ -323,12 +323,9 @@ static bool sled_connect(uint8_t *sled, SledKind kind) {
     } else if (code[SLED_WORDS] == RET) {
         *code = branch(JUMP, code, (uintptr_t)__instrument_exit);
     } else {
-        const uint32_t site[] = {NOP,
-                                 PUSH_SCRATCH,
-                                 KEEP_RETURN_ADDRESS,
-                                 branch(CALL, code + TAIL_CALL, (uintptr_t)__instrument_tail),
-                                 POP_SCRATCH,
-                                 branch(JUMP, code + TAIL_PAST, (uintptr_t)(code + SLED_WORDS))};
+        uint32_t call = branch(CALL, code + SLED_WORDS - 2, (uintptr_t)__instrument_tail);
+        const uint32_t site[SLED_WORDS] = {
+            NOP, NOP, NOP, NOP, PUSH_SCRATCH, KEEP_RETURN_ADDRESS, call, POP_SCRATCH};
         memcpy(code, site, sizeof(site));
     }
     return true;

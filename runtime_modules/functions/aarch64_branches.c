@@ -46,11 +46,8 @@ static uintptr_t hook_called_at(uintptr_t address) {
 /* Returns the jump that follows the call of the tail hook which ends at `site_end`. Returns 0 if
  * the function returns there. */
 static uintptr_t tail_jump_after(uintptr_t site_end, Range function) {
-    const uint32_t *site = (const uint32_t *)site_end - TAIL_CALL - 1;
-    const uint32_t *past_sled = site + SLED_WORDS;
-    bool is_sled =
-        jump_target(site + TAIL_PAST) == past_sled && within(function, (uintptr_t)past_sled);
-    const uint32_t *last = is_sled ? past_sled : site + TAIL_PAST;
+    (void)function;
+    const uint32_t *last = (const uint32_t *)site_end + 1; /* past the site's ldp */
     return *last >> 16 == RET >> 16 ? 0 : (uintptr_t)last; /* ret, retaa or retab */
 }
 

@@ -46,6 +46,12 @@ def _branch(opcode: int, distance: int, position: int) -> int:
     return opcode | (distance // 4 - position) % 2**26
 
 
+def _ending_in_tail_site(start: list[int], to_hook: int) -> list[int]:
+    """Returns a whole sled: `start`, then nops, and then the call of the tail hook."""
+    site = [_PUSH, _SAVE_RETURN_ADDRESS, _branch(_CALL, to_hook, _SLED_WORDS - 2), _POP]
+    return start + [_NOP] * (_SLED_WORDS - len(start) - len(site)) + site
+
+
 def connected(code: bytes, kind: int, hooks: Distances) -> bytes:
     """Returns the bytes that replace the sled `code`, or none to leave it."""
     first, *_, following = _SLED_AND_NEXT.unpack(code)
@@ -59,10 +65,7 @@ def connected(code: bytes, kind: int, hooks: Distances) -> bytes:
     elif following == _RETURN:
         words = [_branch(_JUMP, hooks[_EXIT_HOOK], 0)]
     else:
-        words = [_NOP, _PUSH, _SAVE_RETURN_ADDRESS]
-        words.append(_branch(_CALL, hooks[_TAIL_HOOK], len(words)))
-        words.append(_POP)
-        words.append(_JUMP | (_SLED_WORDS - len(words)))
+        words = _ending_in_tail_site([], hooks[_TAIL_HOOK])
     return struct.pack(f"<{len(words)}I", *words)
 
 
@@ -115,8 +118,7 @@ def _guarded_exit(sled: Sled, following: int, guard: int, hooks: Mapping[bytes, 
     words.append(_jump_if_set(register, _SLED_WORDS - len(words)))
     if following == _RETURN:
         return [*words, _branch(_JUMP, hooks[_EXIT_HOOK] - sled.address, len(words))]
-    words += [_NOP, _PUSH, _SAVE_RETURN_ADDRESS]
-    return [*words, _branch(_CALL, hooks[_TAIL_HOOK] - sled.address, len(words)), _POP]
+    return _ending_in_tail_site(words, hooks[_TAIL_HOOK] - sled.address)
 
 
 def _idle_sleds(stream: BinaryIO, sleds: list[Sled], hook: int) -> dict[Sled, int]:
