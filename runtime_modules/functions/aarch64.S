@@ -86,6 +86,46 @@
     ldr w1, [x0]
 .endm
 
+/* Jumps to `target` in the `callers` mode. Uses x0. */
+.macro if_counts_callers target
+    adrp x0, __instrument_image + IMAGE_COUNTS_CALLERS
+    ldrb w0, [x0, :lo12:__instrument_image + IMAGE_COUNTS_CALLERS]
+    cbnz w0, \target
+.endm
+
+/* Compares the keys of the call cache's entry at x2 with the hook's pair, after it has loaded the
+ * entry's count into x3. Uses x0 and x1. */
+.macro compare_pair
+    ldr x3, [x2, CALL_CACHE_COUNT]
+    ldp x0, x1, [x2, CALL_CACHE_SITE]
+    cmp x0, x30
+    ccmp x1, x17, 0, eq
+.endm
+
+/* Looks for the hook's pair in the call cache of the thread at x16, as pair_find() does, and counts
+ * it. Leaves the entry's total in x2, or else jumps to `missing`. Uses x0 to x3. */
+.macro count_pair missing
+    add w0, w30, w17, lsl 1
+    mov w1, HASH_MULTIPLIER & 0xffff
+    movk w1, HASH_MULTIPLIER >> 16, lsl 16
+    mul w0, w0, w1
+    ldp x2, x1, [x16, THREAD_CALL_CACHE]
+    and w0, w1, w0, lsr CALL_CACHE_HASH_SHIFT
+    and w0, w0, ~CALL_CACHE_ENTRY_SIZE
+    add x2, x2, x0
+    compare_pair
+    b.eq 1f
+    add x2, x2, CALL_CACHE_ENTRY_SIZE
+    compare_pair
+    b.ne \missing
+1:  ldp x2, x0, [x2, CALL_CACHE_TOTAL]
+    cmp x0, x3 /* A signal handler may have replaced the entry meanwhile. */
+    b.ne \missing
+    ldr x0, [x3]
+    add x0, x0, 1
+    str x0, [x3]
+.endm
+
 /* Leaves the time in x0, and the ticks since the last event in x1. Jumps to `too_long` if the
  * interval is so long that C should ask how much of it was spent waiting. */
 .macro read_interval scratch, too_long
@@ -167,12 +207,10 @@
     cmp w0, 0x65f
 .endm
 
-/* Ends the innermost timed call if its return address lies `stack_address` bytes above the stack
- * pointer, and jumps to `done`. It also jumps there if the function is not timed, or if the thread
- * has no state. It falls through for a case that needs C, as a tail call does. Needs the base block
- * in x16, and uses x0 and x1. */
+/* Ends the innermost timed call of the thread at x16 if its return address lies `stack_address`
+ * bytes above the stack pointer, and jumps to `done`. It also jumps there if the function is not
+ * timed. It falls through for a case that needs C, as a tail call does. Uses x0 and x1. */
 .macro end_call stack_address, done, may_be_tail_call=0
-    find_thread \done
     ldr x0, [x16, THREAD_TOP]
     ldr x0, [x0, ACTIVATION_STACK_ADDRESS]
     add x1, sp, \stack_address + 8
@@ -246,7 +284,7 @@ hook __instrument_entry, __instrument_real_entry
     .cfi_return_column x17
     find_base_block .Lentry_inactive
     push x0, x1
-    read_shadow .Lentry_timed
+    read_shadow .Lentry_no_shadow
     cmp w1, 0
     b.le .Lentry_no_counter
     /* The word is the offset of an inline counter. Leave the thread's counters in x16. */
@@ -269,8 +307,11 @@ hook __instrument_entry, __instrument_real_entry
     return_past_counter
     .cfi_restore_state
 
+.Lentry_no_shadow:
+    mov w1, 0
 .Lentry_no_counter:
-    b.eq .Lentry_timed
+    if_counts_callers .Lentry_with_caller
+    cbz w1, .Lentry_timed
     /* The function is demoted. Count the call in the thread's block: see core/call_counts.c. */
     find_thread .Lentry_in_c
     read_shadow .Lentry_done
@@ -287,16 +328,41 @@ hook __instrument_entry, __instrument_real_entry
     ldr x0, [x16, x1, lsl 3]
     add x0, x0, 1
     str x0, [x16, x1, lsl 3]
+.Lentry_counted:
     and x0, x0, PATCH_CHECK_PERIOD - 1
     cmp x0, WARM_CALLS
     b.ne .Lentry_done
     call_c .Lrequest_patch, x30, x17
     b .Lentry_done
 
+    /* Count the pair: see callers.c. Its entry also leads to a demoted function's own count. */
+.Lentry_with_caller:
+    push x2, x3
+    push x1, xzr
+    find_thread .Lentry_new_pair
+    count_pair .Lentry_new_pair
+    .cfi_remember_state
+    pop x1, x0
+    mov x0, x2
+    pop x2, x3
+    cbz w1, .Lentry_timed_in_thread
+    mov x1, x0
+    ldr x0, [x1]
+    add x0, x0, 1
+    str x0, [x1]
+    b .Lentry_counted
+    .cfi_restore_state
+.Lentry_new_pair:
+    pop x1, x0
+    pop x2, x3
+    call_c .Lenter_with_caller, x30, x17
+    b .Lentry_done
+
     /* The function is timed. Mark the thread's state as busy, so that hooks in signal handlers
      * leave it alone. */
 .Lentry_timed:
     find_thread .Lentry_in_c
+.Lentry_timed_in_thread:
     ldr x0, [x16, THREAD_BUSY]
     cbnz x0, .Lentry_in_c
     mov x1, sp
@@ -447,20 +513,42 @@ hook __instrument_tail, __instrument_real_tail
     .cfi_def_cfa_offset 16
     find_base_block .Ltail_return
     push x0, x1
+    if_counts_callers .Ltail_with_caller
+.Ltail_without_pair:
+    find_thread .Ltail_done
+.Ltail_in_thread:
     end_call 24, .Ltail_done, may_be_tail_call=1
     call_c .Ltail_call, x30, x17
 .Ltail_done:
+    .cfi_remember_state
     pop x0, x1
 .Ltail_return:
     mov x16, x30
     mov x30, x17
     ret x16
+    .cfi_restore_state
+
+.Ltail_with_caller:
+    check_for_return
+    b.eq .Ltail_without_pair
+    push x2, x3
+    find_thread .Ltail_new_pair
+    count_pair .Ltail_new_pair
+    .cfi_remember_state
+    pop x2, x3
+    b .Ltail_in_thread
+    .cfi_restore_state
+.Ltail_new_pair:
+    pop x2, x3
+    call_c .Ltail_call_with_caller, x30, x17
+    b .Ltail_done
 end_routine __instrument_tail
 
 /* The exit hook. A function jumps here in place of returning. */
 hook __instrument_exit, __instrument_real_exit
     find_base_block .Lexit_return
     push x0, x1
+    find_thread .Lexit_done
     end_call 8, .Lexit_done
     call_c .Lleave, x17, x30
 .Lexit_done:
@@ -479,6 +567,9 @@ end_routine __instrument_exit
 .Lenter:
     LANDING_PAD
     b __instrument_enter
+.Lenter_with_caller:
+    LANDING_PAD
+    b __instrument_enter_with_caller
 .Lshow_entry:
     LANDING_PAD
     b __instrument_show_entry
@@ -491,6 +582,9 @@ end_routine __instrument_exit
 .Ltail_call:
     LANDING_PAD
     b __instrument_tail_call
+.Ltail_call_with_caller:
+    LANDING_PAD
+    b __instrument_tail_call_with_caller
 .Lleave:
     LANDING_PAD
     b __instrument_leave

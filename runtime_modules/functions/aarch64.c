@@ -162,6 +162,11 @@ static uint32_t *jump_target(const uint32_t *code) {
     return branch_target(JUMP, code);
 }
 
+/* Returns whether an instruction is ret, retaa or retab. */
+static bool is_return(uint32_t instruction) {
+    return instruction >> 16 == RET >> 16;
+}
+
 /* Returns whether the process is known to have no other thread. A dormant runtime has only glibc's
  * word for that. */
 static bool is_only_thread(void) {
@@ -250,14 +255,15 @@ static const uint32_t *after_tail_site(const uint32_t *code, Range function) {
 }
 
 /* Takes out a function's exit hooks. GCC's tail sites come after the function's own code, so the
- * jumps to them are met first, while the sites can still be recognised. */
+ * jumps to them are met first, while the sites can still be recognised. The `callers` mode keeps
+ * the sites of tail calls. */
 static void exits_disconnect(Range function) {
     for (uint32_t *code = (uint32_t *)function.start; (uintptr_t)code < function.end; code++) {
         const uint32_t *target = jump_target(code);
         const uint32_t *last = after_tail_site(target ? target : code, function);
         if (is_hook((uintptr_t)target, HOOK_EXIT)) {
             replace_by_exit(code, (const uint32_t *)(uintptr_t)__instrument_return);
-        } else if (last) {
+        } else if (last && (is_return(*last) || !IMAGE.counts_callers)) {
             replace_by_exit(code, last);
         }
     }

@@ -48,7 +48,7 @@ static uintptr_t hook_called_at(uintptr_t address) {
 static uintptr_t tail_jump_after(uintptr_t site_end, Range function) {
     (void)function;
     const uint32_t *last = (const uint32_t *)site_end + 1; /* past the site's ldp */
-    return *last >> 16 == RET >> 16 ? 0 : (uintptr_t)last; /* ret, retaa or retab */
+    return is_return(*last) ? 0 : (uintptr_t)last;
 }
 
 /* Returns where the jump at `address` goes, if that does not depend on a register. */

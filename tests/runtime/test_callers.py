@@ -72,7 +72,10 @@ def test_direct_calls_pointers_tail_calls_and_libraries(program, out):
     report = profile(out, program, "rounds", ROUNDS, mode="callers")
     assert report["tiny"]["timing"] == "sampled"
     assert edges_in(report) == in_rounds(ALL_EDGES, ROUNDS)
-    assert report["main"]["callers"] == {"": 1}
+    # libc's start of the thread has a name only if a sample happened to fall in it.
+    ((caller, calls),) = report["main"]["callers"].items()
+    assert calls == 1
+    assert not caller or report.names[caller] in report.paths
 
 
 def test_threads_that_run_while_the_code_is_changed(program, out):

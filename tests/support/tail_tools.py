@@ -5,7 +5,8 @@ from tests.support import tools
 
 _ALL_VARIANTS = {**VARIANTS, **RARER_VARIANTS}
 # Unoptimised code makes no tail calls, and neither does code with the portable hooks.
-_LEFT_OUT = ("gcc-O0-nopie", "riscv64", "clang-dormant")
+# test_aarch64_sites.py has the tail calls of the last.
+_LEFT_OUT = ("gcc-O0-nopie", "riscv64", "clang-dormant", "aarch64-gcc-unpatched")
 TAIL_VARIANTS = tools.quick_only_for(
     QUICK_VARIANTS, [name for name in _ALL_VARIANTS if name not in _LEFT_OUT]
 )
