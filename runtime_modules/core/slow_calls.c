@@ -11,6 +11,7 @@
 enum {
     SLOWEST_CALLS = 5,
     KEPT_CALLS = 40, /* of each frame in each thread */
+    KEPT_CALLS_GROWTH = 3,
     /* Fewer are kept where many records divide the calls among them: see kept_call_limit(). */
     FEWER_KEPT_CALLS = 12,
     MANY_KEPT_CALLS = 16 * 1024, /* in a process */
@@ -21,8 +22,7 @@ static void *entry_of_frame(Thread *thread, const Node *node, Pool *pool, Record
                             size_t size, uint32_t number);
 
 /* What it takes to rank a call in the file. */
-typedef struct KeptCall {
-    struct KeptCall *next;
+typedef struct {
     SlowCall *entry;
     uint64_t ticks; /* 0 if the entry is unused */
     uint64_t ended_at;
@@ -30,10 +30,12 @@ typedef struct KeptCall {
     uint32_t slower_since; /* the same, of those that ended later */
 } KeptCall;
 
-/* A thread's calls of one frame, in no order. */
+/* A thread's calls of one frame, in no order. They lie in a row, because each new call goes through
+ * all of them, and a slow call has often pushed them out of the processor's caches. */
 typedef struct {
     KeptCall *first;
     uint32_t count;
+    uint32_t capacity;
 } KeptCalls;
 
 /* Returns the calls of a node's frame, or null if recording has stopped. */
@@ -53,7 +55,7 @@ static void kept_call_rank(const KeptCalls *calls, KeptCall *call) {
     call->ticks = call->entry->ticks;
     call->ended_at = call->entry->started_at + call->ticks;
     call->slower = call->slower_since = 0;
-    for (KeptCall *other = calls->first; other; other = other->next) {
+    for (KeptCall *other = calls->first; other < calls->first + calls->count; other++) {
         if (other == call || !other->ticks) {
             continue;
         }
@@ -66,29 +68,43 @@ static void kept_call_rank(const KeptCalls *calls, KeptCall *call) {
     }
 }
 
+/* Makes room for one more call, if need be. Returns false if recording has stopped. */
+static bool kept_calls_grow(Thread *thread, KeptCalls *calls) {
+    if (calls->count < calls->capacity) {
+        return true;
+    }
+    uint32_t capacity = (uint32_t)smaller(KEPT_CALLS_GROWTH * calls->count + 1, KEPT_CALLS);
+    KeptCall *longer = allocate(&thread->allocator, capacity * sizeof(KeptCall));
+    if (longer) {
+        memcpy(longer, calls->first, calls->count * sizeof(KeptCall));
+        STORE_RELEASE(calls->first, longer);
+        STORE_RELEASE(calls->capacity, capacity);
+    }
+    return longer != NULL;
+}
+
 /* Adds the frame's next entry in the file to the list. An earlier forked process may have filled it
  * in. Returns null if recording has stopped. */
 static KeptCall *kept_call_create(Thread *thread, const Node *node, KeptCalls *calls) {
-    KeptCall *call = allocate(&thread->allocator, sizeof(KeptCall));
     SlowCall *entry = entry_of_frame(thread, node, &thread->tree.slow_calls, RECORD_SLOW_CALLS,
                                      sizeof(SlowCall), calls->count);
-    if (!call || !entry) {
+    if (!entry || !kept_calls_grow(thread, calls)) {
         return NULL;
     }
-    *call = (KeptCall){.next = calls->first, .entry = entry};
+    KeptCall *call = &calls->first[calls->count];
+    *call = (KeptCall){.entry = entry};
     if (entry->ticks) {
         kept_call_rank(calls, call);
     }
     ATOMIC_INCREMENT(PROCESS->kept_call_count);
-    STORE_RELEASE(calls->count, calls->count + 1); /* first, so that no entry is listed twice */
-    STORE_RELEASE(calls->first, call);
+    STORE_RELEASE(calls->count, calls->count + 1);
     return call;
 }
 
 /* Returns the call that fewest windows would list, or null if all are among the run's slowest. */
 static KeptCall *least_needed_call(const KeptCalls *calls) {
     KeptCall *least = NULL;
-    for (KeptCall *call = calls->first; call; call = call->next) {
+    for (KeptCall *call = calls->first; call < calls->first + calls->count; call++) {
         if (call->slower < SLOWEST_CALLS) {
             continue;
         }
