@@ -29,12 +29,14 @@ from benchmarks import (
     servers,
     shares,
     slowdown,
+    untuned,
     vgf_graphs,
     waits,
 )
 
 PARTS = (
     "slowdown",
+    "untuned",
     "calls",
     "callers",
     "waits",
@@ -44,6 +46,7 @@ PARTS = (
     "threads",
     "forks",
     "shares",
+    "busy-shares",
     "lines",
     "line-cost",
     "latency",
@@ -101,6 +104,7 @@ def main(
             slowdown.HEADING,
             slowdown.rows(workloads, compilers, rounds, peers),
         ),
+        "untuned": ("Five more programs, sliced", untuned.HEADING, untuned.rows(compilers, rounds)),
         "calls": (
             "One timed call",
             fixed_costs.CALL_HEADING,
@@ -136,7 +140,16 @@ def main(
         "shares": (
             "Worst gap to perf, in points",
             shares.HEADING,
-            shares.rows(workloads, compilers),
+            shares.rows(list(workload or shares.WORKLOADS), compilers, [shares.Load.NONE]),
+        ),
+        "busy-shares": (
+            "Worst gap to perf on a busy processor, in points",
+            shares.HEADING,
+            shares.rows(
+                list(workload or shares.BUSY_WORKLOADS),
+                compilers,
+                [shares.Load.LOOP, shares.Load.COPIES],
+            ),
         ),
         "lines": (
             "Worst gap to perf by source line, in points",

@@ -29,6 +29,7 @@ _ANDROID_TOOLCHAIN = _TOOLCHAINS.parent / "android" / "toolchain.cmake"
 _FLAVOURS = {
     "plain": "",
     "debug": "-g -gdwarf-4",  # the plain build, with lines
+    "no-tail-calls": "-fno-optimize-sibling-calls",
     "ours": "",
     "unpatched": "",
     "dormant": "",

@@ -1,17 +1,42 @@
-"""Our shares of the time against perf's, which it takes from the plain build."""
+"""Our shares of the time against perf's, which it takes from the plain build.
+
+perf runs twice: once for self times, and once with whole stacks for totals. It cannot see a
+function that has made a tail call, so the second run is of a build that makes none. The self times
+of those two runs show how far perf differs from itself.
+"""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from itertools import product
 from pathlib import Path
 
-from benchmarks import builds
+from benchmarks import builds, slowdown
 
-HEADING = ("workload", "compiler", "samples", "perf samples", "self gap", "at", "total gap", "at")
+HEADING = (
+    "workload",
+    "compiler",
+    "load",
+    "samples",
+    "perf samples",
+    "self gap",
+    "at",
+    "total gap",
+    "at",
+    "perf against itself",
+)
+WORKLOADS = (*builds.WORKLOADS, "recursion")
+BUSY_WORKLOADS = ("json", "recursion")  # Each has a recursive free.
 LARGEST = 10
-SCALE = "300"  # over 2,000 samples at 250 a second
+# Two processes of one program can differ by several points, so each tool adds up many short ones.
+_RUNS = 10
+_SCALE = "30"
+_DEEPEST_STACK = "512"  # frames
+_LOOP = ("sh", "-c", "while :; do :; done")
 _KERNEL = 1 << 63
 # The two tools may choose different aliases of a libc function.
 _ALIAS = re.compile(r"^(__GI_)?_*(libc_)?|@.*")
@@ -19,6 +44,39 @@ _SYNONYMS = {"cfree": "free"}
 _START_UP = {"start", "start_main", "start_main_impl", "start_call_main", "clone3", "start_thread"}
 
 Shares = dict[str, float]
+
+
+class Load(Enum):
+    """What else runs on the workload's processor."""
+
+    NONE = "none"
+    LOOP = "a loop"  # which takes time slices, and leaves the caches alone
+    COPIES = "two copies"  # of the workload, which also take the caches
+
+
+@dataclass
+class _Times:
+    """What one tool has found in its runs so far, by function, in any one unit."""
+
+    own: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    total: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    whole: float = 0
+    samples: int = 0
+
+    def add(self, innermost: str, path: Iterable[str], time: float) -> None:
+        """Adds time that was spent in `innermost`. `path` has each function of its stack once."""
+        self.whole += time
+        self.own[innermost] += time
+        for name in path:
+            self.total[name] += time
+
+    def own_shares(self) -> Shares:
+        """Returns each function's self time, as a part of the whole."""
+        return {name: time / self.whole for name, time in self.own.items()}
+
+    def total_shares(self) -> Shares:
+        """Returns each function's total time, as a part of the whole."""
+        return {name: time / self.whole for name, time in self.total.items()}
 
 
 def _canonical(linkage_name: str) -> str:
@@ -30,63 +88,99 @@ def _canonical(linkage_name: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _perf_stacks(program: Path, *options: str) -> list[list[str]]:
-    """User frames, innermost first. So time in the kernel goes to the function that entered it."""
-    tool = replace(builds.PERF, launcher=(*builds.PERF.launcher, "-F", "499", *options))
-    with builds.Job(tool, program, [SCALE]) as outcome:
-        data = outcome.folder / "perf.data"
-        text = builds.call(
-            "perf", "script", "-i", data, "-F", "ip,sym", "--no-demangle", "--no-inline"
-        )
-    samples = (
-        [line.split() for line in block.splitlines() if line.strip()]
-        for block in text.split("\n\n")
-    )
-    stacks = ([_canonical(f[1]) for f in frames if int(f[0], 16) < _KERNEL] for frames in samples)
-    return [stack for stack in stacks if stack]
+def _perf(*options: str) -> builds.Tool:
+    return replace(builds.PERF, launcher=(*builds.PERF.launcher, "-F", "499", *options))
 
 
-def _ours(program: Path) -> tuple[Shares, Shares, int]:
-    with builds.Job(builds.OURS, program, [SCALE]) as outcome:
-        # perf sees no waiting, so that is left out of every figure below.
-        report = json.loads(builds.call(*builds.INSTRUMENT, "report", outcome.folder, "-f", "json"))
+def _add_perf_run(times: _Times, folder: Path) -> None:
+    """Only user frames count. So time in the kernel goes to the function that entered it."""
+    options = ("-F", "ip,sym", "--no-demangle", "--no-inline", "--max-stack", _DEEPEST_STACK)
+    text = builds.call("perf", "script", "-i", folder / "perf.data", *options)
+    for sample in text.split("\n\n"):
+        stack = []
+        for line in sample.strip().splitlines():
+            address, name, *_ = line.split()
+            if int(address, 16) < _KERNEL:
+                stack.append(_canonical(name))
+        if stack:
+            times.add(stack[0], set(stack), 1)
+            times.samples += 1
+
+
+def _add_our_run(times: _Times, folder: Path) -> None:
+    """perf sees no waiting, so that is left out."""
+    report = json.loads(builds.call(*builds.INSTRUMENT, "report", folder, "-f", "json"))
     frames = {frame["id"]: frame for frame in report["frames"]}
-    own: dict[str, float] = {}
-    total: dict[str, float] = {}
     paths: list[frozenset[str]] = []
     for node in report["tree"]:
         frame = frames[node["frame"]]
         name = _canonical(frame["linkage_name"] or frame["name"])
         paths.append((frozenset() if node["parent"] is None else paths[node["parent"]]) | {name})
         if frame["kind"] != "waiting":
-            own[name] = own.get(name, 0) + node["self"]
-            total.update((above, total.get(above, 0) + node["self"]) for above in paths[-1])
-    whole = sum(own.values())
-    samples = sum(frame["samples"] for frame in frames.values())
-    return {n: t / whole for n, t in own.items()}, {n: t / whole for n, t in total.items()}, samples
+            times.add(name, paths[-1], node["self"])
+    times.samples += sum(frame["samples"] for frame in frames.values())
 
 
-def _gap(ours: Shares, counts: Counter[str], samples: int) -> list[str]:
+def _comparable(shares: Shares) -> Shares:
+    """Leaves out the start-up code, and the nameless functions that perf cannot tell apart."""
+    kept = {}
+    for name, share in shares.items():
+        if name not in _START_UP and name != "[unknown]" and "+0x" not in name:
+            kept[name] = share
+    return kept
+
+
+def _gap(ours: Shares, theirs: Shares) -> list[str]:
     """The worst difference, in points, among the functions that either tool ranks largest."""
-    theirs = {
-        n: count / samples for n, count in counts.items() if n not in (*_START_UP, "[unknown]")
-    }
-    # perf cannot tell nameless functions apart, so those cannot be compared.
-    ours = {name: share for name, share in ours.items() if "+0x" not in name}
-    names = {n for s in (ours, theirs) for n in sorted(s, key=s.__getitem__)[-LARGEST:]}
+    names = set()
+    for shares in (_comparable(ours), _comparable(theirs)):
+        names.update(sorted(shares, key=shares.__getitem__)[-LARGEST:])
     gap, name = max((abs(ours.get(name, 0) - theirs.get(name, 0)), name) for name in names)
     return [f"{100 * gap:.1f}", builds.call("c++filt", "-p", name).strip().rpartition("::")[2][:30]]
 
 
-def rows(workloads: list[str], compilers: list[str]) -> Iterator[list[str]]:
-    for workload in workloads:
-        for compiler in compilers:
-            plain = builds.build(workload, compiler, "plain")
-            own, total, samples = _ours(builds.build(workload, compiler, "ours"))
-            flat = _perf_stacks(plain, "-g")
-            deep = _perf_stacks(plain, "--call-graph", "dwarf,16384")
-            yield [
-                *(workload, compiler, str(samples), str(min(len(flat), len(deep)))),
-                *_gap(own, Counter(stack[0] for stack in flat), len(flat)),
-                *_gap(total, Counter(name for stack in deep for name in set(stack)), len(deep)),
-            ]
+def _jobs(entries: Sequence[builds.Entry], load: Load) -> Iterator[builds.Job]:
+    """Starts the entries: all at once if they are the load, and otherwise each when asked for."""
+    if load is Load.COPIES:
+        yield from slowdown.start_on_one_processor(entries)
+    elif load is Load.LOOP:
+        with subprocess.Popen([*slowdown.on_one_processor(), *_LOOP]) as rival:
+            try:
+                for entry in entries:
+                    yield from slowdown.start_on_one_processor([entry])
+            finally:
+                rival.kill()
+    else:
+        for entry in entries:
+            yield builds.Job(*entry)
+
+
+def compare(profiled: Path, plain: Path, without_tail_calls: Path, load: Load) -> list[str]:
+    """Runs three builds of a workload, and returns the figures of its row."""
+    entries = [
+        (builds.OURS, profiled, [_SCALE]),
+        (_perf("-g"), plain, [_SCALE]),
+        (_perf("--call-graph", "dwarf,16384"), without_tail_calls, [_SCALE]),
+    ]
+    ours, flat, deep = _Times(), _Times(), _Times()
+    readers = ((ours, _add_our_run), (flat, _add_perf_run), (deep, _add_perf_run))
+    for _ in range(_RUNS):
+        for job, (times, add_run) in zip(_jobs(entries, load), readers, strict=True):
+            with job as outcome:
+                add_run(times, outcome.folder)
+    return [
+        f"{ours.samples:,}",
+        f"{min(flat.samples, deep.samples):,}",
+        *_gap(ours.own_shares(), flat.own_shares()),
+        *_gap(ours.total_shares(), deep.total_shares()),
+        _gap(deep.own_shares(), flat.own_shares())[0],
+    ]
+
+
+def rows(workloads: list[str], compilers: list[str], loads: Sequence[Load]) -> Iterator[list[str]]:
+    """Yields the worst gaps of each workload, with the functions that have them."""
+    for workload, compiler, load in product(workloads, compilers, loads):
+        profiled = builds.build(workload, compiler, "ours")
+        plain = builds.build(workload, compiler, "plain")
+        without_tail_calls = builds.build(workload, compiler, "no-tail-calls")
+        yield [workload, compiler, load.value, *compare(profiled, plain, without_tail_calls, load)]

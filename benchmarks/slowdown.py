@@ -59,20 +59,36 @@ def with_quartiles(ratios: list[float]) -> tuple[str, str]:
     return f"{median(ordered):.2f}x", f"{ordered[quarter]:.2f}-{ordered[-1 - quarter]:.2f}"
 
 
-def sliced(entries: Sequence[builds.Entry], count: int = SLICED_ROUNDS) -> list[str]:
+def on_one_processor() -> tuple[str, ...]:
+    """Returns a launcher that keeps its command on the first processor."""
+    return ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+
+
+def start_on_one_processor(entries: Sequence[builds.Entry]) -> list[builds.Job]:
+    """Starts all the entries at once, so that they compete for the same processor."""
+    pinned = on_one_processor()
+    jobs = []
+    for tool, program, arguments in entries:
+        jobs.append(builds.Job(replace(tool, launcher=pinned + tool.launcher), program, arguments))
+    return jobs
+
+
+def sliced_ratios(entries: Sequence[builds.Entry], count: int = SLICED_ROUNDS) -> list[float]:
     """Ratios to the first. All run at once on one processor, so the scheduler interleaves them
     finely and a change in the machine's speed hits all alike."""
-    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     rounds = []
     for _ in range(count):
         times = []
-        for job in [
-            builds.Job(replace(t, launcher=pinned + t.launcher), p, a) for t, p, a in entries
-        ]:
+        for job in start_on_one_processor(entries):
             with job as outcome:
                 times.append(outcome.cpu_seconds)
         rounds.append([time / times[0] for time in times[1:]])
-    return [f"{median(column):.2f}x" for column in zip(*rounds, strict=True)]
+    return [median(column) for column in zip(*rounds, strict=True)]
+
+
+def sliced(entries: Sequence[builds.Entry], count: int = SLICED_ROUNDS) -> list[str]:
+    """Returns sliced_ratios() as the cells of a table."""
+    return [f"{ratio:.2f}x" for ratio in sliced_ratios(entries, count)]
 
 
 def rows(

@@ -27,7 +27,8 @@
 enum {
     PROBE_SPACING = 64, /* timed calls, on average */
     PROBES_PER_DECISION = 32,
-    /* Except in a small program, so few are enough if they average less than this part of a unit. */
+    /* Except in a small program, so few are enough if they average less than this part of a unit.
+     */
     PROBES_WHEN_TINY = 8,
     TINY_PARTS_OF_UNIT = 4,
     SMALL_PROGRAM_FUNCTIONS = 50,

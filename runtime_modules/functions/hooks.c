@@ -136,7 +136,8 @@ static void begin_call(Thread *thread, Frame *frame, const uintptr_t *hook_stack
     stack_skip_own_time(thread);
     call->entered_at = thread->charged_at;
     if (PROCESS->mode != MODE_EXACT) {
-        consider_probe(thread, call, thread->charged_at - now, is_fixed ? NULL : &walk, is_over_budget);
+        consider_probe(thread, call, thread->charged_at - now, is_fixed ? NULL : &walk,
+                       is_over_budget);
     }
 }
 

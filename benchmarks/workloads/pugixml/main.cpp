@@ -1,6 +1,7 @@
 // Parses a catalogue, reads it through XPath and through the tree, edits it, and writes it out.
 #include <cstdio>
 #include <cstdlib>
+#include <malloc.h>
 #include <pugixml.hpp>
 #include <sstream>
 #include <string>
@@ -39,6 +40,9 @@ static size_t exercise(const std::string &text) {
 
 int main(int argc, char **argv) {
     int scale = argc > 1 ? std::atoi(argv[1]) : 10;
+    // Otherwise half of the time is the kernel's, in page faults, which would hide any overhead.
+    mallopt(M_TRIM_THRESHOLD, 1 << 28);
+    mallopt(M_MMAP_THRESHOLD, 1 << 24);
     std::string text = make_catalogue();
     size_t sum = 0;
     for (int round = 0; round < 15 * scale; round++) {

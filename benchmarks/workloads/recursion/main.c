@@ -6,7 +6,7 @@
 
 #define NOINLINE __attribute__((noinline))
 
-enum { TREE_DEPTH = 14, LISTS = 40, LIST_LENGTH = 500, HASH_TURNS = 400 * 1000 };
+enum { TREE_DEPTH = 14, LISTS = 100, LIST_LENGTH = 200, HASH_TURNS = 400 * 1000 };
 
 typedef struct Node {
     struct Node *left, *right;
