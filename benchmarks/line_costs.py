@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from benchmarks import builds
 
-HEADING = ("DWARF", "lines read by", "report", "time", "more than the table")
+HEADING = ("DWARF", "lines read by", "report", "CPU time", "more than the table")
 _COMMAND = Path(sys.prefix, "bin/instrument")
 _WITHOUT_LINES = "-f table"
 _REPORTS = (
@@ -35,11 +35,11 @@ def _dwarf_bytes(program: Path) -> int:
 
 def _seconds(tool: builds.Tool, arguments: Sequence[str]) -> float:
     with builds.Job(tool, _COMMAND, ["report", *arguments]) as outcome:
-        return outcome.seconds
+        return outcome.cpu_seconds
 
 
 def rows(rounds: int) -> Iterator[list[str]]:
-    """Yields the median wall time of each report, and of what it took more in the same round."""
+    """Yields the median CPU time of each report, and of what it took more in the same round."""
     program = builds.build("large_dwarf", "gcc", "ours")
     size = f"{_dwarf_bytes(program) / 1e6:.0f} MB"
     with builds.Job(builds.OURS, program) as run:

@@ -12,7 +12,7 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks import builds
 
 HEADING = ("functions", "call paths", "table", "memory", "page", "its size")
-MERGE_HEADING = ("profiles", "kind", "time", "memory")
+MERGE_HEADING = ("profiles", "kind", "CPU time", "memory")
 PAGE_HEADING = ("step", "median", "slowest", "CPU time of the page's thread")
 _SIZES = (10, 5_000, 50_000)
 _DRIVERS, _FAN_OUT, _IN_A_FILE, _ROUNDS = 4, 8, 5_000, 5
@@ -158,6 +158,7 @@ def merge_rows() -> Iterator[list[str]]:
             folder.mkdir()
             for number in range(count):
                 shutil.copy(file, folder / f"{number}{file.suffix}")
-            seconds, peak = _report(folder, "-f", "table")
+            with builds.Job(builds.PLAIN, _COMMAND, ["report", str(folder), "-f", "table"]) as run:
+                seconds, peak = run.cpu_seconds, run.peak_bytes
             shutil.rmtree(folder)
             yield [f"{count:,}", kind, f"{seconds:.1f} s", f"{peak / 1e6:.0f} MB"]
