@@ -27,6 +27,7 @@ OPTIONAL_KEYS = (
     "waits",
     "contention",
     "holds",
+    "callers",
 )
 
 
