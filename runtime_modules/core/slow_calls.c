@@ -5,6 +5,9 @@
  * thirty are. If there is no room for all, the call with the most such successors goes, which
  * leaves each window its very slowest. The run's slowest always stay.
  *
+ * Ranking a call takes a while. So it is done only for the slowest so far of each short period.
+ * That can hide a call only from a window that begins in the same period.
+ *
  * The thread must be marked busy for everything here. */
 #include "core.h"
 
@@ -15,6 +18,7 @@ enum {
     /* Fewer are kept where many records divide the calls among them: see kept_call_limit(). */
     FEWER_KEPT_CALLS = 12,
     MANY_KEPT_CALLS = 16 * 1024, /* in a process */
+    SLOW_CALL_PERIOD_NS = 100 * 1000 * 1000,
 };
 
 /* This is in latency.c. */
@@ -36,6 +40,8 @@ typedef struct {
     KeptCall *first;
     uint32_t count;
     uint32_t capacity;
+    uint64_t period_ends_at;
+    uint64_t slowest_of_period[SLOWEST_CALLS]; /* their ticks, or 0 */
 } KeptCalls;
 
 /* Returns the calls of a node's frame, or null if recording has stopped. */
@@ -142,11 +148,31 @@ static KeptCall *kept_call_make_room(Thread *thread, const Node *node, KeptCalls
     }
 }
 
-/* Keeps a call that has just ended. */
+/* Notes a call in its period, and returns whether it is one of the slowest so far. */
+static bool period_add(KeptCalls *calls, uint64_t ticks, uint64_t ended_at) {
+    if (ended_at > calls->period_ends_at) {
+        calls->period_ends_at = ended_at + ticks_from_ns(SLOW_CALL_PERIOD_NS);
+        memset(calls->slowest_of_period, 0, sizeof(calls->slowest_of_period));
+    }
+    uint64_t *quickest = calls->slowest_of_period;
+    for (size_t i = 1; i < SLOWEST_CALLS; i++) {
+        if (calls->slowest_of_period[i] < *quickest) {
+            quickest = &calls->slowest_of_period[i];
+        }
+    }
+    bool is_slower = ticks > *quickest;
+    *quickest = larger(*quickest, ticks);
+    return is_slower;
+}
+
+/* Keeps a call that has just ended, if a window could list it. */
 NOINLINE static void slow_call_add(Thread *thread, const Node *node, uint64_t started_at,
                                    uint64_t ended_at) {
     KeptCalls *calls = kept_calls_of(thread, node);
-    KeptCall *call = calls ? kept_call_make_room(thread, node, calls) : NULL;
+    if (!calls || !period_add(calls, ended_at - started_at, ended_at)) {
+        return;
+    }
+    KeptCall *call = kept_call_make_room(thread, node, calls);
     if (!call) {
         return;
     }

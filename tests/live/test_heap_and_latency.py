@@ -66,6 +66,7 @@ def test_latencies_are_of_the_window_s_calls(program, out):
 def test_a_window_has_its_own_slowest_calls(program, out):
     with serving(out, program, INSTRUMENT_WATCH="nap") as service:
         service.ask(*["nap 40"] * 5, *["nap 1"] * 60)
+        time.sleep(0.15)  # ends the runtime's period, in which slower calls would hide the next
         windows = Windows(out)
         service.ask("nap 1", "nap 10", "nap 1")
         nap = windows.next()["nap"]
