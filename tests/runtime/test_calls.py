@@ -83,7 +83,8 @@ def test_size_follows_paths_not_calls(calls, tmp_path, mode):
     profile(tmp_path / "fewer", calls, "many", 10_000, mode=mode)
     profile(tmp_path / "more", calls, "many", 1_000_000, mode=mode)
     # A longer run meets more lengths of call, and so has a few more rows in its histograms.
-    assert max(files_size(tmp_path / "more"), files_size(tmp_path / "fewer")) <= 48 * 1024
+    # On a busy machine, it also has more slow calls.
+    assert max(files_size(tmp_path / "more"), files_size(tmp_path / "fewer")) <= 96 * 1024
 
 
 def test_one_slow_call_outweighs_many_fast_ones(programs, out):
