@@ -50,7 +50,7 @@ class Load(Enum):
     """What else runs on the workload's processor."""
 
     NONE = "none"
-    LOOP = "a loop"  # which takes time slices, and leaves the caches alone
+    LOOP = "a loop"  # which takes time slices, and uses little memory
     COPIES = "two copies"  # of the workload, which also take the caches
 
 
