@@ -124,10 +124,18 @@ class Outcome:
 
 
 class Job:
-    """A workload that is running, in a folder of its own."""
+    """A workload that is running, in a folder of its own.
 
-    def __init__(self, tool: Tool, program: Path, arguments: Sequence[str] = ()) -> None:
+    Where a program's pages lie in memory can change its speed by a tenth, and they stay there while
+    its file is cached. So with `is_timed`, each job runs a new copy of a workload.
+    """
+
+    def __init__(
+        self, tool: Tool, program: Path, arguments: Sequence[str] = (), is_timed: bool = False
+    ) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
+        if is_timed and program.name == "workload":
+            program = Path(shutil.copy(program, self._folder))
         self._command = [*tool.launcher, str(program), *arguments]
         self._started = time.perf_counter()
         with (self._folder / "output").open("w") as output:

@@ -43,7 +43,7 @@ def interleaved(
         peers = [name for name in entries if name in PEERS and number < PEER_ROUNDS]
         times, outputs = {}, set()
         for name in order.sample(close, len(close)) + peers:
-            with builds.Job(*entries[name]) as outcome:
+            with builds.Job(*entries[name], is_timed=True) as outcome:
                 times[name] = outcome.cpu_seconds
                 outputs.add(outcome.output.replace(str(outcome.folder), "."))
         if len(outputs) != 1:
