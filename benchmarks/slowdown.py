@@ -69,7 +69,8 @@ def start_on_one_processor(entries: Sequence[builds.Entry]) -> list[builds.Job]:
     pinned = on_one_processor()
     jobs = []
     for tool, program, arguments in entries:
-        jobs.append(builds.Job(replace(tool, launcher=pinned + tool.launcher), program, arguments))
+        pinned_tool = replace(tool, launcher=pinned + tool.launcher)
+        jobs.append(builds.Job(pinned_tool, program, arguments, is_timed=True))
     return jobs
 
 
