@@ -1,6 +1,6 @@
 /* The routines on aarch64 through which libc and the kernel enter the runtime. They are resident:
  * they outlive the image, as core/resident.c explains. Each ends in a jump, and so leaves no frame
- * on the stack, except around a call that may wait. The macros come from aarch64.S. */
+ * on the stack, except around a call that may wait. The macros come from aarch64_macros.S. */
     .text
 
 /* The stubs: one of REDIRECT_SIZE bytes for each function in watched.h. Each passes its number and

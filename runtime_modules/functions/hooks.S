@@ -3,10 +3,12 @@
 #include "core/layout.h"
 
 #if defined(MACHINE_X86_64)
+#include "x86_64_macros.S"
 #include "x86_64.S"
 #include "x86_64_stubs.S"
 #include "x86_64_locks.S"
 #elif defined(MACHINE_AARCH64)
+#include "aarch64_macros.S"
 #include "aarch64.S"
 #include "aarch64_stubs.S"
 #endif

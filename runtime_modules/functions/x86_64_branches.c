@@ -80,7 +80,7 @@ static Branch jump_at(uintptr_t address) {
     return (Branch){0};
 }
 
-/* Gets the program's value of a register, from where call_c_and_return in x86_64.S has put it.
+/* Gets the program's value of a register, from where the macro call_c_and_return has put it.
  * Returns false for the registers that a function must restore, which a tail call cannot use. */
 static bool program_register(const uintptr_t *hook_stack, unsigned number, uintptr_t *value) {
     static const uint8_t words_below[16] = {2, 3, 4, 0, 0, 0, 5, 6, 7, 8, 9, 10};

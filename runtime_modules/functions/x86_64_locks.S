@@ -1,5 +1,5 @@
 /* The usual paths of lock_wrappers.c on x86-64, as code that lock_shortcuts.c copies next to libc.
- * The macros come from x86_64.S.
+ * The macros come from x86_64_macros.S.
  *
  * Each starts with a LockShortcut, which says what it is for. It ends with room for a jump to
  * libc's function. In any case but the usual one it jumps to the wrapper, before it has changed any
