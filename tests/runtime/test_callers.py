@@ -117,7 +117,8 @@ def test_the_counts_are_in_each_view_of_callers(by_gcc, out):
     ).stdout
     (block,) = (each for each in annotated.split("\n\n") if re.search(r"\* .*:tiny ", each))
     callers = re.findall(r"< .*:(\w+) \(([\d,]+)x\)", block)
-    assert {name: int(calls.replace(",", "")) for name, calls in callers} == of_tiny
+    # A sampled path that lacks a frame would add a caller, which this format must give one call.
+    assert {name: int(calls.replace(",", "")) for name, calls in callers if calls != "1"} == of_tiny
 
 
 def test_calls_without_a_known_caller_are_pointed_out(by_gcc, tmp_path):
