@@ -61,7 +61,8 @@ static void kept_call_rank(const KeptCalls *calls, KeptCall *call) {
     call->ticks = call->entry->ticks;
     call->ended_at = call->entry->started_at + call->ticks;
     call->slower = call->slower_since = 0;
-    for (KeptCall *other = calls->first; other < calls->first + calls->count; other++) {
+    for (uint32_t i = 0; i < calls->count; i++) {
+        KeptCall *other = &calls->first[i];
         if (other == call || !other->ticks) {
             continue;
         }
@@ -110,7 +111,8 @@ static KeptCall *kept_call_create(Thread *thread, const Node *node, KeptCalls *c
 /* Returns the call that fewest windows would list, or null if all are among the run's slowest. */
 static KeptCall *least_needed_call(const KeptCalls *calls) {
     KeptCall *least = NULL;
-    for (KeptCall *call = calls->first; call < calls->first + calls->count; call++) {
+    for (uint32_t i = 0; i < calls->count; i++) {
+        KeptCall *call = &calls->first[i];
         if (call->slower < SLOWEST_CALLS) {
             continue;
         }

@@ -156,7 +156,7 @@ def test_threads_forks_and_runs_merge_and_survive_json(service, out):
     data = json.loads(Path("stored.json").read_text())
     data["threads"][0]["latencies"][both["main"]["id"]]["counts"] = [[0.1, -1]]
     Path("stored.json").write_text(json.dumps(data))
-    assert "is damaged" in refusal("report", "stored.json")
+    assert "is damaged" in refusal("report", "stored.json", "-f", "latency")
 
 
 def test_the_text_views(service, out):

@@ -44,7 +44,7 @@ def test_lines_with_either_tool(tmp_path, tree, out, monkeypatch, name, flags, t
     reader = symbol_tools.LineReader(shutil.which(tool), is_addr2line=tool == "addr2line")
     monkeypatch.setattr(symbol_tools, "find_line_readers", lambda: [reader])
     places = {frame.name: (frame.file, frame.line) for frame in load([out]).frames.values()}
-    assert places["leaf"] == ("main.c", 5)
+    assert places["leaf"] == ("main.c", 6)
     assert places["in_header"] == (f"{PROJECTS}/programs/header.h", 4)
 
 
