@@ -23,6 +23,7 @@ _CALLGRIND = (
     *("--separate-recs=1", "--compress-strings=no", "--callgrind-out-file=callgrind.out"),
 )
 _SMALLEST_SCALE = ("1",)
+_STUB_BYTES = 64  # see runtime_modules/functions/caller_stubs.c
 _COLD_PART = ".cold"
 # The compiler's copies of a function are one frame in a profile.
 _COPY_SUFFIX = re.compile(r"\..*")
@@ -61,7 +62,21 @@ def _by_callgrind(file: Path, names: _Names) -> _Edges:
             is_jump_back = caller.endswith(_COLD_PART) and names[caller] == names[callee]
             if not is_jump_back and not callee.endswith(_COLD_PART):
                 edges[names[caller], names[callee]] += int(value.split()[0])
-    return edges
+    return _past_stubs(edges)
+
+
+def _past_stubs(edges: _Edges) -> _Edges:
+    """To Callgrind, a stub is a function that is named by its address, and calls the real callee.
+
+    A call that is diverted to a stub enters it in the middle. One at its start is a jump from the
+    callee's own site, and Callgrind has seen the call before that.
+    """
+    callee_of = {caller: callee for caller, callee in edges if caller.startswith("0x")}
+    joined: _Edges = Counter()
+    for (caller, callee), calls in edges.items():
+        is_diverted = callee in callee_of and int(callee, 16) % _STUB_BYTES != 0
+        joined[caller, callee_of[callee] if is_diverted else callee] += calls
+    return joined
 
 
 def _recorded(profiles: Path, names: _Names) -> tuple[_Edges, set[str]]:
