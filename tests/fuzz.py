@@ -144,6 +144,7 @@ def main(name, corpus, *options):
     for version in range(1, VERSION + 1):
         unpack(version, SAMPLES)
     unpack("3-forks", SAMPLES)
+    unpack("3-callers", SAMPLES)
     resolve.demangle = lambda names: {}  # Other programs are slow.
     resolve.source_lines = lambda *arguments: resolve.Lines({}, {})
     dumps, etrecord = contents(DATA, "*.etdump"), DATA / "neutron_mock.etrecord"

@@ -92,6 +92,20 @@ def test_the_heaps_of_forks_of_version_3_open_whole():
     assert totals == [10, 3 * 17, 3001 + 3002 + 3003]
 
 
+def test_the_counts_by_caller_of_version_3_open_whole():
+    unpack("3-callers")
+    report = Report("callers.iprof", "--symbols", "symbols")
+    callers = {report.names[key]: calls for key, calls in report["tiny"]["callers"].items()}
+    assert callers == {
+        "from_many_places": 64_000,
+        "jumps_to_tiny": 13_000,
+        "one_round": 4000,
+        "by_pointer": 4000,
+        "jumps_by_pointer": 1000,
+    }
+    assert report["tiny"]["calls"] == 86_000
+
+
 def test_latencies_and_the_timeline_of_version_3_open_whole():
     unpack(3)
     handle = Report("latency.iprof", "--symbols", "symbols")["Server::handle"]
