@@ -26,6 +26,7 @@ static void on_thread_end(void *unused) {
         }
         stack_pop_above(thread, thread->bottom);
         jumps_observe(thread, thread->bottom->node, false);
+        thread_read_name(thread); /* It may have named itself since its last sample. */
         position_of(thread)->has_ended = true;
         thread_clear_busy(thread);
     }
