@@ -21,11 +21,13 @@ def _pairs_of(recording: Recording, raw: RawThread) -> list[tuple[int, ...]]:
     return pairs
 
 
-def _start_up_frames(raw: RawThread, nodes: Mapping[int, Node]) -> set[int]:
+def _start_up_frames(recording: Recording, raw: RawThread, nodes: Mapping[int, Node]) -> set[int]:
     """Returns the numbers of the frames that only start the thread, and so stand for its root."""
     found = set()
     for index, (_, frame) in raw.empty_nodes.parent_and_frame.items():
-        if nodes.get(index) is nodes[ROOT]:
+        # The marker for unknown callers may start a thread too, but it stands for others as well.
+        is_function = frame in recording.frames and recording.frames[frame].object
+        if is_function and nodes.get(index) is nodes[ROOT]:
             found.add(frame)
     return found
 
@@ -37,7 +39,7 @@ def read_callers(
     pairs = _pairs_of(recording, raw)
     if not pairs:
         return {}
-    start_up = _start_up_frames(raw, nodes)
+    start_up = _start_up_frames(recording, raw, nodes)
     returns: Counter[tuple[str, str]] = Counter()  # by the callee, and where it was to return to
     jumps = []
     for callee, caller, tail_caller, calls in pairs:

@@ -77,13 +77,14 @@ def _add_counts(tree: Node, rows: Iterable[Row], callers: CallsByCaller) -> list
             for caller, node in top.children.items():
                 if caller not in counts:
                     node.calls = None  # The sampled path lacks a frame that made a tail call.
-            for caller in sorted(counts, key=counts.__getitem__, reverse=True):
+            for caller in sorted(counts, key=counts.__getitem__):  # Of equal times, the last leads.
                 if caller:
                     top.child(caller).calls = counts[caller]
             unknown = row.calls - sum(counts.values())
             if unknown > 0:
                 name = printable(short_name(row.frame.name))
-                notes.append(f"The caller is not known for {plural(unknown, 'call')} of {name}.")
+                calls = plural(unknown, "call")
+                notes.append(f"For {calls} of {name}, the caller is hidden or was not recorded.")
         elif top.calls is None and row.frame.kind == "function" and _HINT not in notes:
             notes.append(_HINT)
         top.calls = row.calls

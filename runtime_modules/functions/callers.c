@@ -129,12 +129,13 @@ static void count_tail_call(Thread *thread, const uintptr_t *hook_stack) {
         return;
     }
     JumpTarget target = jump_target_now(object, jump, hook_stack);
-    if (!target.address || count_known_jump(thread, hook_stack, target.address)) {
+    bool may_be_unbound = target.slot && within(object->code, target.address) &&
+                          !has_hooks(function_starting_at(target.address));
+    bool may_change = may_be_unbound || !target.is_fixed;
+    if (!target.address || (may_change && count_known_jump(thread, hook_stack, target.address))) {
         return;
     }
     unbound_jump_count(thread);
-    bool may_be_unbound = target.slot && within(object->code, target.address) &&
-                          !has_hooks(function_starting_at(target.address));
     if (may_be_unbound) {
         unbound_jump_note(thread, site, return_address, target.slot);
     } else {

@@ -99,6 +99,14 @@ def test_a_caller_in_libc_that_no_sample_has_seen(by_gcc, out):
     assert {frame["module"] for frame in report.frames if frame["id"] in callers} == {"libc.so.6"}
 
 
+@pytest.mark.parametrize("heap", ["0", "1"])
+def test_a_signal_handler_and_a_thread_without_samples(by_gcc, out, heap):
+    report = profile(out, by_gcc, "signals", ROUNDS, mode="callers", env={"INSTRUMENT_HEAP": heap})
+    assert report["on_signal"]["callers"] == {report["[unknown callers]"]["id"]: ROUNDS}
+    (thread,) = (each for each in report.data["threads"] if each["name"] == "short-lived")
+    assert thread["calls"] == {report["take_name"]["id"]: 1}
+
+
 def test_the_counts_are_in_each_view_of_callers(by_gcc, out):
     expected = in_rounds(ALL_EDGES, ROUNDS)
     of_tiny = {caller: calls for (caller, callee), calls in expected.items() if callee == "tiny"}
@@ -109,7 +117,7 @@ def test_the_counts_are_in_each_view_of_callers(by_gcc, out):
     tree = instrument("report", "stored.json", "--callers", "tiny", "--top=0").stdout
     lines = re.findall(r"(?m) ([\d,]+)  (?:sampled |measured) {4}(\w+)", tree)
     assert {name: int(calls.replace(",", "")) for calls, name in lines} == of_tiny
-    assert "not known" not in tree
+    assert "not recorded" not in tree
 
     instrument("report", out, "-f", "callgrind", "-o", "callgrind.out")
     annotated = run(
@@ -127,11 +135,11 @@ def test_calls_without_a_known_caller_are_pointed_out(by_gcc, tmp_path):
     alone = instrument("report", "adaptive", "--callers", "recurse").stdout
     assert "For counts by caller, record with INSTRUMENT_MODE=callers." in alone
     mixed = instrument("report", "adaptive", "callers", "--callers", "recurse").stdout
-    assert f"The caller is not known for {3 * ROUNDS:,} calls of recurse." in mixed
+    assert f"For {3 * ROUNDS:,} calls of recurse, the caller is hidden or was not recorded" in mixed
     hidden = instrument(
         "report", "callers", "--callers", "recurse", "--block=function:one_round"
     ).stdout
-    assert f"The caller is not known for {ROUNDS:,} calls of recurse." in hidden
+    assert f"For {ROUNDS:,} calls of recurse, the caller is hidden" in hidden
 
 
 @on_variants(*NATIVE_PATCHED)

@@ -1,8 +1,10 @@
 /* Calls tiny functions in every way that there is. The arguments name a case, and give a count. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,6 +104,26 @@ FUNCTION void sort(void) {
     printf("%ld\n", comparisons - rounds);
 }
 
+FUNCTION void *take_name(void *name) {
+    prctl(PR_SET_NAME, name);
+    return NULL;
+}
+
+FUNCTION void on_signal(int number) {
+    zero = number - SIGUSR1;
+}
+
+/* The thread ends too soon for a sample. */
+FUNCTION void signals_and_short_thread(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, take_name, "short-lived");
+    pthread_join(thread, NULL);
+    signal(SIGUSR1, on_signal);
+    for (long round = 0; round < rounds; round++) {
+        raise(SIGUSR1);
+    }
+}
+
 FUNCTION void in_threads(void) {
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) {
@@ -130,6 +152,8 @@ int main(int argc, char **argv) {
         in_threads(); /* They would share next_step, so it stays null. */
     } else if (strcmp(argv[1], "sort") == 0) {
         sort();
+    } else if (strcmp(argv[1], "signals") == 0) {
+        signals_and_short_thread();
     } else {
         next_step = tiny;
         if (strcmp(argv[1], "forks") == 0) {
