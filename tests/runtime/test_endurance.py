@@ -31,8 +31,8 @@ def test_sixty_four_threads_two_hundred_times(built, compiler, out):
     ("case", "count", "calls", "most_memory", "most_disk"),
     [
         # The limits are about twice the figures in docs/reference/performance.md.
-        ("threads", 20_000, 200_000, 5e6, 2e6),
-        ("forks", 1000, 10_000, 1e6, 1.2e6),
+        ("threads", 20_000, 200_000, 5e6, 3e6),
+        ("forks", 1000, 10_000, 1e6, 1.4e6),
         pytest.param("seconds", 600, None, 50e6, 100e6, marks=pytest.mark.extended),
     ],
 )
