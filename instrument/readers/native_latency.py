@@ -26,6 +26,7 @@ from instrument.profile.latency import (
     Latency,
     Part,
     SlowCall,
+    add_latencies,
     bucket_of,
 )
 from instrument.profile.model import MEASURED, Frame, Node
@@ -159,9 +160,7 @@ class LatencyReader:
             if frame is None or not _has_latency(frame):
                 continue
             latency = self._latency_of(number, listed.get(number, ()), rows.get(number, ()))
-            if frame.id in latencies:
-                latency = latencies[frame.id].plus(latency)
-            latencies[frame.id] = latency
+            add_latencies(latencies, {frame.id: latency})
         for frame_id, calls in self._slow_calls().items():
             if frame_id in latencies:
                 latency = latencies[frame_id]

@@ -133,8 +133,10 @@ def _look_up(
         yield address, answer
 
 
-def _file_of(place: str) -> str:
-    return place.partition(" (discriminator")[0].rpartition(":")[0]
+def _parse_place(text: str) -> Place:
+    file, _, line = text.partition(" (discriminator")[0].rpartition(":")
+    number = int(line) if line.isdecimal() else 0
+    return file, number or None
 
 
 def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator[tuple[int, Place]]:
@@ -152,9 +154,8 @@ def _declarations(tool: LineReader, path: Path, addresses: set[int]) -> Iterator
 
 
 def _parse_line(name: str, place: str) -> FunctionLine:
-    file, _, line = place.partition(" (discriminator")[0].rpartition(":")
-    number = int(line) if line.isdecimal() else 0
-    return FunctionLine(name, "" if file == _UNKNOWN else sys.intern(file), number or None)
+    file, line = _parse_place(place)
+    return FunctionLine(name, "" if file == _UNKNOWN else sys.intern(file), line)
 
 
 def _is_from_symbol_table(place: FunctionLine) -> bool:
@@ -225,7 +226,8 @@ def _knows_file(lines: list[str]) -> bool:
 
 
 def _parse_inlined_call(name: str, place: str) -> InlinedCall:
-    return InlinedCall(name, _file_of(place))
+    file, _ = _parse_place(place)
+    return InlinedCall(name, file)
 
 
 def inlined_calls(binary: Binary, addresses: set[int]) -> dict[int, list[InlinedCall]]:

@@ -4,17 +4,11 @@
 
 #include "core/layout.h"
 #include "hooks_layout.h"
+#include "symbol_macros.S"
 
 #define LANDING_PAD hint 34 /* bti c */
 /* chkfeat x16, which clears bit 0 of x16 if the thread has a guarded control stack. */
 #define CHECK_FEATURES hint 40
-
-/* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
-.macro define name
-    .weak \name
-    .hidden \name
-\name:
-.endm
 
 .macro routine name
     .balign 16
@@ -30,11 +24,6 @@
     .balign 16
     define \second_name
     routine \name
-.endm
-
-.macro end_routine name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 .macro push first, second

@@ -4,15 +4,9 @@
 
 #include "core/layout.h"
 #include "hooks_layout.h"
+#include "symbol_macros.S"
 
 #define OPCODE_OF_RETURN 0xc3
-
-/* Defines a symbol. It is weak, so that a link may hold several copies of the runtime. */
-.macro define name
-    .weak \name
-    .hidden \name
-\name:
-.endm
 
 .macro routine name
     .balign 16
@@ -28,11 +22,6 @@
     .balign 64
     define \second_name
     routine \name
-.endm
-
-.macro end_routine name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 /* Saves registers in the red zone, after the `count` that are there already. */
