@@ -45,7 +45,7 @@ _STATES: dict[int, str] = {
 def _has_latency(frame: Frame) -> bool:
     """A frame that was not timed throughout has only its first calls in the file.
 
-    The durations of a parallel loop mix the whole loop with its iterations.
+    In older recordings, a parallel loop's durations mix the whole loop with its iterations.
     """
     return frame.timing == MEASURED and not frame.is_parallel
 

@@ -65,6 +65,18 @@ static void stack_pop(Thread *thread) {
     }
 }
 
+/* Does the same for what is only one part of a call, such as a task of a parallel loop. The
+ * timeline shows it, but it has no latency. */
+MAYBE_UNUSED static void stack_pop_part(Thread *thread) {
+    Activation part = *thread->top;
+    thread->top->entered_at = 0;
+    stack_pop(thread);
+    if (part.entered_at) {
+        Activity activity = {.kind = ACTIVITY_CALL, .node = part.node->index};
+        timeline_add(thread, activity, part.entered_at, thread->charged_at);
+    }
+}
+
 /* Ends the timed calls that began after `call`. */
 static inline void stack_pop_above(Thread *thread, const Activation *call) {
     while (thread->top > call) {

@@ -94,8 +94,8 @@ static Context *run_begin(Thread *thread, HalideTask *task, uintptr_t own_frame)
     return context;
 }
 
-/* Gives a task its row in a context's record, and begins to time the task's own site. */
-static void task_start(Thread *thread, HalideTask *task, Context *context, uint64_t now) {
+/* Gives a task its row in a context's record, and makes its own site the innermost timed call. */
+static inline void task_start(Thread *thread, HalideTask *task, Context *context) {
     uint64_t *row = context->record->words + halide_task_shape(task, HALIDE_SHAPE_START);
     uint32_t site = halide_task_shape(task, HALIDE_SHAPE_SITE);
     task->context = (uintptr_t)context;
@@ -105,7 +105,51 @@ static void task_start(Thread *thread, HalideTask *task, Context *context, uint6
     row[HALIDE_MARK_WORD] = site;
     task->depth = (uint64_t)(thread->top - thread->bottom) + 1;
     task_push(thread, task, site);
-    choose_marking(thread, task, now, 0);
+}
+
+/* Returns whether a timed call is that of the parallel loop which has started a task. */
+static inline bool is_timing_loop_of(const HalideTask *task, const Activation *call) {
+    const HalideTask *parent = (const HalideTask *)task->parent;
+    uint32_t site = halide_task_shape(task, HALIDE_SHAPE_SITE);
+    return parent && call->stack_address == (uintptr_t)parent &&
+           call->node == context_of(parent)->sites[site].node;
+}
+
+/* Marks the thread busy for an event whose time is not read. Returns false if it is busy already,
+ * or if a timeline or an open wait needs that time. */
+static inline bool try_mark_busy_without_clock(Thread *thread) {
+    return !thread->tree.open_calls && !thread->waits.depth &&
+           thread_try_mark_busy(thread, (uintptr_t)&thread);
+}
+
+/* Begins a task of the parallel loop that the thread is timing now, and returns false for any other
+ * task. Its time goes to the same node as the time around it, so nothing needs to be charged. */
+static inline bool task_begin_within_loop(HalideTask *task, const HalideTask *parent) {
+    Thread *thread = thread_if_bound();
+    if (!is_own(context_of(parent), thread) || !is_timing_loop_of(task, thread->top) ||
+        !try_mark_busy_without_clock(thread)) {
+        return false;
+    }
+    task->run = parent->run;
+    task_start(thread, task, context_of(parent));
+    if (halide_task_shape(task, HALIDE_SHAPE_COPIES)) {
+        choose_marking(thread, task, ticks_now(), 0);
+    }
+    STORE_RELEASE(thread->busy, 0);
+    return true;
+}
+
+/* Ends such a task, if nothing has been left open in it. Returns whether it did. */
+static inline bool task_end_within_loop(const HalideTask *task) {
+    Thread *thread = thread_if_bound();
+    if (!is_own(context_of(task), thread) || thread->top->stack_address != (uintptr_t)task ||
+        !is_timing_loop_of(task, thread->top - 1) || !try_mark_busy_without_clock(thread)) {
+        return false;
+    }
+    STORE_RELEASE(thread->top, thread->top - 1);
+    row_of(task)[HALIDE_MARK_WORD] = task->outer_mark;
+    STORE_RELEASE(thread->busy, 0);
+    return true;
 }
 
 /* Returns whether a task is to be recorded. A bounds query is not, and nor is any part of a run
@@ -126,6 +170,9 @@ WEAK_HIDDEN int __instrument_halide_begin(void *opaque) {
         halide_task_disable(task);
         return 0;
     }
+    if (parent && task_begin_within_loop(task, parent)) {
+        return 0;
+    }
     Thread *thread = thread_current();
     Context *context = NULL;
     if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
@@ -138,7 +185,8 @@ WEAK_HIDDEN int __instrument_halide_begin(void *opaque) {
             context = run_begin(thread, task, (uintptr_t)__builtin_frame_address(0));
         }
         if (context) {
-            task_start(thread, task, context, now);
+            task_start(thread, task, context);
+            choose_marking(thread, task, now, 0);
         }
         thread_clear_busy(thread);
     }
@@ -207,20 +255,30 @@ WEAK_HIDDEN int __instrument_halide_allocate(void *opaque, int func, int64_t byt
     return 0;
 }
 
-/* Ends a task, and any sites that an error has left open. A second call does nothing. */
+/* Ends the timing of a task, and of any sites that an error has left open. */
+NOINLINE static void task_end(const HalideTask *task) {
+    Thread *thread = task_resume(task, task->depth, ticks_now());
+    if (!thread) {
+        return;
+    }
+    while (thread->top->stack_address == (uintptr_t)task) {
+        bool is_own_site = thread->top[-1].stack_address != (uintptr_t)task;
+        if (is_own_site && task->parent) {
+            stack_pop_part(thread);
+        } else {
+            stack_pop(thread);
+        }
+    }
+    row_of(task)[HALIDE_MARK_WORD] = task->outer_mark;
+    thread_clear_busy(thread);
+}
+
+/* Ends a task. A second call does nothing. */
 WEAK_HIDDEN void __instrument_halide_end(void *user_context, void *opaque) {
     (void)user_context;
     HalideTask *task = opaque;
-    if (!task->context) {
-        return;
-    }
-    Thread *thread = task_resume(task, task->depth, ticks_now());
-    if (thread) {
-        while (thread->top->stack_address == (uintptr_t)task) {
-            stack_pop(thread);
-        }
-        row_of(task)[HALIDE_MARK_WORD] = task->outer_mark;
-        thread_clear_busy(thread);
+    if (task->context && !task_end_within_loop(task)) {
+        task_end(task);
     }
     task->context = 0;
 }

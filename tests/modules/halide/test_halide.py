@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 
 import pytest
 
@@ -209,6 +210,28 @@ def test_funcs_have_latencies_and_are_in_the_timeline(pipelines, out):
     assert with_latency.isdisjoint(["output.s0.y", "heavy"])  # One is parallel, and one is sampled.
     paths = [each.path for each in trace_of(out).slices]
     assert sum(path.endswith("call_pipeline/lopsided/output") for path in paths) == 4
+
+
+@pytest.mark.parametrize("timeline", [0, 1])
+def test_a_branch_of_a_fork_adds_no_call_to_a_latency(pipelines, out, timeline):
+    report = drive(out, pipelines, "with_async", W, H, RUNS, env={"INSTRUMENT_TIMELINE": timeline})
+    durations = Counter()
+    for thread in report.data["threads"]:
+        for frame, latency in thread.get("latencies", {}).items():
+            durations[report.names[frame]] += sum(calls for _, calls in latency["counts"])
+    assert (durations["with_async"], durations["tall"]) == (RUNS, RUNS)
+
+
+def test_tasks_on_the_launching_thread_have_their_time_and_their_spans(pipelines, out):
+    arguments = ("lopsided", 400, 200, 4)
+    loop = Pipeline(drive(out / "plain", pipelines, *arguments, threads=1), "lopsided")
+    (thread,) = loop.sites["output.s0.y"]["threads"]
+    assert thread["iterations"] == 800
+    assert thread["time"] >= 0.9 * loop.frames["output"]["total"]
+
+    drive(out / "traced", pipelines, *arguments, threads=1, env={"INSTRUMENT_TIMELINE": 1})
+    paths = [each.path for each in trace_of(out / "traced").slices]
+    assert sum(path.endswith("/output.s0.y/output.s0.y") for path in paths) == 800
 
 
 def test_concurrent_callers_of_two_pipelines(pipelines, out):
