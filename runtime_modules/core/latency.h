@@ -14,6 +14,7 @@ typedef struct Durations {
     uint64_t slow_ticks; /* a call that takes this long may be one of the slowest */
     ListedCall *latest;  /* of the shorter calls, or null: see latest_call_replace() */
     LatencyRow *rows[LATENCY_ROW_CACHE]; /* the latest used, by the low bits of their octaves */
+    struct KeptCalls *kept_calls;        /* null until slow_calls.c needs them */
 } Durations;
 
 /* Some time that the thread has lately spent in one way. */

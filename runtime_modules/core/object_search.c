@@ -110,6 +110,14 @@ static Object *object_known_at(uintptr_t address) {
     return NULL;
 }
 
+/* Returns whether an address that may be one of code can be read. For the code of a loaded image,
+ * that takes no system call. */
+MAYBE_UNUSED static bool is_readable_code(uintptr_t address) {
+    const Object *object = object_last_seen_at(address);
+    return (object && object->image && LOAD_ACQUIRE(object->is_known_mapped)) ||
+           is_readable(address);
+}
+
 /* Returns the object with code at `address`, or null. It reads the maps if it must. */
 MAYBE_UNUSED static Object *object_at(Allocator *allocator, uintptr_t address) {
     Object *object = object_known_at(address);

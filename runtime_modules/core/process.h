@@ -11,7 +11,7 @@
 
 /* Images share a state only if they have the same version. Raise it with any change to a structure
  * in core's headers or in the functions module's. */
-#define STATE_VERSION 8
+#define STATE_VERSION 9
 
 enum { SYSTEM_CALL_LIMIT = 512, MODULE_SLOTS = 16 };
 

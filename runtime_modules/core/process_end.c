@@ -23,6 +23,7 @@ static bool process_set_state(ProcessState state) {
     if (thread && thread_try_mark_busy(thread, (uintptr_t)&thread)) {
         stack_charge(thread, thread->top->node, ticks_now());
         jumps_observe(thread, thread->top->node, false);
+        thread_read_name(thread);
         thread_clear_busy(thread);
     }
     thread_ends_catch_up();

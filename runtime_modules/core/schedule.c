@@ -14,10 +14,12 @@
 
 enum {
     LONG_INTERVAL_NS = 50 * 1000,
-    /* A thread that has not waited in this many long intervals is asked less often: once in
-     * CPU_BOUND_SLOWDOWN times LONG_INTERVAL_NS, at most. */
+    /* A thread that has not waited in this many long intervals is asked less often. It is asked
+     * after an interval that is CPU_BOUND_FACTOR times as long, or if it has not been for
+     * CPU_BOUND_PAUSE long intervals. */
     CPU_BOUND_INTERVALS = 256,
-    CPU_BOUND_SLOWDOWN = 10,
+    CPU_BOUND_FACTOR = 10,
+    CPU_BOUND_PAUSE = 100,
     /* No context switch takes a thread off the processor for less than this. */
     SHORTEST_SWITCH_NS = 1000,
     /* The tick counter and the CPU clock disagree by less than this fixed part plus one
@@ -87,7 +89,8 @@ static inline bool is_worth_reading(const Thread *thread, uint64_t interval, uin
         return false;
     }
     return thread->schedule.intervals_without_wait < CPU_BOUND_INTERVALS ||
-           now - thread->schedule.asked_at >= CPU_BOUND_SLOWDOWN * thread->long_interval;
+           interval >= CPU_BOUND_FACTOR * thread->long_interval ||
+           now - thread->schedule.asked_at >= CPU_BOUND_PAUSE * thread->long_interval;
 }
 
 /* Returns whether to read the CPU clock although there has been no context switch. That finds the
@@ -137,7 +140,10 @@ NOINLINE static uint64_t schedule_charge(Thread *thread, Node *node, uint64_t in
     if (!has_switched && time_off <= noise) {
         return 0;
     }
-    if (time_off >= thread->long_interval / 2) {
+    /* Asking more often is of no help for a long preemption, which is always found, nor for time
+     * that a hypervisor has taken, which shows in no count. */
+    bool is_short = time_off < CPU_BOUND_FACTOR * thread->long_interval;
+    if (time_off >= thread->long_interval / 2 && (switches.sleeps || (has_switched && is_short))) {
         schedule->intervals_without_wait = 0;
     }
     time_off = smaller(time_off, interval);

@@ -36,7 +36,7 @@ typedef struct {
 
 /* A thread's calls of one frame, in no order. They lie in a row, because each new call goes through
  * all of them, and a slow call has often pushed them out of the processor's caches. */
-typedef struct {
+typedef struct KeptCalls {
     KeptCall *first;
     uint32_t count;
     uint32_t capacity;
@@ -46,14 +46,11 @@ typedef struct {
 
 /* Returns the calls of a node's frame, or null if recording has stopped. */
 static KeptCalls *kept_calls_of(Thread *thread, const Node *node) {
-    KeptCalls *calls = edge_find(thread, node->durations, node->frame);
-    if (!calls) {
-        calls = allocate(&thread->allocator, sizeof(KeptCalls));
-        if (calls) {
-            edge_add(thread, node->durations, node->frame, calls);
-        }
+    Durations *durations = node->durations;
+    if (!durations->kept_calls) {
+        durations->kept_calls = allocate(&thread->allocator, sizeof(KeptCalls));
     }
-    return calls;
+    return durations->kept_calls;
 }
 
 /* Takes a call's figures from its entry, and compares it with each of the others. */

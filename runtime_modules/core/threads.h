@@ -64,6 +64,7 @@ typedef struct Thread {
     Range stack;         /* the part of its stack that is known to be readable */
     uintptr_t stack_floor;
     uint32_t random;
+    uint32_t sample_count;
     stack_t signal_stack; /* the one that the runtime lends it */
     /* What the program has asked for, and the kernel is not told: see functions/handlers.c. */
     stack_t program_signal_stack;

@@ -109,7 +109,8 @@ static bool follows_call(uintptr_t address) {
 /* Returns whether `pc` is at the code to which a signal handler returns. */
 static bool is_signal_return(uintptr_t pc) {
     const uint32_t code[] = {0xd2801168, 0xd4000001}; /* mov x8, SYS_rt_sigreturn; svc 0 */
-    return is_readable(pc) && is_readable(pc + WORD) && same_bytes((void *)pc, code, sizeof(code));
+    return is_readable_code(pc) && is_readable_code(pc + WORD) &&
+           same_bytes((void *)pc, code, sizeof(code));
 }
 
 /* How to unwind from a linker's stub: it has no stack frame, and leaves the link register alone. */
@@ -121,7 +122,7 @@ static bool is_in_linker_stub(uintptr_t pc) {
     const uint32_t jump_by_x16 = 0xd61f0200, jump_by_x17 = 0xd61f0220, longest = 6;
     const uint32_t *code = (const uint32_t *)pc;
     bool found = false;
-    for (uint32_t i = 0; i < longest && !found && is_readable((uintptr_t)(code + i)); i++) {
+    for (uint32_t i = 0; i < longest && !found && is_readable_code((uintptr_t)(code + i)); i++) {
         found = code[i] == jump_by_x16 || code[i] == jump_by_x17;
     }
     return found;

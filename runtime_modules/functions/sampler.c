@@ -12,6 +12,8 @@ enum {
     SAMPLE_SIGNAL = 33, /* glibc's SIGSETXID, and musl's SIGCANCEL */
     SHORTEST_PERIOD_NS = 1000 * 1000,
     NOTIFY_THREAD = 4, /* SIGEV_THREAD_ID */
+    /* A thread's name is read at each of so many first samples, and then once in so many. */
+    SAMPLES_PER_NAME = 16,
     /* A process that is still sampled this long after calling exec was not replaced. */
     LONGEST_EXEC_NS = 100 * 1000 * 1000,
 };
@@ -27,8 +29,11 @@ typedef struct {
 
 /* Returns whether an address is in the runtime: its resident copy, a detour or any image's copy. */
 static bool is_runtime_code(uintptr_t pc) {
-    const Object *object = object_known_at(pc);
+    const Object *object = object_last_seen_at(pc);
     const Image *copy = object ? LOAD_ACQUIRE(object->image) : NULL;
+    if (copy && !object_still_there(object)) {
+        copy = NULL;
+    }
     for (; copy; copy = copy->next_copy) {
         if (within(copy->code, pc) || within(copy->hook_code, pc)) {
             return true;
@@ -68,7 +73,10 @@ static void take_sample(Thread *thread, Registers registers) {
         position_of(thread)->sampled_at = now;
     }
     speed_measure(thread);
-    thread_read_name(thread);
+    thread->sample_count++;
+    if (thread->sample_count < SAMPLES_PER_NAME || thread->sample_count % SAMPLES_PER_NAME == 0) {
+        thread_read_name(thread);
+    }
     if (*process_state() == STATE_REPLACED &&
         now > FUNCTIONS->exec_tried_at + ticks_from_ns(LONGEST_EXEC_NS)) {
         *process_state() = STATE_RUNNING;
@@ -219,6 +227,7 @@ static void sampler_start_thread(Thread *thread, bool is_inherited) {
     if (thread->has_timer) {
         SYSCALL(timer_delete, thread->timer); /* An ended thread had this state before. */
     }
+    thread->sample_count = 0;
     if (!FUNCTIONS->may_sample) {
         return;
     }

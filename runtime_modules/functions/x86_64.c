@@ -80,7 +80,8 @@ static const UnwindStep LINKER_STUB_STEP = {
 
 /* Returns whether the code at `pc` can be read, and starts with these bytes. */
 static bool code_starts_with(uintptr_t pc, const uint8_t *bytes, size_t size) {
-    return is_readable(pc) && is_readable(pc + size - 1) && same_bytes((void *)pc, bytes, size);
+    return is_readable_code(pc) && is_readable_code(pc + size - 1) &&
+           same_bytes((void *)pc, bytes, size);
 }
 
 /* Returns whether `pc` seems to be in an entry of the PLT, for which lld and mold write no unwind

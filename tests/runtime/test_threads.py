@@ -3,7 +3,7 @@
 import pytest
 
 from instrument.readers.load import load
-from tests.support.tools import profile, run, scaled
+from tests.support.tools import ON, build, configure, profile, run, scaled, write_project
 
 HOT = 20000
 
@@ -52,6 +52,17 @@ def test_tiny_functions_are_demoted_however_slow_the_hooks_are(build_programs, o
     report = profile(out, build_programs("aarch64-gcc") / "threads", "none", "warm", env=slowly)
     assert report["repeat"]["timing"] == report["repeat_c11"]["timing"] == "sampled"
     assert (report["repeat"]["calls"], report["repeat_c11"]["calls"]) == (2 * HOT, HOT)
+
+
+def test_a_name_that_the_first_thread_takes_just_before_the_exit(tmp_path, tree, out):
+    source = write_project(tmp_path / "source")
+    (source / "main.c").write_text(
+        '#include <sys/prctl.h>\nint main(void) { return prctl(PR_SET_NAME, "renamed"); }\n'
+    )
+    configure(source, tree, ON)
+    build(tree)
+    report = profile(out, tree / "app")
+    assert [thread["name"] for thread in report.data["threads"]] == ["renamed"]
 
 
 def test_openmp(openmp, out):
