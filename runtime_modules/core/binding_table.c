@@ -7,11 +7,23 @@
  * record, which keeps the counts exact. */
 #include "core.h"
 
+/* Makes each bucket hold only the base block, which no thread owns. Every list ends in it, so the
+ * hooks need no test for an empty bucket. */
+static void bindings_clear(ThreadBlock *base) {
+    for (size_t i = 0; i < BINDING_BUCKETS; i++) {
+        base->buckets[i] = base;
+    }
+}
+
 /* Sets up the base block. Returns why the process cannot be recorded, or null if it can. */
 static const char *bindings_start(bool has_older_threads) {
     (void)has_older_threads;
     PROCESS->base_block = map_if_possible(sizeof(ThreadBlock));
-    return PROCESS->base_block ? NULL : "there is no memory for it";
+    if (!PROCESS->base_block) {
+        return "there is no memory for it";
+    }
+    bindings_clear(PROCESS->base_block);
+    return NULL;
 }
 
 /* Returns the bucket for a thread pointer. aarch64's hooks compute the same in assembly. */
@@ -92,7 +104,7 @@ static void thread_state_unbind(void) {
 static Thread *thread_state_rebind(uint32_t tid) {
     SignalMask mask = lock();
     Thread *found = NULL;
-    for (ThreadBlock *block = *binding_bucket(thread_pointer()); block;
+    for (ThreadBlock *block = *binding_bucket(thread_pointer()); block != PROCESS->base_block;
          block = block->binding.next) {
         Thread *thread = block->binding.thread;
         if (thread->pointer == thread_pointer() && (!thread->is_unbound || thread->tid == tid)) {
@@ -149,9 +161,7 @@ static Thread *bindings_reset_after_fork(void) {
         parent = parent->next;
     }
     set_thread_counters(NULL);
-    for (size_t i = 0; i < BINDING_BUCKETS; i++) {
-        PROCESS->base_block->buckets[i] = NULL;
-    }
+    bindings_clear(PROCESS->base_block);
     memset(PROCESS->shared_pointers, 0, sizeof(PROCESS->shared_pointers));
     if (parent) {
         parent->bucket = NULL;

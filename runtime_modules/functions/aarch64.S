@@ -172,11 +172,9 @@ hook __instrument_entry, __instrument_real_entry
 1:  pop x0, x1
     b .Lentry_inactive_done
 .Lentry_inactive:
-#ifndef __ANDROID__ /* where no hook is ever removed */
     adrp x16, __instrument_image + IMAGE_DORMANT_COUNTDOWN
     ldr w16, [x16, :lo12:__instrument_image + IMAGE_DORMANT_COUNTDOWN]
     cbnz w16, .Lentry_count_down
-#endif
 .Lentry_inactive_done:
     mov x16, 1
     CHECK_FEATURES
@@ -184,11 +182,13 @@ hook __instrument_entry, __instrument_real_entry
     return_past_counter
     /* A guarded control stack forbids a return past the site's counter, and so a process that has
      * one never records. Return to the counter instead. It has never been given an offset, so it
-     * adds to the word at x16, which is an unused one below the stack. */
+     * adds to the word at x16, which is an unused one below the stack. Loads and stores ignore the
+     * top bit, which tells a sled with a guard to skip the count. */
 1:  mov x16, x30
     mov x30, x17
     mov x17, x16
     sub x16, sp, 16
+    orr x16, x16, 1 << GUARD_DORMANT_BIT
     ret x17
 end_routine __instrument_entry
 
@@ -205,12 +205,10 @@ end_routine __instrument_entry
     /* This is find_thread, but it looks only at the first block in the bucket. */
     mrs x17, tpidr_el0
     eor x30, x17, x17, lsr BINDING_HASH_FOLD
-    ubfx x30, x30, BINDING_HASH_SHIFT, BINDING_HASH_BITS
-    add x30, x16, x30, lsl GUARD_DISTANCE_BITS + 3
-    lsr x30, x30, GUARD_DISTANCE_BITS
+    bfxil x16, x30, BINDING_HASH_SHIFT, BINDING_HASH_BITS
+    ubfiz x30, x16, 3, GUARD_DISTANCE_SHIFT
     ldr x30, [x30, BLOCK_BUCKETS]
-    cbz x30, 1f
-    add x16, x30, w16, uxth 3
+    add x16, x30, x16, lsr GUARD_DISTANCE_SHIFT
     ldr x30, [x30, BINDING_OWNER]
     cmp x30, x17
     b.ne 1f

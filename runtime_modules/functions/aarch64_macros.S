@@ -51,7 +51,6 @@
     ubfx x1, x1, BINDING_HASH_SHIFT, BINDING_HASH_BITS
     add x16, x16, x1, lsl 3
     ldr x16, [x16, BLOCK_BUCKETS]
-    cbz x16, \unbound
 1:  ldr x1, [x16, BINDING_OWNER]
     cmp x0, x1
     b.eq 2f

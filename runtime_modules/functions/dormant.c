@@ -2,7 +2,8 @@
  *
  * Clang's sleds are then simply never connected, but GCC's hooks are still calls. So those remove
  * themselves: after every so many calls, the hooks of the running function go. That soon takes out
- * the hot ones, and spares the system calls for the rest. */
+ * the hot ones, and spares the system calls for the rest. Where aarch64's code may not change, the
+ * function's guard is set instead. */
 #include "functions.h"
 
 enum { CALLS_BETWEEN_REMOVALS = 200 };
@@ -21,6 +22,10 @@ static Range function_around(uintptr_t site_end) {
 /* Removes the hooks of the function that has this site. Returns false if the code may not be
  * changed. */
 static bool remove_hooks_around(uintptr_t site_end) {
+#if defined(MACHINE_AARCH64) && !MAY_PATCH
+    guard_set_dormant(site_end, function_around(site_end));
+    return true;
+#endif
     if (!site_can_be_removed(site_end)) {
         return true; /* Another thread came first, or the site has no padding. */
     }
@@ -99,6 +104,9 @@ static int imports_prctl(Loaded *loaded, size_t size, void *unused) {
  * system calls, loses all its hooks at once, because it may install a seccomp filter that would
  * kill it for a later mprotect. */
 static void functions_disable(void) {
+#if defined(MACHINE_AARCH64) && !MAY_PATCH
+    IMAGE.dormant_countdown = CALLS_BETWEEN_REMOVALS;
+#endif
     if (!MAY_PATCH || is_forbidden(SYS_mprotect) || is_forbidden(SYS_rt_sigprocmask)) {
         return;
     }

@@ -18,8 +18,9 @@
 /* On aarch64, this many bytes of inline counter follow the call of the entry hook. */
 #define COUNTER_CODE_SIZE 12
 
-/* On Android, this many low bits of a guard say where a counter is: see aarch64_guards.c. */
-#define GUARD_DISTANCE_BITS 16
+/* The bits of a guard: see aarch64_guards.c. The second is for Android only. */
+#define GUARD_DORMANT_BIT 63
+#define GUARD_DISTANCE_SHIFT 45
 
 /* A call cache entry's `caller` is the return address plus the size of the caller's stack frame,
  * rotated into bits that addresses leave free. So an entry matches only if no untimed function lies

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from instrument.modules.functions import sleds
-from tests.support.tools import profile, run
+from tests.support.tools import ON, build, compiler_options, configure, profile, run, write_project
 
 pytestmark = pytest.mark.slow
 
@@ -15,17 +15,46 @@ HOT = 20000
 # QEMU lists each block of code as it first runs it.
 LOG_BLOCKS = {"QEMU_LOG": "in_asm", "QEMU_LOG_FILENAME": "blocks"}
 
+GUARDED_PROGRAM = """
+char ballast[%d]; /* Clang's guards come after this. */
+__attribute__((noinline)) int leaf(int value) { return value + ballast[value %% 2]; }
+__attribute__((noinline)) int tail(int value) { return leaf(value + 1); }
+int main(void) {
+    int value = 0;
+    for (int i = 0; i < %d; i++) value = tail(value);
+    return value != %d;
+}
+"""
+
+
+def log_of_hook_calls(program):
+    """Returns the variables that make QEMU write a line to `hook_calls` for each of those."""
+    hooks = re.findall(
+        r"(\w+) \w __instrument_(?:entry|exit|tail)\n", run("llvm-nm", program).stdout
+    )
+    ranges = ",".join(f"0x{address}+4" for address in hooks)
+    return {"QEMU_LOG": "exec,nochain", "QEMU_DFILTER": ranges, "QEMU_LOG_FILENAME": "hook_calls"}
+
 
 @pytest.mark.parametrize(
-    ("name", "past_guard"), [("aarch64-gcc-unpatched", 16), ("aarch64-unpatched", 28)]
+    ("name", "ballast"), [("aarch64-gcc", 2), ("aarch64-clang", 2), ("aarch64-clang", 2**21)]
 )
-def test_demoted_function_is_counted_by_way_of_its_guard(build_programs, out, name, past_guard):
-    """`past_guard` is where in a function the code starts that only a set guard leads to."""
-    report = profile(out, build_programs(name) / "calls", "many", HOT, env=LOG_BLOCKS)
-    assert report.calls == {"main": 1, "branch": HOT, "leaf": 10 * HOT}
-    found = re.findall(r"IN: leaf\n(0x\w+):", Path("blocks").read_text())
-    blocks = [int(address, 16) for address in found]
-    assert min(blocks) + past_guard in blocks
+def test_guards_keep_demoted_and_dormant_functions_from_the_hooks(
+    tmp_path, tree, out, name, ballast
+):
+    options = "target_compile_options(app PRIVATE -O2)\ntarget_link_options(app PRIVATE -no-pie)"
+    source = write_project(tmp_path / "source", options)
+    (source / "main.c").write_text(GUARDED_PROGRAM % (ballast, HOT, HOT))
+    configure(source, tree, ON, "-DINSTRUMENT_PATCHING=OFF", *compiler_options(name))
+    build(tree)
+    log = log_of_hook_calls(tree / "app")
+
+    report = profile(out, tree / "app", env=log)
+    assert report.calls == {"main": 1, "tail": HOT, "leaf": HOT}
+    assert 0 < Path("hook_calls").read_text().count("\n") < HOT / 2
+
+    run(tree / "app", env={"INSTRUMENT_MODE": "off", **log})
+    assert 0 < Path("hook_calls").read_text().count("\n") < HOT / 10
 
 
 def test_guards_in_gcc_code_keep_its_registers(build_programs, out):

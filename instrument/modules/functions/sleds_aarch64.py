@@ -32,7 +32,11 @@ _PAGE = 4096
 _PAGE_REACH = 2**32 - _PAGE  # bytes
 _PAGE_ADDRESS = 0x90000000  # adrp
 _LOAD = 0xF9400000  # ldr
+_LOAD_NEAR = 0x58000000  # ldr, with the distance in words
+_LOAD_NEAR_REACH = 2**20  # bytes
 _JUMP_UNLESS_ZERO = 0xB5000000  # cbnz
+_JUMP_IF_COUNTING = 0x35000010  # cbnz w16
+_JUMP_IF_DORMANT = 0xB7F80010  # tbnz x16, 63
 _X16, _X17 = 16, 17
 _JUMP_MASK = 0xFC000000
 _JUMP_BY_REGISTER = 0xD61F0000  # br
@@ -89,7 +93,9 @@ def disabled(code: bytes, kind: int) -> bytes:
 
 
 def _load_guard(register: int, sled: Sled, guard: int) -> list[int]:
-    """Returns the adrp and the ldr with which a sled starts, to load the word at `guard`."""
+    """Returns the one or two instructions with which a sled starts, to load the word at `guard`."""
+    if 0 <= guard - sled.address < _LOAD_NEAR_REACH:
+        return [_LOAD_NEAR | (guard - sled.address) // 4 << 5 | register]
     pages = (guard // _PAGE - sled.address // _PAGE) % 2**21
     page_address = _PAGE_ADDRESS | (pages % 4) << 29 | (pages // 4) << 5 | register
     load = _LOAD | (guard % _PAGE // _GUARD_SIZE) << 10 | register << 5 | register
@@ -101,10 +107,17 @@ def _jump_if_set(register: int, words: int) -> int:
 
 
 def _guarded_entry(sled: Sled, guard: int, hooks: Mapping[bytes, int]) -> list[int]:
-    words = [*_load_guard(_X16, sled, guard), _SAVE_RETURN_ADDRESS]
-    words.append(_jump_if_set(_X16, _SLED_WORDS - 1 - len(words)))
+    dormant_test, counting = 5, 6  # the places of the labels 1 and 2 in aarch64_guards.c
+    words = _load_guard(_X16, sled, guard)
+    if len(words) == 1:
+        words.append(_JUMP_IF_COUNTING | (counting - len(words)) << 5)
+        words.append(_jump_if_set(_X16, _SLED_WORDS - len(words)))
+    else:
+        words.append(_jump_if_set(_X16, dormant_test - len(words)))
+    words.append(_SAVE_RETURN_ADDRESS)
     words.append(_branch(_CALL, hooks[_ENTRY_HOOK] - sled.address, len(words)))
-    words += [_JUMP | (_SLED_WORDS - len(words)), _NOP]
+    words.append(_JUMP_IF_DORMANT | (_SLED_WORDS - dormant_test) << 5)
+    words.append(_SAVE_RETURN_ADDRESS)
     words.append(_branch(_CALL, hooks[_COUNT_HOOK] - sled.address, len(words)))
     return words
 
@@ -136,8 +149,8 @@ def _idle_sleds(stream: BinaryIO, sleds: list[Sled], hook: int) -> dict[Sled, in
 def connect_with_guards(stream: BinaryIO, elf: Any, sleds: list[Sled]) -> None:
     """Gives each function a guard, and connects its sleds so that they test it.
 
-    A guard is a word that the runtime sets once the function needs no more than a count. The sleds
-    that cannot use one stay idle, for connected().
+    A guard is a word that the runtime sets once the function needs only a count, or nothing. The
+    sleds that cannot use one stay idle, for connected().
     """
     names = {*HOOKS, _COUNT_HOOK}
     hooks = addresses_of(elf, names)
