@@ -199,7 +199,7 @@ def main(
         "halide-sliced": (
             "Halide's apps, sliced on one processor",
             halide_apps.SLICED_HEADING,
-            halide_apps.sliced_rows(),
+            halide_apps.sliced_rows(rounds),
         ),
         "halide-shares": (
             "Shares of Funcs above 5%",

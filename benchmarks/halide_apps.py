@@ -70,10 +70,10 @@ def rows(rounds: int) -> Iterator[list[str]]:
             yield [app, str(threads), f"{plain:.2f} s", *slowdown.with_quartiles(ours), theirs]
 
 
-def sliced_rows() -> Iterator[list[str]]:
+def sliced_rows(rounds: int) -> Iterator[list[str]]:
     tools = (builds.PLAIN, builds.OURS, builds.OFF, _PROFILE)
     for app in APPS:
-        yield [app, *slowdown.sliced([_entry(tool, app, 1, "2") for tool in tools])]
+        yield [app, *slowdown.sliced([_entry(tool, app, 1, "2") for tool in tools], rounds)]
 
 
 def _our_shares(app: str) -> tuple[dict[str, float], dict[str, str]]:
