@@ -19,7 +19,7 @@ from instrument.formats.iprof import parse_recording
 from instrument.formats.reader import LinesOf
 from instrument.formats.run_search import recorded_runs, unprofiled_since_last_run
 from instrument.formats.runs import Run
-from instrument.profile.focus import focused, frames_named
+from instrument.profile.focus import check_is_in_focus, focused, frames_named
 from instrument.profile.metrics import recorded_metric
 from instrument.profile.model import CPU, Profile, Span
 from instrument.profile.totals import ORDERS
@@ -199,6 +199,8 @@ def command(
     if reasons_from:
         add_export_reasons(whole, reasons_from)
     profile = focused(whole, frames_named(whole, focus)) if focus else whole
+    if focus and (name := callers or lines):
+        check_is_in_focus(name, whole, profile)
     layout = Layout(
         top=top, sort=sort or "self", full_names=full_names, has_source=has_source, unit=unit
     )

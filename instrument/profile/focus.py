@@ -73,6 +73,17 @@ def frames_named(profile: Profile, name: str) -> set[str]:
     return found
 
 
+def check_is_in_focus(name: str, whole: Profile, narrowed: Profile) -> None:
+    """Raises an error if --focus has left out all the frames with this name."""
+    if best_matches(name, narrowed.frames.values()):
+        return
+    if best_matches(name, whole.frames.values()):
+        raise InstrumentError(
+            f"'{name}' ran, but none of its timed calls or samples is under the frames of --focus",
+            "drop --focus, or record with INSTRUMENT_MODE=exact if it is too small to be timed",
+        )
+
+
 def _focused_thread(thread: Thread, frames: Collection[str]) -> Thread:
     root = Node()
     pending = [thread.root]

@@ -107,6 +107,9 @@ def test_sort_focus_and_callers():
         ["10.00", "ms", "3.3%", "7", "measured", "work"],
     ]
     assert "did you mean 'slow'?" in refusal("report", source, "--focus", "sloe")
+    for option in ("--callers", "--lines"):
+        assert "'slow' ran, but" in refusal("report", source, "--focus", "fast", option, "slow")
+    assert "no frame is named" in refusal("report", source, "--focus", "fast", "--callers", "xyz")
 
 
 def test_few_samples_get_a_warning():
