@@ -22,6 +22,8 @@ COUNTED = 1
 DEMOTED = 2
 WATCHED = 4
 
+_MODES = {1: "adaptive", 2: "exact", 3: "callers"}  # by Header.mode
+
 FIRST_VERSION_WITH_WAITS = 3  # and with addresses and call sites
 _CALL_SITES = struct.Struct("<I28xii")  # of a node, after its parent
 LISTED_CALL = struct.Struct("<II")
@@ -415,6 +417,11 @@ class Recording:
     def job(self) -> Job:
         """Returns the work that the process did."""
         return Job(self.property("label"), self.property("test"))
+
+    def modes(self) -> frozenset[str]:
+        """Returns the name of the mode that it was recorded in, if this release knows it."""
+        name = _MODES.get(self.header.mode)
+        return frozenset([name] if name else [])
 
     def has_watched_frames(self) -> bool:
         """Says whether any function that ran was named to --watch."""

@@ -48,6 +48,7 @@ def _add_thread(into: Thread, thread: Thread) -> None:
     into.positions += thread.positions
     into.started = min(into.started, thread.started)
     into.binaries |= thread.binaries
+    into.modes |= thread.modes
     into.speed_loop = into.speed_loop.plus(thread.speed_loop)
     add_callers(into.callers, thread.callers)
     add_latencies(into.latencies, thread.latencies)

@@ -282,6 +282,7 @@ class Thread:
     started: float = 0  # when its process did, in seconds since 1970; or 0 if that is unknown
     # The profiled binaries of its process, as pairs of a path and a build id. Empty if unknown.
     binaries: frozenset[tuple[str, str]] = frozenset()
+    modes: frozenset[str] = frozenset()  # the INSTRUMENT_MODE of each of its processes, if known
     speed_loop: Tally = field(default_factory=Tally)  # timings of a fixed loop: see core/speed.c
     # By frame id. These two may name frames that the profile has dropped: see latency_totals.py.
     latencies: dict[str, Latency] = field(default_factory=dict)

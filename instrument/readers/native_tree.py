@@ -150,6 +150,7 @@ class TreeBuilder:
         """Returns the thread, and its nodes by their numbers in the file."""
         program = self._recording.property("program")
         thread = Thread(raw.name, program, self._recording.pid_of(raw.fork), raw.tid, raw.members)
+        thread.modes = self._recording.modes()
         thread.speed_loop = Tally(raw.speed_loops, raw.speed_ticks * self._seconds_per_tick)
         samples = raw.samples()
         waits = self._wait_reader.read(raw)

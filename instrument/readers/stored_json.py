@@ -165,6 +165,7 @@ class _ThreadReader:
             job=Job(label, text(stored.get("test", ""))),
             repeats=frozenset(texts(stored.get("repeats", []))),
             earlier_processes=integer(stored.get("earlier_processes", 0)),
+            modes=frozenset(texts(stored.get("modes", []))),
             started=number(stored.get("started", 0)),
             binaries=frozenset(
                 (text(each["path"]), text(each["build_id"])) for each in stored.get("binaries", ())

@@ -108,6 +108,7 @@ def _thread_without_tree(profile: Profile, thread: Thread) -> dict[str, Any]:
         "metrics": [metric.name for metric in thread.metrics],
         "started": thread.started,
         "binaries": [{"path": path, "build_id": key} for path, key in sorted(thread.binaries)],
+        "modes": sorted(thread.modes),
         "speed_loop": {"count": loops, "seconds": loop_seconds} if loops else None,
         "positions": [position_entry(position) for position in thread.positions],
         "latencies": thread_latency_entries(profile, thread),

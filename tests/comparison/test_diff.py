@@ -249,3 +249,13 @@ def test_limits_in_time_a_crash_and_a_longer_wait():
     command = ("diff", "before.json", profiles.stored(after), "--fail-on=time:+110ms")
     assert "only the profile after is incomplete" in instrument(*command, status=1).stderr
     assert "[waiting] grew past" in instrument(*command, "--accept=incomplete").stderr
+
+
+def test_sides_in_different_modes_get_a_warning(calls, tmp_path):
+    for mode in ("adaptive", "exact", "callers"):
+        run(calls, "few", env={"INSTRUMENT_OUTPUT": tmp_path / mode, "INSTRUMENT_MODE": mode})
+    instrument("report", "exact", "-o", "exact.json")
+    for after, mode in (("exact.json", "exact"), ("callers", "callers")):
+        said = instrument("diff", "adaptive", after, *GATE).stderr
+        assert f"different modes (adaptive before, {mode} after)" in said
+    assert "different modes" not in instrument("diff", "exact", "exact.json").stderr
