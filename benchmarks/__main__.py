@@ -140,7 +140,7 @@ def main(
         "shares": (
             "Worst gap to perf, in points",
             shares.HEADING,
-            shares.rows(list(workload or shares.WORKLOADS), compilers, [shares.Load.NONE]),
+            shares.rows(list(workload or shares.WORKLOADS), compilers, [shares.Load.NONE], rounds),
         ),
         "busy-shares": (
             "Worst gap to perf on a busy processor, in points",
@@ -149,6 +149,7 @@ def main(
                 list(workload or shares.BUSY_WORKLOADS),
                 compilers,
                 [shares.Load.LOOP, shares.Load.COPIES],
+                rounds,
             ),
         ),
         "lines": (

@@ -127,15 +127,18 @@ class Job:
     """A workload that is running, in a folder of its own.
 
     Where a program's pages lie in memory can change its speed by a tenth, and they stay there while
-    its file is cached. So with `is_timed`, each job runs a new copy of a workload.
+    its file is cached. So with `is_timed`, each job runs a new copy of a workload. The copy lies
+    beside the original, because CMake looks for its modules from there.
     """
 
     def __init__(
         self, tool: Tool, program: Path, arguments: Sequence[str] = (), is_timed: bool = False
     ) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="instrument-benchmark-"))
+        self._copy = None
         if is_timed and program.name == "workload":
-            program = Path(shutil.copy(program, self._folder))
+            self._copy = program.resolve().with_name(self._folder.name)
+            program = Path(shutil.copy(program, self._copy))
         self._command = [*tool.launcher, str(program), *arguments]
         self._started = time.perf_counter()
         with (self._folder / "output").open("w") as output:
@@ -156,3 +159,5 @@ class Job:
 
     def __exit__(self, *error: object) -> None:
         shutil.rmtree(self._folder)
+        if self._copy:
+            self._copy.unlink()

@@ -32,8 +32,6 @@ HEADING = (
 WORKLOADS = (*builds.WORKLOADS, "recursion")
 BUSY_WORKLOADS = ("json", "recursion")  # Each has a recursive free.
 LARGEST = 10
-# Two processes of one program can differ by several points, so each tool adds up many short ones.
-_RUNS = 10
 _SCALE = "30"
 _DEEPEST_STACK = "512"  # frames
 _LOOP = ("sh", "-c", "while :; do :; done")
@@ -155,8 +153,13 @@ def _jobs(entries: Sequence[builds.Entry], load: Load) -> Iterator[builds.Job]:
             yield builds.Job(*entry)
 
 
-def compare(profiled: Path, plain: Path, without_tail_calls: Path, load: Load) -> list[str]:
-    """Runs three builds of a workload, and returns the figures of its row."""
+def compare(
+    profiled: Path, plain: Path, without_tail_calls: Path, load: Load, runs: int
+) -> list[str]:
+    """Runs three builds of a workload, and returns the figures of its row.
+
+    Two processes of one program can differ by several points, so each tool adds up many runs.
+    """
     entries = [
         (builds.OURS, profiled, [_SCALE]),
         (_perf("-g"), plain, [_SCALE]),
@@ -164,7 +167,7 @@ def compare(profiled: Path, plain: Path, without_tail_calls: Path, load: Load) -
     ]
     ours, flat, deep = _Times(), _Times(), _Times()
     readers = ((ours, _add_our_run), (flat, _add_perf_run), (deep, _add_perf_run))
-    for _ in range(_RUNS):
+    for _ in range(runs):
         for job, (times, add_run) in zip(_jobs(entries, load), readers, strict=True):
             with job as outcome:
                 add_run(times, outcome.folder)
@@ -177,10 +180,13 @@ def compare(profiled: Path, plain: Path, without_tail_calls: Path, load: Load) -
     ]
 
 
-def rows(workloads: list[str], compilers: list[str], loads: Sequence[Load]) -> Iterator[list[str]]:
+def rows(
+    workloads: list[str], compilers: list[str], loads: Sequence[Load], runs: int
+) -> Iterator[list[str]]:
     """Yields the worst gaps of each workload, with the functions that have them."""
     for workload, compiler, load in product(workloads, compilers, loads):
         profiled = builds.build(workload, compiler, "ours")
         plain = builds.build(workload, compiler, "plain")
         without_tail_calls = builds.build(workload, compiler, "no-tail-calls")
-        yield [workload, compiler, load.value, *compare(profiled, plain, without_tail_calls, load)]
+        figures = compare(profiled, plain, without_tail_calls, load, runs)
+        yield [workload, compiler, load.value, *figures]
