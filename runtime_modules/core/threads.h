@@ -76,7 +76,7 @@ typedef struct Thread {
     WalkStep *walk;
     size_t walk_capacity;
     TailCall tail_call;
-    uint64_t walk_scratch[22]; /* room for the stack walker, kept off the program's stack */
+    uint64_t walk_scratch[23]; /* room for the stack walker, kept off the program's stack */
     Activation first_activations[FIRST_ACTIVATIONS];
 } Thread;
 

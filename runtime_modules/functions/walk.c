@@ -14,7 +14,6 @@ enum {
     /* On a fibre's or a signal handler's stack, whose bounds are unknown, a timed call that lies up
      * to this far below the start of the walk is taken to be on that same stack. */
     OTHER_STACK_REACH = 64 * 1024,
-
 };
 
 /* The result of a stack walk. */
@@ -40,6 +39,7 @@ typedef struct {
     /* The function whose stack frame the walk has just left. It is null at the start of a walk from
      * a call of one of libc's functions. */
     Frame *callee;
+    uintptr_t callee_interrupted_at; /* or 0, if it was making a call */
     uint16_t tail_depth;
 } Walker;
 
@@ -268,8 +268,18 @@ static bool has_passed_entry_point(const Registers *registers) {
            registers->sp - PROCESS->entry_stack_pointer <= sizeof(uintptr_t);
 }
 
-/* Returns the function with hooks that the call at `rule` always enters, or null. */
+/* Returns whether the call at `rule` has come no further than its own entry of the PLT. */
+static bool is_still_in_plt(const Walker *walker, const Rule *rule) {
+    return rule->called.is_slot && walker->callee && walker->callee_interrupted_at &&
+           !has_hooks(walker->callee) && walker->callee->object == rule->frame->object &&
+           is_in_linker_stub(walker->callee_interrupted_at);
+}
+
+/* Returns the function with hooks that the call at `rule` has entered, or null. */
 static Frame *function_entered(const Walker *walker, const Rule *rule) {
+    if (is_still_in_plt(walker, rule)) {
+        return NULL;
+    }
     uintptr_t address = address_reached(rule->frame->object, rule->called);
     Frame *entered = walker->callee;
     if (!entered || function_range(entered).start != address) {
@@ -362,6 +372,8 @@ static Walk walk_on(Walker *walker, uintptr_t skip_below) {
                 return walk_ending_at(walker, walker->candidate, depth);
             }
             thread->walk[depth++].frame = walker->callee = rule->frame;
+            walker->callee_interrupted_at =
+                walker->registers.interrupted ? walker->registers.pc : 0;
         }
         if (!cfa || !step_to_caller(walker, &rule->step, cfa)) {
             break;
@@ -381,6 +393,7 @@ static inline Walker *walker_start(Thread *thread, Registers registers) {
     walker->readable_page = 0;
     walker->trail = NULL;
     walker->callee = NULL;
+    walker->callee_interrupted_at = 0;
     walker->tail_depth = 0;
     return walker;
 }

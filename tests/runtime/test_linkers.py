@@ -65,6 +65,22 @@ def test_samples_in_the_plt_keep_their_callers(tree, name, programs):
         assert "main/caller/[plt]" in profile(program, tree / program).paths, program
 
 
+def test_the_plt_is_not_a_callee_of_the_function_that_it_leads_to(tmp_path, tree, out):
+    """An emulator takes signals at the start of any block. A processor seldom does in a stub."""
+    library = "add_library(leaf SHARED leaf.c)\ntarget_link_libraries(app PRIVATE leaf)"
+    source = write_project(tmp_path / "s", library)
+    (source / "leaf.c").write_text("void leaf(void) {}\n")
+    (source / "main.c").write_text(
+        "#include <time.h>\nvoid leaf(void);\nint main(void) {\n"
+        "    while (clock() < 2 * CLOCKS_PER_SEC) for (int i = 0; i < 100000; i++) leaf();\n}\n"
+    )
+    configure(source, tree, ON, "-DCMAKE_C_FLAGS=-O2", *compiler_options("aarch64-gcc"))
+    build(tree)
+    paths = profile(out, tree / "app").paths
+    assert "main/leaf/[plt]" not in paths
+    assert "main/[plt]" in paths
+
+
 def test_object_library_links_with_and_without_the_runtime(tmp_path, tree):
     source = write_project(tmp_path / "s", "add_library(objects OBJECT main.c)")
     configure(source, tree, ON, *compiler_options("gcc"))
