@@ -97,7 +97,8 @@ class Workspace:
         """Runs the package's tests. If none uses the package's code, it runs each program too."""
         linked = []
         for name in outcome.binaries:
-            if not name.endswith((".o", ".a", ".bin")) and "/CompilerId" not in name:
+            # An ON build keeps a NAME.debug of each binary, for the names in its profiles.
+            if not name.endswith((".o", ".a", ".bin", ".debug")) and "/CompilerId" not in name:
                 linked.append(self.top / name)
         # A file's access time tells, with no help from the profiler, whether the tests used it.
         for path in linked:
