@@ -79,8 +79,9 @@ def check_is_in_focus(name: str, whole: Profile, narrowed: Profile) -> None:
         return
     if best_matches(name, whole.frames.values()):
         raise InstrumentError(
-            f"'{name}' ran, but none of its timed calls or samples is under the frames of --focus",
-            "drop --focus, or record with INSTRUMENT_MODE=exact if it is too small to be timed",
+            f"'{name}' ran, but the call tree does not have it under the frames of --focus",
+            "drop --focus. A function that is too small to time is in the tree only where samples "
+            "found it",
         )
 
 
