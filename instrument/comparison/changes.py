@@ -153,23 +153,6 @@ def _warnings_about(side: Profile, name: str) -> list[str]:
     return [f"{name}: {warning}" for warning in warnings]
 
 
-def _modes_of(side: Profile) -> list[str]:
-    return sorted({mode for thread in side.threads for mode in thread.modes})
-
-
-def _warnings_about_modes(jobs: Iterable[PairedJob]) -> list[str]:
-    """Each mode's hooks have their own cost, which would pass for a change in the program."""
-    for job in jobs:
-        before, after = _modes_of(job.before), _modes_of(job.after)
-        if before and after and before != after:
-            return [
-                f"the sides were recorded in different modes ({' and '.join(before)} before, "
-                f"{' and '.join(after)} after), so only their counts can be compared; "
-                "record both with the same INSTRUMENT_MODE"
-            ]
-    return []
-
-
 def _with_cpu_as(side: Profile, other: Profile) -> Profile:
     """Gives a profile of an earlier release the metric CPU, whose values are its self times."""
     if CPU in side.metrics().values() or CPU not in other.metrics().values():
@@ -199,7 +182,11 @@ def compare(before: Profile, after: Profile, by_test: bool = True) -> Comparison
                 profile_of(result.before, jobs_before[job]),
                 profile_of(result.after, jobs_after[job]),
             )
-    result.warnings += _warnings_about_modes(result.jobs.values())
+    if modes := result.different_modes():
+        result.warnings.append(
+            f"the sides were recorded in {modes}, so only their counts can be compared; "
+            "record both with the same INSTRUMENT_MODE"
+        )
     for job in result.jobs:
         result.all_changes += _changes_in(job, result)
     result.changes = result.all_changes

@@ -213,6 +213,10 @@ class PairedJob:
         return sides
 
 
+def _modes_of(side: Profile) -> str:
+    return " and ".join(sorted({mode for thread in side.threads for mode in thread.modes}))
+
+
 @dataclass
 class Comparison:
     """All that `instrument diff` shows. gates.apply_gates() fills in the gates and failures."""
@@ -246,6 +250,17 @@ class Comparison:
     def passes(self) -> bool:
         """Whether nothing fails."""
         return not self.failures and not self.failed and not self.failed_funcs
+
+    def different_modes(self) -> str:
+        """Names the modes of a job whose sides were recorded in different ones, or else is empty.
+
+        Each mode's hooks have their own cost, which would pass for a change in the program.
+        """
+        for job in self.jobs.values():
+            before, after = _modes_of(job.before), _modes_of(job.after)
+            if before and after and before != after:
+                return f"different modes ({before} before, {after} after)"
+        return ""
 
     def recorded_metrics(self) -> dict[str, Metric]:
         """Returns the metrics that either side recorded, by name."""

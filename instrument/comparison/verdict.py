@@ -79,11 +79,13 @@ def _verdict_in(comparison: Comparison, unit: str, changes: list[Change]) -> Ver
 
 
 def verdicts(comparison: Comparison) -> list[Verdict]:
-    """Returns a verdict for each unit of time, seconds first."""
+    """Returns a verdict for each unit of time, seconds first. Different modes get none in those."""
     by_unit: dict[str, list[Change]] = defaultdict(list)
     for change in comparison.all_changes:
         if change.frame.id != WAITING.id:
             by_unit[change.frame.unit].append(change)
+    if comparison.different_modes():
+        by_unit.pop("s", None)
     units = sorted(by_unit, key=lambda unit: unit != "s")
     return [_verdict_in(comparison, unit, by_unit[unit]) for unit in units]
 

@@ -258,4 +258,13 @@ def test_sides_in_different_modes_get_a_warning(calls, tmp_path):
     for after, mode in (("exact.json", "exact"), ("callers", "callers")):
         said = instrument("diff", "adaptive", after, *GATE).stderr
         assert f"different modes (adaptive before, {mode} after)" in said
+    lines = instrument("diff", "adaptive", "exact", "--fail-on", "cpu:+9000%", status=1).stdout
+    assert lines.startswith("No verdict on time: ")
+    found = instrument(
+        "diff", "adaptive", "exact", "-f", "json", "--fail-on", "total:+9000%", status=1
+    )
+    assert json.loads(found.stdout)["verdicts"] == []
+    assert "the gate total:+9000% cannot be checked" in json.loads(found.stdout)["failures"][0]
+    instrument("diff", "adaptive", "exact", "-o", "diff.html")
+    assert "No verdict" not in instrument("diff", "exact", "exact.json").stdout
     assert "different modes" not in instrument("diff", "exact", "exact.json").stderr

@@ -99,4 +99,7 @@ def verdict_lines(comparison: Comparison) -> list[str]:
     """Returns a sentence for each unit of time, and then what a reader must know beside them."""
     found = verdicts(comparison)
     lines = [_sentence(verdict, comparison) for verdict in found] + _call_lines(comparison, found)
+    if modes := comparison.different_modes():
+        lines.append(f"No verdict on time: the sides were recorded in {modes}.")
+        return lines + _count_lines(comparison)
     return lines + _left_out_lines(found) + _drift_lines(comparison) + _count_lines(comparison)
