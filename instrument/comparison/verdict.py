@@ -79,7 +79,10 @@ def _verdict_in(comparison: Comparison, unit: str, changes: list[Change]) -> Ver
 
 
 def verdicts(comparison: Comparison) -> list[Verdict]:
-    """Returns a verdict for each unit of time, seconds first. Different modes get none in those."""
+    """Returns a verdict for each unit of time, seconds first.
+
+    There is none for seconds if the sides were recorded in different modes.
+    """
     by_unit: dict[str, list[Change]] = defaultdict(list)
     for change in comparison.all_changes:
         if change.frame.id != WAITING.id:
