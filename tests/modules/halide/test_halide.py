@@ -227,7 +227,7 @@ def test_tasks_on_the_launching_thread_have_their_time_and_their_spans(pipelines
     loop = Pipeline(drive(out / "plain", pipelines, *arguments, threads=1), "lopsided")
     (thread,) = loop.sites["output.s0.y"]["threads"]
     assert thread["iterations"] == 800
-    assert thread["time"] >= 0.9 * loop.frames["output"]["total"]
+    assert thread["time"] >= 0.9 * loop.frames["output"]["metrics"]["cpu"]["total"]
 
     drive(out / "traced", pipelines, *arguments, threads=1, env={"INSTRUMENT_TIMELINE": 1})
     paths = [each.path for each in trace_of(out / "traced").slices]
