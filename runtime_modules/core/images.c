@@ -133,7 +133,10 @@ WEAK_HIDDEN __attribute__((used, cold)) void __instrument_start(void) {
         STORE_RELEASE(PROCESS->lock_gate.base_block, PROCESS->base_block);
     }
     if (!is_started_by_other_image) {
+        /* Until an image has joined, a sample would take its runtime for the program's code. */
+        SignalMask mask = block_signals();
         for_each_loaded(start_other_image, NULL);
+        restore_signals(mask);
     }
 }
 

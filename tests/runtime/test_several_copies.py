@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.support.tools import ON, PROJECTS, compiler_options, profile, run
+from tests.support.tools import (
+    ON,
+    PROJECTS,
+    Report,
+    build,
+    compiler_options,
+    configure,
+    profile,
+    run,
+    write_project,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -36,3 +46,23 @@ def test_plugin_with_several_copies_is_loaded_again(built, out):
     run("gcc", "-O2", PROJECTS / "programs" / "loader.c", "-o", "plain_loader")
     report = profile(out, "./plain_loader", "cycle", ".", 2)
     assert report.calls == {name: 4 * count for name, count in CALLS.items() if name != "main"}
+
+
+def test_no_sample_falls_in_the_start_of_a_library_s_copy(tmp_path, tree, out):
+    """Under an emulator, so many starts take several ticks."""
+    libraries = """
+        foreach(number RANGE 19)
+            add_library(library${number} SHARED library.c)
+            target_link_libraries(app library${number})
+        endforeach()
+        target_link_options(app PRIVATE LINKER:--no-as-needed)
+    """
+    source = write_project(tmp_path / "source", libraries)
+    (source / "library.c").write_text("void unused(void) {}\n")
+    configure(source, tree, ON, *compiler_options("aarch64-gcc"))
+    build(tree)
+    for _ in range(10):
+        run(tree / "app", env={"INSTRUMENT_OUTPUT": out})
+    report = Report(out)
+    assert report.calls == {"main": 10, "work": 30}
+    assert [path for path in report.paths if "__instrument" in path] == []
