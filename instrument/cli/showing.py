@@ -75,7 +75,7 @@ def _overview(
     by_time, ranked = summaries_for(profile, layout)
     warnings = _warnings_about(profile, layout)
     if layout.metric is None or layout.metric.unit == "s":
-        warnings += warnings_about_times(by_time.rows)
+        warnings += warnings_about_times(profile, by_time.rows)
     next_command = _next_command(profile, ranked.rows, arguments)
     layout = _fitted(layout, output, [*warnings, next_command])
     return _Report(overview_of(by_time, ranked, layout), warnings, next_command)

@@ -149,7 +149,7 @@ def _threads_by_job(side: Profile, label: str | None, by_test: bool) -> dict[Job
 
 def _warnings_about(side: Profile, name: str) -> list[str]:
     side = on_cpu(side)
-    warnings = side.warnings + warnings_about_times(flat_rows(side, merged_tree(side)))
+    warnings = side.warnings + warnings_about_times(side, flat_rows(side, merged_tree(side)))
     return [f"{name}: {warning}" for warning in warnings]
 
 

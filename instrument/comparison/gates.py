@@ -199,19 +199,13 @@ def _changes_under(gate: Gate, comparison: Comparison) -> list[Change]:
     return changes
 
 
-def _is_on_seconds(quantity: Quantity, changes: list[Change]) -> bool:
-    if quantity.metric:
-        return quantity.metric.unit == "s"
-    return quantity != CALLS and any(change.frame.unit == "s" for change in changes)
-
-
 def _apply_gate(
     comparison: Comparison, gate: Gate, minimums: Minimums, accepted: _Accepted
 ) -> None:
     quantity = gate.quantity
     changes = _changes_under(gate, comparison)
-    modes = comparison.different_modes()
-    if modes and _is_on_seconds(quantity, changes):
+    if not all(change.is_comparable(quantity) for change in changes):
+        modes = comparison.different_modes()
         comparison.failures.append(
             f"the gate {gate.text} cannot be checked, because the sides were recorded in {modes}"
         )

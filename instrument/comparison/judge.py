@@ -49,6 +49,7 @@ class Judge:
         self._is_bare_metal = all(each.run for each in (*job.before.threads, *job.after.threads))
         self._sums: dict[tuple[Quantity, str], float] = {}  # of all frames' sizes, by unit
         self._estimates: dict[tuple[str, Quantity], Estimate] = {}
+        self._has_different_modes = bool(job.different_modes())
         self.is_same_build = job.is_same_build()
         self.has_repeats = bool(sides.degrees)
         # The counts may depend on the scheduler, and there are no repeats to show whether they do.
@@ -63,6 +64,10 @@ class Judge:
 
     def _is_noisy(self, unit: str) -> bool:
         return unit == "s" and not self._is_bare_metal
+
+    def can_compare(self, unit: str) -> bool:
+        """Says whether figures in this unit mean the same on both sides."""
+        return unit != "s" or not self._has_different_modes
 
     def can_tell(self, unit: str, amount: float) -> bool:
         """Says whether so much of a figure, over all the runs of a side, could show a change."""

@@ -13,6 +13,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from instrument.comparison.evidence import Estimate
+from instrument.profile.accuracy import modes_of
 from instrument.profile.metrics import runs_on_cpu
 from instrument.profile.model import BLOCKED, CPU, RUNNABLE, Frame, Job, Metric, Profile, Thread
 
@@ -157,9 +158,13 @@ class Change:
             return Estimate(0, 0)
         return self.judge.estimate(self.frame, quantity)
 
+    def is_comparable(self, quantity: Quantity) -> bool:
+        """Says whether both sides measured a quantity in the same way."""
+        return quantity == CALLS or self.judge.can_compare(self.unit_of(quantity))
+
     def is_worth_judging(self, quantity: Quantity) -> bool:
         """Says whether a figure differs at all, and is not too short a time to tell from noise."""
-        if not self.has(quantity):
+        if not self.has(quantity) or not self.is_comparable(quantity):
             return False
         before, after = self.before.figures[quantity].values, self.after.figures[quantity].values
         if before == after:
@@ -203,6 +208,16 @@ class PairedJob:
             builds.append({key for thread in side.threads for _, key in thread.binaries})
         return builds[0] == builds[1] and bool(builds[0]) and "" not in builds[0]
 
+    def different_modes(self) -> str:
+        """Names the sides' modes if they differ, and otherwise is empty.
+
+        Each mode's hooks have their own cost, which would pass for a change in the program.
+        """
+        before, after = (" and ".join(modes_of(side)) for side in (self.before, self.after))
+        if before and after and before != after:
+            return f"different modes ({before} before, {after} after)"
+        return ""
+
     def sides_without(self, metric: Metric) -> list[str]:
         """Returns which of "before" and "after" did not record a metric."""
         sides = []
@@ -211,10 +226,6 @@ class PairedJob:
         if metric not in self.after.metrics().values():
             sides.append("after")
         return sides
-
-
-def _modes_of(side: Profile) -> str:
-    return " and ".join(sorted({mode for thread in side.threads for mode in thread.modes}))
 
 
 @dataclass
@@ -252,14 +263,10 @@ class Comparison:
         return not self.failures and not self.failed and not self.failed_funcs
 
     def different_modes(self) -> str:
-        """Names the modes of a job whose sides were recorded in different ones, or else is empty.
-
-        Each mode's hooks have their own cost, which would pass for a change in the program.
-        """
+        """Names the modes of a job whose sides were recorded in different ones, or is empty."""
         for job in self.jobs.values():
-            before, after = _modes_of(job.before), _modes_of(job.after)
-            if before and after and before != after:
-                return f"different modes ({before} before, {after} after)"
+            if modes := job.different_modes():
+                return modes
         return ""
 
     def recorded_metrics(self) -> dict[str, Metric]:

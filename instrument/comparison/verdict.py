@@ -109,7 +109,7 @@ def cause_of(change: Change) -> str:
     # What is left after the change in calls, even one that may be noise, is in each call.
     growth = calls.change / calls.before if calls.before else 0
     rest = time.change - growth * time.before
-    if abs(rest) > time.margin:
+    if change.is_comparable(SELF) and abs(rest) > time.margin:
         causes.append("each call costs more" if rest > 0 else "each call costs less")
     if not causes and time.is_real:
         causes.append("called more often" if time.change > 0 else "called less often")

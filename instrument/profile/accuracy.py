@@ -1,6 +1,6 @@
 """Warns when a notable part of a profile's times cannot be trusted."""
 
-from instrument.profile.model import MEASURED, SAMPLED
+from instrument.profile.model import MEASURED, SAMPLED, Profile
 from instrument.profile.names import short_name
 from instrument.profile.totals import Row, whole_by_unit
 
@@ -42,6 +42,21 @@ def _overhead_warnings(rows: list[Row]) -> list[str]:
     ]
 
 
-def warnings_about_times(rows: list[Row]) -> list[str]:
-    """Returns warnings about too few samples, and about times that are mostly overhead."""
-    return _sampling_warnings(rows) + _overhead_warnings(rows)
+def modes_of(profile: Profile) -> list[str]:
+    """Returns the modes that a profile's runs were recorded in, as far as they are known."""
+    return sorted({mode for thread in profile.threads for mode in thread.modes})
+
+
+def _mode_warnings(profile: Profile) -> list[str]:
+    modes = modes_of(profile)
+    if len(modes) < 2:
+        return []
+    return [
+        f"these times add up runs in different modes ({' and '.join(modes)}), whose hooks have "
+        "different costs; report on each mode by itself"
+    ]
+
+
+def warnings_about_times(profile: Profile, rows: list[Row]) -> list[str]:
+    """Returns warnings about too few samples, mixed modes, and times that are mostly overhead."""
+    return _sampling_warnings(rows) + _mode_warnings(profile) + _overhead_warnings(rows)

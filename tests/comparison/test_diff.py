@@ -268,3 +268,19 @@ def test_sides_in_different_modes_get_a_warning(calls, tmp_path):
     instrument("diff", "adaptive", "exact", "-o", "diff.html")
     assert "No verdict" not in instrument("diff", "exact", "exact.json").stdout
     assert "different modes" not in instrument("diff", "exact", "exact.json").stderr
+
+
+def test_times_of_different_modes_are_neither_judged_nor_added_silently(calls, tmp_path):
+    for mode in ("adaptive", "exact"):
+        run(
+            calls,
+            "many",
+            1_000_000,
+            env={"INSTRUMENT_OUTPUT": tmp_path / mode, "INSTRUMENT_MODE": mode},
+        )
+    table = instrument("diff", "adaptive", "exact", "--top", 0).stdout
+    assert table.endswith("\nNo count changed.\n")
+
+    warning = "these times add up runs in different modes (adaptive and exact)"
+    assert warning in instrument("report", "adaptive", "exact", "-f", "overview").stderr
+    assert "different modes" not in instrument("report", "exact", "-f", "overview").stderr

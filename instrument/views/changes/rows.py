@@ -77,7 +77,8 @@ def _ranked(changes: list[Change], quantity: Quantity) -> list[Change]:
 def _differs(change: Change) -> bool:
     if change.status is not Status.KEPT:
         return True
-    return any(change.delta(quantity) for quantity in change.after.figures)
+    comparable = filter(change.is_comparable, change.after.figures)
+    return any(change.delta(quantity) for quantity in comparable)
 
 
 def all_rows(comparison: Comparison, layout: ChangeLayout) -> list[Change]:
@@ -94,6 +95,7 @@ class Rows(NamedTuple):
     shown: list[Change]
     smaller: int = 0  # the number of changes that are left out for lack of room
     within_noise: int = 0  # the number of differences that are left out as noise
+    omits_times: bool = False  # the sides' times cannot be compared
 
 
 def notable_rows(comparison: Comparison, layout: ChangeLayout) -> Rows:
@@ -101,9 +103,10 @@ def notable_rows(comparison: Comparison, layout: ChangeLayout) -> Rows:
     if layout.chosen is not None:
         return Rows(layout.chosen)
     differing = [change for change in comparison.changes if _differs(change)]
+    omits_times = bool(comparison.different_modes())
     if layout.top == 0:
-        return Rows(_ranked(differing, layout.quantity))
+        return Rows(_ranked(differing, layout.quantity), omits_times=omits_times)
     changes = [change for change in differing if _stands_out(change, layout.quantity)]
     top = layout.top or max(_DEFAULT_ROWS, len(comparison.failed))
     shown = _ranked(changes, layout.quantity)[:top]
-    return Rows(shown, len(changes) - len(shown), len(differing) - len(changes))
+    return Rows(shown, len(changes) - len(shown), len(differing) - len(changes), omits_times)

@@ -60,6 +60,8 @@ def _judgement(change: Change, quantity: Quantity) -> str:
     cause = cause_of(change) if quantity in (SELF, CALLS, Quantity("self", CPU)) else ""
     if cause or change.has_really_changed(quantity) or change.has_really_changed(CALLS):
         return cause
+    if not change.is_comparable(quantity):
+        return "not comparable"
     if change.is_doubtful(quantity):
         return "may be noise"
     return "within noise" if change.delta(quantity) else ""
@@ -199,4 +201,5 @@ def left_out_text(rows: Rows) -> str:
         parts.append(f"{plural(rows.within_noise, 'difference')} within noise")
     if rows.shown:
         return f"... and {', and '.join(parts)}" if parts else ""
-    return f"Nothing changed, apart from {parts[0]}." if parts else "Nothing changed."
+    nothing = "No count changed" if rows.omits_times else "Nothing changed"
+    return f"{nothing}, apart from {parts[0]}." if parts else f"{nothing}."

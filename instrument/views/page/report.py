@@ -94,7 +94,7 @@ def _opening(report: _Report, layout: Layout, numbers: Numbers) -> dict[str, Any
 
 
 def _warnings_about(summary: Summary, layout: Layout) -> list[str]:
-    warnings = summary.profile.warnings + warnings_about_times(summary.rows)
+    warnings = summary.profile.warnings + warnings_about_times(summary.profile, summary.rows)
     if layout.metric and layout.metric != CPU:
         warnings += warnings_about_metric(summary.profile, layout.metric)
     return warnings
