@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
@@ -106,6 +106,28 @@ def _variable_names(binary: Binary, addresses: Collection[int]) -> dict[int, str
     return names
 
 
+def _is_same_function(outer: FunctionLine, inner: FunctionLine) -> bool:
+    """An inlined function with internal linkage has only its bare name, which lambdas share."""
+    if outer.file != inner.file or inner.name.startswith("operator"):
+        return False
+    symbol = outer.name.partition(".")[0]  # without a clone's suffix
+    return symbol == inner.name or symbol.startswith(f"_ZL{len(inner.name)}{inner.name}")
+
+
+def _without_own_copies(chain: list[FunctionLine]) -> list[FunctionLine]:
+    """Makes one step of a function that is inlined in itself, with the line of the inner copy.
+
+    GCC often splits a function, and inlines the part again. It says that the signature calls it.
+    """
+    steps = chain[:1]
+    for step in chain[1:]:
+        if _is_same_function(steps[-1], step):
+            steps[-1] = replace(steps[-1], line=step.line)
+        else:
+            steps.append(step)
+    return steps
+
+
 def _places_of(
     binary: Binary, chains: dict[int, list[FunctionLine]]
 ) -> dict[int, tuple[Place, ...]]:
@@ -117,7 +139,7 @@ def _places_of(
     result = {}
     for address, chain in chains.items():
         places: list[Place] = []
-        for step in chain:
+        for step in _without_own_copies(chain):
             file = tidy_path(step.file, binary.runtime is not None) if step.file else None
             linkage_name = step.name if places else ""
             function = demangled.get(linkage_name, linkage_name)

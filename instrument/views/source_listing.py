@@ -13,7 +13,7 @@ from instrument.profile.function_lines import FunctionLines, functions_named
 from instrument.profile.line_totals import summed, total_of
 from instrument.profile.lines import Place
 from instrument.profile.model import Frame, Profile, Tally
-from instrument.profile.names import short_name
+from instrument.profile.names import short_name, without_clone
 from instrument.profile.totals import Summary, summarise
 from instrument.views.hot_lines import FEW_SAMPLES, hot_line, hot_line_rows, rough_share, rough_time
 from instrument.views.source_files import read_source
@@ -203,6 +203,12 @@ def hosts_text(function: FunctionLines) -> str:
 def _heading(function: FunctionLines, summary: Summary, layout: Layout) -> list[str]:
     room = layout.room_after(0)
     rows = [layout.bold(describe(function.frame, room))]
+    names = {
+        without_clone(frame.name)[0] for frame in function.frames.values() if not frame.is_inlined
+    }
+    if len(names) > 1:
+        others = plural(len(names) - 1, "other function")
+        rows.append(clipped(f"together with {others} of that name", room))
     if function.hosts:
         rows.append(clipped(printable(hosts_text(function)), room))
     if not function.lines:

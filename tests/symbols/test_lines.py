@@ -13,10 +13,11 @@ import pytest
 import instrument as api
 from instrument.profile.inlined_frames import with_inlined_frames
 from instrument.profile.lines import Place, SourceLine, common_line
-from instrument.profile.model import BLOCKED, WAITING, Profile, Tally
+from instrument.profile.model import BLOCKED, WAITING, Frame, Profile, Tally
 from instrument.profile.totals import summarise
 from instrument.profile.waits import Wait
 from instrument.symbols.elf import read_binary
+from instrument.symbols.resolve import resolve
 from instrument.symbols.tools import source_lines
 from instrument.views import VIEWS, Layout
 from tests.support import profiles
@@ -362,3 +363,39 @@ def test_clangs_prologue_has_the_line_that_it_has_in_a_plain_build(tmp_path, opt
     assert [lines.of_starts[start].line for start in starts] == [3, 7]
     for addresses in (starts, after_hooks):
         assert [lines.of_instructions[each][0].line for each in addresses] == braces == [4, 9]
+
+
+SPLIT_BY_GCC = """#include <stdio.h>
+unsigned long sum;
+%s void crunch(long count)
+{
+    if (__builtin_expect(count <= 0, 1)) return;
+    for (long i = 0; i < count; i++) sum = sum * 6364136223846793005ul + (sum >> 7);
+    printf("%%lu", sum); printf("%%ld", count); fprintf(stderr, "%%ld %%lu", count, sum);
+}
+void (*volatile pointer)(long) = crunch;
+int main(void) { crunch(0); pointer(5); }
+"""
+
+
+@pytest.mark.parametrize(("file", "linkage"), [("a.c", ""), ("a.cpp", ""), ("a.cpp", "static")])
+def test_a_part_that_is_inlined_back_into_its_function_has_its_own_lines(tmp_path, file, linkage):
+    Path(file).write_text(SPLIT_BY_GCC % linkage)
+    run("gcc", "-O2", "-g", "-gdwarf-4", file, "-o", "split")
+    code = run("objdump", "-d", "--no-show-raw-insn", "split").stdout
+    address = int(re.search(r"(\w+):\s+imul", code)[1], 16)
+    assert len(run("addr2line", "-ie", "split", hex(address)).stdout.splitlines()) == 2
+
+    binary = read_binary(tmp_path / "split")
+    found = resolve(binary.path, binary.build_id, time.time(), set(), instructions={address})
+    assert [place.line for place in found.places[address]] == [6]
+
+
+def test_a_listing_of_overloads_says_that_it_adds_them_up():
+    profile = Profile()
+    overloads = [Frame(f"parse({kind})", "function", file="a.cpp") for kind in ("int", "char")]
+    profiles.thread_of(profile, "app", {(frame,): (1, 1.0) for frame in overloads})
+    stored = profiles.stored(profile, "overloads.json")
+    note = "together with 1 other function of that name"
+    assert note in instrument("report", stored, "--lines", "parse").stdout
+    assert note not in instrument("report", stored, "--lines", "parse(int)").stdout
