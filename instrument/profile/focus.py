@@ -69,7 +69,8 @@ def frames_named(profile: Profile, name: str) -> set[str]:
     """Returns the best_matches() in a profile, of which there must be some."""
     found = best_matches(name, profile.frames.values())
     if not found:
-        raise no_such_frame(name, profile.frames.values(), "see them all with --format table")
+        fix = "see them all with --format table, and add --inlined for inlined functions"
+        raise no_such_frame(name, profile.frames.values(), fix)
     return found
 
 

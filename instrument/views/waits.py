@@ -192,11 +192,13 @@ def holder_figures(row: LockRow, holder: HolderRow) -> list[str]:
     return [amount(tally.seconds, "s"), share(tally.seconds, whole), count(tally.times)]
 
 
-def unknown_holder_text(row: LockRow) -> str:
+def unknown_holder_text(profile: Profile, row: LockRow) -> str:
     """Says for how much of the waiting the holder is not known, unless that is little."""
     unknown = row.waited.seconds - _caused_seconds(row)
     if unknown <= _NOTABLE_UNSEEN_HOLDERS * row.waited.seconds:
         return ""
+    if profile.focus:
+        return f"The holder is outside --focus, or is not known, for {amount(unknown, 's')}"
     return f"The holder is not known for {amount(unknown, 's')}"
 
 
@@ -213,7 +215,7 @@ def _lock_lines(profile: Profile, row: LockRow, layout: Layout) -> list[str]:
         lines.append(
             layout.faint(f"... and {plural(len(row.holders) - len(shown), 'more holder')}")
         )
-    if unknown := unknown_holder_text(row):
+    if unknown := unknown_holder_text(profile, row):
         lines.append(layout.faint(unknown))
     return lines
 

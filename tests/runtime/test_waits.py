@@ -131,6 +131,8 @@ def test_a_wait_is_divided_between_two_holders(calls, out):
         "main/two_holders/hold_long": pytest.approx(long / (long + short), abs=0.03),
         "main/two_holders/hold_short": pytest.approx(short / (long + short), abs=0.03),
     }
+    focused = instrument("report", out, "--focus", "take", "-f", "waits").stdout
+    assert "The holder is outside --focus" in focused
 
 
 def test_heavy_contention_is_all_accounted_for(programs, out):

@@ -76,7 +76,7 @@ def _lock_table(profile: Profile, lock: LockRow, waiters: Sequence[Path]) -> Tab
         ("waited", "%", "holds", "held by"),
         rows,
         about={path[-1] for path in paths if path},
-        note=unknown_holder_text(lock),
+        note=unknown_holder_text(profile, lock),
     )
 
 
