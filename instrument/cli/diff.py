@@ -32,11 +32,18 @@ from instrument.cli.output import (
 from instrument.comparison.changes import compare
 from instrument.comparison.gate_syntax import parse_gate
 from instrument.comparison.gates import Minimums, apply_gates
-from instrument.comparison.model import Change, Comparison, Quantity, quantities_by_name
+from instrument.comparison.model import (
+    CALLS,
+    SELF,
+    Change,
+    Comparison,
+    Quantity,
+    quantities_by_name,
+)
 from instrument.formats.run_pairs import folders_of, latest_pair
 from instrument.formats.run_search import build_trees_for, run_history
 from instrument.profile.focus import names_frame, no_such_frame
-from instrument.profile.model import Profile
+from instrument.profile.model import CPU, Profile
 from instrument.registry import declared_metrics
 from instrument.views.changes import CHANGE_VIEWS, ChangeLayout
 from instrument.views.changes.wording import failure_texts, outcome_text
@@ -129,6 +136,16 @@ def _quantity_to_sort_by(name: str, comparison: Comparison) -> Quantity:
         f"use one of: {', '.join(compared)}",
         Code.NO_DATA,
     )
+
+
+def _quantity_that_failed(comparison: Comparison) -> Quantity:
+    """Returns the figure of the first gate that fails, or else the self time.
+
+    A table of self times is also one of CPU time, and has the calls.
+    """
+    broken = {gate for change in comparison.failed for gate in change.broken_gates}
+    first = next((gate.quantity for gate in comparison.gates if gate in broken), SELF)
+    return SELF if first in (CALLS, Quantity("self", CPU)) else first
 
 
 def _complete_sort(context: click.Context, option: click.Parameter, start: str) -> list[str]:
@@ -252,6 +269,8 @@ def command(
     apply_gates(comparison, gates, Minimums(min_calls, min_share / 100), accepted)
     if no_data:  # any other failure only follows from that
         comparison.failures = no_data
+    if not sort and not frames:
+        layout = replace(layout, quantity=_quantity_that_failed(comparison))
 
     for file, name in views.items():
         size = terminal_size(file)

@@ -185,7 +185,7 @@ def compare(before: Profile, after: Profile, by_test: bool = True) -> Comparison
     if modes := result.different_modes():
         result.warnings.append(
             f"the sides were recorded in {modes}, so only their counts can be compared; "
-            "record both with the same INSTRUMENT_MODE"
+            "record both in the same way"
         )
     for job in result.jobs:
         result.all_changes += _changes_in(job, result)

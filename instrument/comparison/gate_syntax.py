@@ -12,6 +12,7 @@ from instrument.profile.model import Metric
 # These names mean `self`, but only of the frames whose time has a certain unit.
 _FRAME_UNITS = {"time": "s", "packets": "packets", "cycles": "cycles"}
 _LIMIT = re.compile(r"\+?\s*(?P<number>\d+\.?\d*|\.\d+)\s*(?P<suffix>%|[num]?s|(?:[kmg]i)?b|)")
+_DECIMAL_SIZE = re.compile(r"\d\s*[kmg]b?\s*$")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ def parse_gate(text: str, metrics: Iterable[Metric] = ()) -> Gate:
     frame_unit = _FRAME_UNITS.get(name)
 
     match = _LIMIT.fullmatch(limit.strip())
+    if not match and _DECIMAL_SIZE.search(limit):
+        raise InstrumentError(
+            f"the gate '{text}' has an unknown unit", "write a size in B, KiB, MiB or GiB"
+        )
     if not match:
         raise InstrumentError(
             f"the gate '{text}' has no limit on growth", f"write it like {name}:+5%"

@@ -14,10 +14,11 @@ from instrument.comparison.func_gates import (
     has_data,
     is_for_funcs,
 )
-from instrument.comparison.model import CALLS, SELF, Change, Comparison, Gate, Quantity, Status
+from instrument.comparison.model import CALLS, SELF, Change, Comparison, Gate
+from instrument.comparison.moved import Moved, moved_by_inlining
 from instrument.profile.focus import names_frame
 from instrument.profile.model import BLOCKED, THREAD_STATES, WAITING, Frame, Job, Metric
-from instrument.profile.names import inline_mark, matches_glob, short_name
+from instrument.profile.names import matches_glob, short_name
 from instrument.profile.unread import unread_inputs
 
 _ACCEPT_INCOMPLETE = "incomplete"
@@ -141,11 +142,8 @@ def _check_metric_is_recorded(
             comparison.failures.append(f"{text}; record it on both sides")
 
 
-def _is_over_limit(gate: Gate, change: Change, minimums: Minimums, inherited: float) -> bool:
-    """Says whether a frame's estimated growth is over the limit, be it noise or not.
-
-    `inherited` is growth that the frame took over from functions that are now inlined in it.
-    """
+def _is_over_limit(gate: Gate, change: Change, minimums: Minimums, moved: Moved) -> bool:
+    """Says whether a frame's estimated growth is over the limit, be it noise or not."""
     quantity = gate.quantity
     after = change.after.figures[quantity].median
     if quantity == CALLS:
@@ -157,8 +155,11 @@ def _is_over_limit(gate: Gate, change: Change, minimums: Minimums, inherited: fl
     if after < minimum:
         return False
     estimate = change.estimate(quantity)
-    allowed = gate.limit * estimate.before if gate.is_relative else gate.limit
-    return estimate.change - inherited > allowed + _ROUNDING_ERROR * after
+    before = estimate.before
+    if change.is_inlining:  # Its earlier figure was a part of other frames'.
+        before += moved.amount
+    allowed = gate.limit * before if gate.is_relative else gate.limit
+    return estimate.change - moved.amount > allowed + moved.margin + _ROUNDING_ERROR * after
 
 
 def _undecided_text(gate: Gate, changes: list[Change]) -> str:
@@ -177,18 +178,6 @@ def _undecided_text(gate: Gate, changes: list[Change]) -> str:
         reason, fix = "that is within the machine's drift", "more repeats that alternate the sides"
     doubt = f"{subject} may be over it, but {reason}"
     return f"the gate {gate.text} cannot decide: {doubt}; {fix} would tell"
-
-
-def _now_inlined(changes: list[Change], quantity: Quantity) -> dict[tuple[Job, str], float]:
-    """Returns the earlier self figure of each function that is now inlined, by job and mark."""
-    figures: dict[tuple[Job, str], float] = {}
-    if quantity.part != "self":
-        return figures
-    for change in changes:
-        if change.is_inlining and change.status is Status.VANISHED and change.has(quantity):
-            key = change.job, inline_mark(change.frame.name, change.frame.file)
-            figures[key] = figures.get(key, 0) + change.before.figures[quantity].median
-    return figures
 
 
 def _changes_under(gate: Gate, comparison: Comparison) -> list[Change]:
@@ -215,13 +204,14 @@ def _apply_gate(
     elif not any(change.after.figures[quantity].median for change in changes):
         comparison.failures.append(_no_data_text(gate))
 
-    now_inlined = _now_inlined(comparison.changes, quantity)
+    moved = moved_by_inlining(comparison, quantity)
     undecided = []
     for change in changes:
-        if change.is_inlining:
+        if change.is_inlining and quantity.part != "self":
             continue
-        inherited = sum(now_inlined.get((change.job, mark), 0) for mark in change.frame.inlined)
-        if not _is_over_limit(gate, change, minimums, inherited):
+        if not _is_over_limit(
+            gate, change, minimums, moved.get((change.job, change.frame.id), Moved())
+        ):
             continue
         estimate = change.estimate(quantity)
         if change.frame == WAITING and not quantity.metric:

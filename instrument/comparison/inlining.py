@@ -5,6 +5,8 @@ does the same work. Each frame lists the functions that are inlined in it, as ma
 `name@file`, and that is how such a frame is recognised.
 """
 
+from collections.abc import Collection
+
 from instrument.profile.model import Frame, Profile
 from instrument.profile.names import inline_mark, without_clone
 
@@ -65,3 +67,19 @@ def frames_changed_by_inlining(before: Profile, after: Profile) -> set[str]:
     """Returns the ids of the frames whose calls came or went because of inlining."""
     now_inlined_everywhere = _no_longer_inlined(after, before) - after.frames.keys()
     return _no_longer_inlined(before, after) | now_inlined_everywhere
+
+
+def former_hosts(frame_ids: Collection[str], before: Profile, after: Profile) -> set[str]:
+    """Returns the ids of the frames that may have held the code of these functions of `after`.
+
+    Those are their callers, the frames that had them inlined, and those that they were split from.
+    """
+    callers = _callers_by_frame(after)
+    hosts: set[str] = set()
+    for key in frame_ids:
+        hosts |= callers.get(key, set())
+    marks = {_mark_of(after.frames[key]) for key in frame_ids}
+    for key, frame in before.frames.items():
+        if not marks.isdisjoint(frame.inlined) or (frame.file and _mark_of(frame) in marks):
+            hosts.add(key)
+    return hosts

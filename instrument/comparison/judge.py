@@ -13,6 +13,7 @@ from instrument.comparison.model import CALLS, SELF, PairedJob, Quantity
 from instrument.comparison.noise import JITTER_SECONDS
 from instrument.comparison.repeats import Sides
 from instrument.comparison.times import Times
+from instrument.profile.heap import LIVE_BLOCKS, LIVE_BYTES
 from instrument.profile.metrics import runs_on_cpu
 from instrument.profile.model import CPU, WAITING, Frame
 
@@ -94,6 +95,8 @@ class Judge:
             return self._times.estimate(frame, quantity, chance)
         before, after = self._sides.values(frame, quantity)
         estimate = _count_estimate(before, after, chance)
+        if quantity.metric in (LIVE_BYTES, LIVE_BLOCKS) and not any(before):
+            return estimate  # A new leak is one, whichever timing of threads brought it out.
         if estimate.change and self.counts_are_unknown and frame.clock != "device":
             return Estimate(estimate.change, estimate.before, degrees=0)
         return estimate

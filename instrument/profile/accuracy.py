@@ -1,5 +1,6 @@
 """Warns when a notable part of a profile's times cannot be trusted."""
 
+from instrument.profile.heap import ALLOCATIONS
 from instrument.profile.model import MEASURED, SAMPLED, Profile
 from instrument.profile.names import short_name
 from instrument.profile.totals import Row, whole_by_unit
@@ -43,8 +44,15 @@ def _overhead_warnings(rows: list[Row]) -> list[str]:
 
 
 def modes_of(profile: Profile) -> list[str]:
-    """Returns the modes that a profile's runs were recorded in, as far as they are known."""
-    return sorted({mode for thread in profile.threads for mode in thread.modes})
+    """Returns the modes that a profile's runs were recorded in, as far as they are known.
+
+    Recording the heap counts too, because it can double the time of code that allocates.
+    """
+    modes = set()
+    for thread in profile.threads:
+        heap = " with --heap" if ALLOCATIONS in thread.metrics else ""
+        modes |= {mode + heap for mode in thread.modes}
+    return sorted(modes)
 
 
 def _mode_warnings(profile: Profile) -> list[str]:

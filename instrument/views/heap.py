@@ -71,8 +71,9 @@ class _Tables:
         """Returns a table of the paths that have most of the first column's metric."""
         layout = self._layout
         (heading, metric), *others = columns
-        nodes = [node for node in self._parents if node.metrics.get(metric.name)]
-        nodes.sort(key=lambda node: -node.metrics[metric.name])
+        names = [each.name for _, each in columns]  # A block of no bytes is a leak too.
+        nodes = [node for node in self._parents if any(map(node.metrics.get, names))]
+        nodes.sort(key=lambda node: -node.metrics.get(metric.name, 0))
         top = _DEFAULT_ROWS if layout.top is None else layout.top
         rows = [_Row(node, _where(node, self._parents)) for node in nodes[: top or None]]
         lines = ["", layout.bold(title)]
@@ -90,14 +91,21 @@ class _Tables:
         return lines
 
 
+def _process_count(profile: Profile) -> int:
+    earlier = sum(thread.earlier_processes for thread in profile.threads)
+    return len({thread.pid for thread in profile.threads}) + earlier
+
+
 def _live_lines(profile: Profile, tables: _Tables, layout: Layout) -> list[str]:
     """Memory that is not freed is a leak only if the program has had its chance to free it."""
     size, blocks = tables.whole(LIVE_BYTES), round(tables.whole(LIVE_BLOCKS))
     figures = f"{amount(size, 'bytes')} in {plural(blocks, 'block')}"
+    if (processes := _process_count(profile)) > 1:
+        figures += f", in {processes:,} processes together"
     if not profile.complete:
         heading, title = "live", f"Live when last recorded, and so not all leaked: {figures}"
     else:
-        heading, title = "leaked", f"Leaked: {figures}" if size else "No leaks"
+        heading, title = "leaked", f"Leaked: {figures}" if size or blocks else "No leaks"
     lines = tables.lines(title, [(heading, LIVE_BYTES), ("blocks", LIVE_BLOCKS)])
     kept = tables.whole(LIBRARY_BYTES)
     if kept:
@@ -107,8 +115,7 @@ def _live_lines(profile: Profile, tables: _Tables, layout: Layout) -> list[str]:
 
 
 def _peak_title(profile: Profile, peak: float) -> str:
-    processes = len({thread.pid for thread in profile.threads})
-    processes += sum(thread.earlier_processes for thread in profile.threads)
+    processes = _process_count(profile)
     figure = amount(peak, "bytes")
     if sum(thread.members for thread in profile.threads) > processes:
         figure = f"about {figure} (an estimate, because of threads)"

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -135,6 +136,47 @@ def test_values_that_inlining_moved_fail_no_gate():
     diff(profiles.stored(before, "a.json"), profiles.stored(after, "b.json"), GATE)
     profiles.add_values(after, thread, ALLOCATIONS, {"main": 2})
     assert failing("a.json", profiles.stored(after, "b.json"), GATE) == {"main"}
+
+
+def test_a_function_that_is_no_longer_inlined_fails_only_for_what_its_callers_did_not_lose():
+    def stored(path, paths, values):
+        profile = Profile()
+        thread = profiles.thread_of(profile, "app", dict.fromkeys(paths, (1, 1.0)))
+        profiles.add_values(profile, thread, ALLOCATIONS, values)
+        return profiles.stored(profile, path)
+
+    host = Frame("host", "function", file="x.c", inlined=("helper@x.c",))
+    before = stored("a.json", [(host,), ("other",)], {"host": 110, "other": 500})
+    paths = [(replace(host, inlined=()), Frame("helper", "function", file="x.c")), ("other",)]
+    diff(before, stored("b.json", paths, {"host": 10, "host/helper": 110, "other": 500}), GATE)
+    assert failing(before, stored("c.json", paths, {"host": 10, "host/helper": 111}), GATE) == {
+        "helper"
+    }
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(10.0, 0), (40.0, 1)])
+def test_the_same_holds_for_time(seconds, status):
+    host = Frame("host", "function", file="x.c", inlined=("helper@x.c",))
+    others = {(f"other{number}",): (1, 5.0) for number in range(8)}
+    before, after = Profile(), Profile()
+    profiles.thread_of(before, "app", {(host,): (1, 11.0), **others})
+    host, helper = replace(host, inlined=()), Frame("helper", "function", file="x.c")
+    profiles.thread_of(after, "app", {(host,): (1, 1.0), (host, helper): (1, seconds), **others})
+    sides = profiles.stored(before, "a.json"), profiles.stored(after, "b.json")
+    assert row(diff(*sides, "--fail-on=self:+10%", status=status), "helper")["inlining"]
+
+
+def test_a_failed_gate_chooses_the_figure_of_the_table():
+    sides = store("a.json", {"f": 100}), store("b.json", {"f": 200})
+    table = instrument("diff", *sides, GATE, status=1).stdout
+    assert "allocs before" in table
+    assert "+100 / +100.0%" in table
+    assert "allocs before" not in instrument("diff", *sides, GATE, "--sort=self", status=1).stdout
+
+
+def test_a_size_in_another_unit_is_told_the_right_ones():
+    sides = store("a.json", {"f": 1}, BYTES), store("b.json", {"f": 1}, BYTES)
+    assert "B, KiB, MiB or GiB" in refusal("diff", *sides, "--fail-on=alloc_bytes:+1MB")
 
 
 def test_every_format():

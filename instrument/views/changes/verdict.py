@@ -89,7 +89,8 @@ def _call_lines(comparison: Comparison, found: list[Verdict]) -> list[str]:
     before = change = 0.0
     for each in comparison.all_changes:
         before += each.before.figures[CALLS].median if each.has(CALLS) else 0
-        change += each.estimate(CALLS).change if each.has_really_changed(CALLS) else 0
+        if each.has_really_changed(CALLS) and not each.is_inlining:
+            change += each.estimate(CALLS).change
     if not before or abs(change) < _SMALL_CHANGE * before:
         return []
     return [f"But there are {abs(change) / before:.1%} {'more' if change > 0 else 'fewer'} calls."]
@@ -98,8 +99,8 @@ def _call_lines(comparison: Comparison, found: list[Verdict]) -> list[str]:
 def verdict_lines(comparison: Comparison) -> list[str]:
     """Returns a sentence for each unit of time, and then what a reader must know beside them."""
     found = verdicts(comparison)
-    lines = [_sentence(verdict, comparison) for verdict in found] + _call_lines(comparison, found)
+    lines = [_sentence(verdict, comparison) for verdict in found]
     if modes := comparison.different_modes():
         lines.append(f"No verdict on time: the sides were recorded in {modes}.")
-        return lines + _count_lines(comparison)
-    return lines + _left_out_lines(found) + _drift_lines(comparison) + _count_lines(comparison)
+    lines += _call_lines(comparison, found) + _left_out_lines(found)
+    return lines + _drift_lines(comparison) + _count_lines(comparison)

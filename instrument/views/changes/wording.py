@@ -201,5 +201,6 @@ def left_out_text(rows: Rows) -> str:
         parts.append(f"{plural(rows.within_noise, 'difference')} within noise")
     if rows.shown:
         return f"... and {', and '.join(parts)}" if parts else ""
-    nothing = "No count changed" if rows.omits_times else "Nothing changed"
-    return f"{nothing}, apart from {parts[0]}." if parts else f"{nothing}."
+    if parts:
+        return f"No single frame stands out, with {parts[0]}."
+    return "No count changed." if rows.omits_times else "Nothing changed."

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +13,20 @@ from tests.manual.transcripts import check_steps, steps_of
 from tests.support.builds import build_of, plan_for, target
 from tests.support.export_readers import pprof_top
 from tests.support.heap_tools import build_heap_programs, by_path, heap_profile
-from tests.support.tools import ROOT, Report, instrument, profile
+from tests.support.tools import (
+    ON,
+    ROOT,
+    Report,
+    build,
+    compiler_options,
+    configure,
+    instrument,
+    profile,
+    write_project,
+)
 from tests.support.wait_tools import hanging
+
+LEAK_GATE = ("--fail-on", "live_bytes:+0", "--min-share", "0")
 
 
 @pytest.fixture
@@ -87,17 +100,75 @@ def test_the_gate_on_allocations_is_exact(blocks, tmp_path, count, status):
     heap_profile(tmp_path / "after", blocks, "leaks", count)
     result = instrument("diff", "before", "after", "--fail-on", "allocations:+5%", status=status)
     assert ("tiny breaks allocations:+5%: allocations +5,001" in result.stderr) == bool(status)
-    assert ("allocations +5,00" in result.stdout) == (count > 100_000)
+    assert ("allocations +5,000" in result.stdout) == (count == 105_000)
+    assert result.stdout.count("allocations before") == status
 
 
 def test_the_gate_on_leaks_finds_a_new_one_and_needs_both_sides(blocks, tmp_path):
     heap_profile(tmp_path / "clean", blocks, "clean")
     heap_profile(tmp_path / "leaks", blocks, "leaks", 10)
     profile(tmp_path / "asleep", blocks, "clean")
-    gate = ("--fail-on", "live_bytes:+0", "--min-share", "0")
-    instrument("diff", "clean", "clean", *gate)
-    assert "tiny breaks" in instrument("diff", "clean", "leaks", *gate, status=1).stderr
-    assert "not recorded after" in instrument("diff", "clean", "asleep", *gate, status=1).stderr
+    instrument("diff", "clean", "clean", *LEAK_GATE)
+    assert "tiny breaks" in instrument("diff", "clean", "leaks", *LEAK_GATE, status=1).stderr
+    assert (
+        "not recorded after" in instrument("diff", "clean", "asleep", *LEAK_GATE, status=1).stderr
+    )
+
+
+GREETER = """
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+void *volatile block;
+static inline __attribute__((%s)) void greet(void) { block = malloc(%d); %s }
+static void *nap(void *unused) { usleep(1000); return unused; }
+int main(void) {
+    pthread_t thread;
+    pthread_create(&thread, 0, nap, 0);
+    for (int i = 0; i < 100; i++) greet();
+    return pthread_join(thread, 0);
+}
+"""
+
+
+def record_greeter(tree, side, inlining, size, release):
+    source = write_project(Path("source"), "target_compile_options(app PRIVATE -O2)")
+    (source / "main.c").write_text(GREETER % (inlining, size, release))
+    configure(source, tree, ON, *compiler_options("gcc"))
+    build(tree)
+    instrument("run", "--heap", "-o", side, "--", tree / "app")
+    instrument("report", side, "-o", f"{side}.json")
+    return f"{side}.json"
+
+
+@pytest.mark.slow
+def test_a_new_leak_fails_the_gate_whatever_inlining_and_threads_do(tree):
+    clean = record_greeter(tree, "clean", "always_inline", 64, "free(block);")
+    inlined = record_greeter(tree, "inlined", "always_inline", 64, "")
+    apart = record_greeter(tree, "apart", "noinline", 64, "")
+    assert "greet breaks" in instrument("diff", clean, apart, *LEAK_GATE, status=1).stderr
+    assert "main breaks" in instrument("diff", clean, inlined, *LEAK_GATE, status=1).stderr
+    assert "more calls" not in instrument("diff", inlined, apart, *LEAK_GATE).stdout
+    instrument("diff", apart, inlined, *LEAK_GATE)
+
+
+@pytest.mark.slow
+def test_blocks_of_no_bytes_are_leaks_and_runs_are_added_openly(tree):
+    empty = record_greeter(tree, "empty", "noinline", 0, "")
+    lines = heap_view(empty)
+    assert "Leaked: 0 in 100 blocks" in lines
+    assert "100 main > greet" in lines[lines.index("Leaked: 0 in 100 blocks") + 2]
+    instrument("run", "--heap", "--repeat", 2, "-o", "twice", "--", tree / "app")
+    assert "Leaked: 0 in 200 blocks, in 2 processes together" in heap_view("twice")
+
+
+def test_a_run_with_the_heap_has_no_time_to_compare_with_one_without(blocks, tmp_path):
+    profile(tmp_path / "asleep", blocks, "threads")
+    heap_profile(tmp_path / "heap", blocks, "threads")
+    said = instrument("diff", "asleep", "heap", "--fail-on", "cpu:+9000%", status=1).stdout
+    assert said.startswith("No verdict on time: ")
+    assert "(adaptive before, adaptive with --heap after)" in said
+    assert "different modes" not in instrument("report", "heap", "-f", "overview").stderr
 
 
 @pytest.mark.parametrize("modules", ["auto", "functions", "heap"])
