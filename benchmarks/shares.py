@@ -3,6 +3,9 @@
 perf runs twice: once for self times, and once with whole stacks for totals. It cannot see a
 function that has made a tail call, so the second run is of a build that makes none. The self times
 of those two runs show how far perf differs from itself.
+
+perf also watches our own run. That gap is the error of our measuring alone, without the differences
+in speed between two builds of a function.
 """
 
 import json
@@ -28,6 +31,8 @@ HEADING = (
     "total gap",
     "at",
     "perf against itself",
+    "in one process",
+    "at",
 )
 WORKLOADS = (*builds.WORKLOADS, "recursion")
 BUSY_WORKLOADS = ("json", "recursion")  # Each has a recursive free.
@@ -107,7 +112,8 @@ def _add_perf_run(times: _Times, folder: Path) -> None:
 
 def _add_our_run(times: _Times, folder: Path) -> None:
     """perf sees no waiting, so that is left out."""
-    report = json.loads(builds.call(*builds.INSTRUMENT, "report", folder, "-f", "json"))
+    profiles = folder / builds.PROFILES
+    report = json.loads(builds.call(*builds.INSTRUMENT, "report", profiles, "-f", "json"))
     frames = {frame["id"]: frame for frame in report["frames"]}
     paths: list[frozenset[str]] = []
     for node in report["tree"]:
@@ -150,7 +156,7 @@ def _jobs(entries: Sequence[builds.Entry], load: Load) -> Iterator[builds.Job]:
                 rival.kill()
     else:
         for entry in entries:
-            yield builds.Job(*entry)
+            yield builds.Job(*entry, is_timed=True)
 
 
 def compare(
@@ -161,22 +167,24 @@ def compare(
     Two processes of one program can differ by several points, so each tool adds up many runs.
     """
     entries = [
-        (builds.OURS, profiled, [_SCALE]),
+        (replace(builds.OURS, launcher=_perf("-g").launcher), profiled, [_SCALE]),
         (_perf("-g"), plain, [_SCALE]),
         (_perf("--call-graph", "dwarf,16384"), without_tail_calls, [_SCALE]),
     ]
-    ours, flat, deep = _Times(), _Times(), _Times()
-    readers = ((ours, _add_our_run), (flat, _add_perf_run), (deep, _add_perf_run))
+    ours, beside, flat, deep = _Times(), _Times(), _Times(), _Times()
     for _ in range(runs):
-        for job, (times, add_run) in zip(_jobs(entries, load), readers, strict=True):
+        for job, perfs in zip(_jobs(entries, load), (beside, flat, deep), strict=True):
             with job as outcome:
-                add_run(times, outcome.folder)
+                _add_perf_run(perfs, outcome.folder)
+                if perfs is beside:
+                    _add_our_run(ours, outcome.folder)
     return [
         f"{ours.samples:,}",
         f"{min(flat.samples, deep.samples):,}",
         *_gap(ours.own_shares(), flat.own_shares()),
         *_gap(ours.total_shares(), deep.total_shares()),
         _gap(deep.own_shares(), flat.own_shares())[0],
+        *_gap(ours.own_shares(), beside.own_shares()),
     ]
 
 
