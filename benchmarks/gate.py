@@ -17,7 +17,8 @@ from pathlib import Path
 from benchmarks import builds
 from instrument.comparison.changes import compare
 from instrument.comparison.gate_syntax import parse_gate
-from instrument.comparison.gates import Minimums, apply_gates
+from instrument.comparison.gates import apply_gates
+from instrument.comparison.limits import Minimums
 from instrument.comparison.model import Comparison
 from instrument.comparison.verdict import Outcome, verdicts
 from instrument.profile.merge import merge

@@ -27,7 +27,8 @@ from instrument.api.reports import FrameRow, LineRow, MetricValues, Report, Tree
 from instrument.base.errors import InstrumentError
 from instrument.comparison import changes
 from instrument.comparison.gate_syntax import parse_gate
-from instrument.comparison.gates import Minimums, apply_gates
+from instrument.comparison.gates import apply_gates
+from instrument.comparison.limits import Minimums
 from instrument.formats.reader import LinesOf, Reading
 from instrument.formats.run_search import build_trees_for, choose_inputs
 from instrument.formats.snapshots import watch

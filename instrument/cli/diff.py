@@ -31,7 +31,8 @@ from instrument.cli.output import (
 )
 from instrument.comparison.changes import compare
 from instrument.comparison.gate_syntax import parse_gate
-from instrument.comparison.gates import Minimums, apply_gates
+from instrument.comparison.gates import apply_gates
+from instrument.comparison.limits import Minimums
 from instrument.comparison.model import (
     CALLS,
     SELF,

@@ -1,12 +1,12 @@
 """Pairs the jobs of two profiles, and finds each frame's figures before and after."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median
 
 from instrument.comparison.evidence import FALSE_ALARM_RATE
 from instrument.comparison.funcs import compare_pipelines
-from instrument.comparison.inlining import frames_changed_by_inlining
+from instrument.comparison.inlining import inlining_changes
 from instrument.comparison.judge import Judge
 from instrument.comparison.matching import matched
 from instrument.comparison.model import (
@@ -98,28 +98,34 @@ class _JobFigures:
         return Side(figures, whole, self._metric_wholes, is_present)
 
 
-def _changes_in(job: Job, comparison: Comparison) -> Iterator[Change]:
+def _changes_in(job: Job, comparison: Comparison) -> list[Change]:
     paired = comparison.jobs[job]
     metrics = paired.metrics()
     repeats = Sides(repeats_of(paired.before), repeats_of(paired.after))
     judge = Judge(paired, repeats, FALSE_ALARM_RATE / len(comparison.jobs))
     comparison.judges[job] = judge
     before, after = (_JobFigures(side, metrics) for side in repeats)
-    changed_by_inlining = frames_changed_by_inlining(paired.before, paired.after)
+    changes = {}
+    inlining = inlining_changes(paired.before, paired.after)
     frames = paired.before.frames | paired.after.frames
     for key, frame in sorted(frames.items()):
         own_metrics = []
         for metric in metrics:
             if before.has_values(frame, metric) or after.has_values(frame, metric):
                 own_metrics.append(metric)
-        yield Change(
+        changes[key] = Change(
             job,
             frame,
             before.side(frame, own_metrics),
             after.side(frame, own_metrics),
             judge,
-            is_inlining=key in changed_by_inlining,
+            is_inlining=key in inlining.changed,
         )
+    for keys in inlining.groups:
+        group = [changes[key] for key in sorted(keys)]
+        for change in group:
+            change.inlining_group = group
+    return list(changes.values())
 
 
 def _has_tests(profile: Profile) -> bool:

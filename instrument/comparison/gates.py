@@ -5,7 +5,6 @@ fails if the data that it needs is missing, so that a broken measurement does no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from instrument.base.formatting import plural
 from instrument.comparison.func_gates import (
@@ -14,24 +13,20 @@ from instrument.comparison.func_gates import (
     has_data,
     is_for_funcs,
 )
-from instrument.comparison.model import CALLS, SELF, Change, Comparison, Gate
-from instrument.comparison.moved import Moved, moved_by_inlining
+from instrument.comparison.limits import (
+    Minimums,
+    check_inlining_groups,
+    is_over_limit,
+    shrunk_by_inlining,
+)
+from instrument.comparison.model import SELF, Change, Comparison, Gate
 from instrument.profile.focus import names_frame
-from instrument.profile.model import BLOCKED, THREAD_STATES, WAITING, Frame, Job, Metric
+from instrument.profile.model import BLOCKED, WAITING, Frame, Job, Metric
 from instrument.profile.names import matches_glob, short_name
 from instrument.profile.unread import unread_inputs
 
 _ACCEPT_INCOMPLETE = "incomplete"
-_ROUNDING_ERROR = 1e-9  # relative
 _WAITING_GREW = "[waiting] grew past the limit, which fails no gate; gate on blocked to catch that"
-
-
-@dataclass(frozen=True)
-class Minimums:
-    """A frame that is smaller than these breaks no gate."""
-
-    calls: int = 1000  # for gates on calls
-    share: float = 0.01  # of the job's whole, for all other gates
 
 
 def _names_job(pattern: str, job: Job) -> bool:
@@ -142,26 +137,6 @@ def _check_metric_is_recorded(
             comparison.failures.append(f"{text}; record it on both sides")
 
 
-def _is_over_limit(gate: Gate, change: Change, minimums: Minimums, moved: Moved) -> bool:
-    """Says whether a frame's estimated growth is over the limit, be it noise or not."""
-    quantity = gate.quantity
-    after = change.after.figures[quantity].median
-    if quantity == CALLS:
-        minimum: float = minimums.calls
-    elif quantity.metric in THREAD_STATES:  # Idle threads must not hide what the others do.
-        minimum = minimums.share * change.after.whole
-    else:
-        minimum = minimums.share * change.after.whole_of(quantity)
-    if after < minimum:
-        return False
-    estimate = change.estimate(quantity)
-    before = estimate.before
-    if change.is_inlining:  # Its earlier figure was a part of other frames'.
-        before += moved.amount
-    allowed = gate.limit * before if gate.is_relative else gate.limit
-    return estimate.change - moved.amount > allowed + moved.margin + _ROUNDING_ERROR * after
-
-
 def _undecided_text(gate: Gate, changes: list[Change]) -> str:
     """Says that some frames are over the limit by no more than noise, and what would decide."""
     largest = max(changes, key=lambda change: change.estimate(gate.quantity).change)
@@ -204,14 +179,15 @@ def _apply_gate(
     elif not any(change.after.figures[quantity].median for change in changes):
         comparison.failures.append(_no_data_text(gate))
 
-    moved = moved_by_inlining(comparison, quantity)
+    shrunk = shrunk_by_inlining(comparison, quantity)
     undecided = []
     for change in changes:
-        if change.is_inlining and quantity.part != "self":
+        if change.is_inlining:
             continue
-        if not _is_over_limit(
-            gate, change, minimums, moved.get((change.job, change.frame.id), Moved())
-        ):
+        with_inlined = [change]
+        for mark in change.frame.inlined if change.inlining_group else ():
+            with_inlined += shrunk.get((change.job, mark), [])
+        if not is_over_limit(gate, with_inlined, minimums):
             continue
         estimate = change.estimate(quantity)
         if change.frame == WAITING and not quantity.metric:
@@ -222,6 +198,8 @@ def _apply_gate(
             change.broken_gates.append(gate)
         elif estimate.is_doubtful:
             undecided.append(change)
+    if quantity.part == "self":
+        undecided += check_inlining_groups(gate, changes, minimums)
     if undecided:
         comparison.warnings.append(_undecided_text(gate, undecided))
 

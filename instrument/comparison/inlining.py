@@ -5,7 +5,10 @@ does the same work. Each frame lists the functions that are inlined in it, as ma
 `name@file`, and that is how such a frame is recognised.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from instrument.profile.model import Frame, Profile
 from instrument.profile.names import inline_mark, without_clone
@@ -19,7 +22,8 @@ def _callers_by_frame(profile: Profile) -> dict[str, set[str]]:
     return callers
 
 
-def _mark_of(frame: Frame) -> str:
+def mark_of(frame: Frame) -> str:
+    """Returns the mark that a frame's function has where it is inlined."""
     name, _ = without_clone(frame.name)
     return inline_mark(name, frame.file)
 
@@ -34,7 +38,7 @@ def _lost_marks(first: Profile, second: Profile) -> set[str]:
 
 
 def _was_inlined_in_a_caller(frame: Frame, callers: set[str], first: Profile) -> bool:
-    mark = _mark_of(frame)
+    mark = mark_of(frame)
     return any(key in first.frames and mark in first.frames[key].inlined for key in callers)
 
 
@@ -46,7 +50,7 @@ def _no_longer_inlined(first: Profile, second: Profile) -> set[str]:
     for key, frame in second.frames.items():
         if frame.kind != "function" or not frame.file:
             continue
-        if lost_marks and _mark_of(frame) in lost_marks:
+        if lost_marks and mark_of(frame) in lost_marks:
             found.add(key)
         elif key not in first.frames:
             new_functions.append(frame)
@@ -63,23 +67,37 @@ def _no_longer_inlined(first: Profile, second: Profile) -> set[str]:
     return found
 
 
-def frames_changed_by_inlining(before: Profile, after: Profile) -> set[str]:
-    """Returns the ids of the frames whose calls came or went because of inlining."""
-    now_inlined_everywhere = _no_longer_inlined(after, before) - after.frames.keys()
-    return _no_longer_inlined(before, after) | now_inlined_everywhere
+def _frames_by_mark(first: Profile, second: Profile) -> dict[str, set[str]]:
+    """Gives each mark its own frames in `first`, and those that have it inlined only there."""
+    frames: dict[str, set[str]] = defaultdict(set)
+    for key, frame in first.frames.items():
+        kept = second.frames[key].inlined if key in second.frames else ()
+        for mark in {mark_of(frame), *set(frame.inlined).difference(kept)}:
+            frames[mark].add(key)
+    return frames
 
 
-def former_hosts(frame_ids: Collection[str], before: Profile, after: Profile) -> set[str]:
-    """Returns the ids of the frames that may have held the code of these functions of `after`.
+def _links(moved: set[str], first: Profile, second: Profile) -> Iterator[set[str]]:
+    """Yields each function of `moved` with the frames that may have had its code in `first`."""
+    if not moved:
+        return
+    callers, by_mark = _callers_by_frame(second), _frames_by_mark(first, second)
+    for key in moved:
+        yield {key, *callers.get(key, ()), *by_mark[mark_of(second.frames[key])]} - {""}
 
-    Those are their callers, the frames that had them inlined, and those that they were split from.
-    """
-    callers = _callers_by_frame(after)
-    hosts: set[str] = set()
-    for key in frame_ids:
-        hosts |= callers.get(key, set())
-    marks = {_mark_of(after.frames[key]) for key in frame_ids}
-    for key, frame in before.frames.items():
-        if not marks.isdisjoint(frame.inlined) or (frame.file and _mark_of(frame) in marks):
-            hosts.add(key)
-    return hosts
+
+class Inlining(NamedTuple):
+    """How the inlining differs between two profiles. Frames are given by their ids."""
+
+    changed: set[str]  # the frames whose calls came or went because of it
+    groups: list[set[str]]  # Code has moved only between the frames of one group.
+
+
+def inlining_changes(before: Profile, after: Profile) -> Inlining:
+    """Finds the functions that are inlined differently, and the frames that they moved between."""
+    moved_out, moved_in = _no_longer_inlined(before, after), _no_longer_inlined(after, before)
+    groups: list[set[str]] = []
+    for link in chain(_links(moved_out, before, after), _links(moved_in, after, before)):
+        joined = link.union(*(group for group in groups if not group.isdisjoint(link)))
+        groups = [group for group in groups if group.isdisjoint(link)] + [joined]
+    return Inlining(moved_out | (moved_in - after.frames.keys()), groups)

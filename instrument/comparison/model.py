@@ -112,6 +112,8 @@ class Change:
     after: Side
     judge: Judge = field(repr=False)
     is_inlining: bool = False  # it came or went because the compiler inlined differently
+    # All the frames between which inlining has moved code, if this is one of them.
+    inlining_group: list[Change] = field(default_factory=list, repr=False, compare=False)
     broken_gates: list[Gate] = field(default_factory=list)
     is_accepted: bool = False  # --accept lets it break gates
 

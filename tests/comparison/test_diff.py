@@ -279,7 +279,8 @@ def test_times_of_different_modes_are_neither_judged_nor_added_silently(calls, t
             env={"INSTRUMENT_OUTPUT": tmp_path / mode, "INSTRUMENT_MODE": mode},
         )
     table = instrument("diff", "adaptive", "exact", "--top", 0).stdout
-    assert table.endswith("\nNo count changed.\n")
+    assert table.startswith("No verdict on time: ")
+    assert "branch" not in table  # It has the same calls, and many times the time.
 
     warning = "these times add up runs in different modes (adaptive and exact)"
     assert warning in instrument("report", "adaptive", "exact", "-f", "overview").stderr

@@ -134,11 +134,11 @@ def test_values_that_inlining_moved_fail_no_gate():
     thread = profiles.thread_of(after, "app", {(main,): (1, 1.0)})
     profiles.add_values(after, thread, ALLOCATIONS, {"main": 100})
     diff(profiles.stored(before, "a.json"), profiles.stored(after, "b.json"), GATE)
-    profiles.add_values(after, thread, ALLOCATIONS, {"main": 2})
+    profiles.add_values(after, thread, ALLOCATIONS, {"main": 11})
     assert failing("a.json", profiles.stored(after, "b.json"), GATE) == {"main"}
 
 
-def test_a_function_that_is_no_longer_inlined_fails_only_for_what_its_callers_did_not_lose():
+def test_a_function_that_is_no_longer_inlined_is_judged_together_with_its_callers():
     def stored(path, paths, values):
         profile = Profile()
         thread = profiles.thread_of(profile, "app", dict.fromkeys(paths, (1, 1.0)))
@@ -148,10 +148,28 @@ def test_a_function_that_is_no_longer_inlined_fails_only_for_what_its_callers_di
     host = Frame("host", "function", file="x.c", inlined=("helper@x.c",))
     before = stored("a.json", [(host,), ("other",)], {"host": 110, "other": 500})
     paths = [(replace(host, inlined=()), Frame("helper", "function", file="x.c")), ("other",)]
-    diff(before, stored("b.json", paths, {"host": 10, "host/helper": 110, "other": 500}), GATE)
-    assert failing(before, stored("c.json", paths, {"host": 10, "host/helper": 111}), GATE) == {
-        "helper"
-    }
+    diff(before, stored("b.json", paths, {"host": 10, "host/helper": 111, "other": 500}), GATE)
+    after = stored("c.json", paths, {"host": 22, "host/helper": 100})
+    assert failing(before, after, GATE) == {"helper"}
+    said = instrument("diff", before, after, GATE, status=1).stderr
+    assert "between it and host, so the cause may be in any: together they have allocs +12" in said
+
+
+@pytest.mark.parametrize(("each", "status"), [(100, 0), (110, 0), (111, 1)])
+@pytest.mark.parametrize("is_left_for_others", [False, True])
+def test_two_hosts_do_not_both_take_over_all_that_a_function_had(each, status, is_left_for_others):
+    helper = Frame("helper", "function", file="x.c")
+    hosts = [Frame(name, "function", file="x.c") for name in "ab"]
+    others = {("other", helper): (1, 1.0)} if is_left_for_others else {}
+    before, after = Profile(), Profile()
+    thread = profiles.thread_of(
+        before, "app", {(host, helper): (1, 1.0) for host in hosts} | others
+    )
+    profiles.add_values(before, thread, ALLOCATIONS, {"a/helper": 100, "b/helper": 100})
+    paths = {(replace(host, inlined=("helper@x.c",)),): (1, 1.0) for host in hosts}
+    thread = profiles.thread_of(after, "app", paths | others)
+    profiles.add_values(after, thread, ALLOCATIONS, {"a": each, "b": each})
+    diff(profiles.stored(before, "a.json"), profiles.stored(after, "b.json"), GATE, status=status)
 
 
 @pytest.mark.parametrize(("seconds", "status"), [(10.0, 0), (40.0, 1)])

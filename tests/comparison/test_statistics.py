@@ -11,7 +11,8 @@ import pytest
 from instrument.comparison.changes import compare
 from instrument.comparison.evidence import critical_t
 from instrument.comparison.gate_syntax import parse_gate
-from instrument.comparison.gates import Minimums, apply_gates
+from instrument.comparison.gates import apply_gates
+from instrument.comparison.limits import Minimums
 from instrument.comparison.verdict import Outcome, cause_of, verdicts
 from instrument.profile.model import (
     BLOCKED,

@@ -8,6 +8,7 @@ from instrument.comparison.model import CALLS, SELF, Change, Comparison, Quantit
 from instrument.comparison.verdict import cause_of
 from instrument.profile.heap import MINOR_METRICS
 from instrument.profile.model import CPU, THREAD_STATES, Metric
+from instrument.profile.names import short_name
 from instrument.views.changes.funcs import func_failure_text
 from instrument.views.changes.rows import OWN_ALLOCATIONS, Rows, count_stands_out
 
@@ -15,6 +16,7 @@ from instrument.views.changes.rows import OWN_ALLOCATIONS, Rows, count_stands_ou
 BEFORE, AFTER, CHANGE, OF_WHOLE, CALL_COUNT, CALLS_CHANGE = range(6)
 FIGURE_COLUMNS = 6
 _NOTABLE_CORRECTION = 0.03  # of a figure
+_MOST_NAMED_FRAMES = 3
 _NOTABLE_TIME_OFF = 0.05  # of the CPU time
 
 
@@ -83,6 +85,25 @@ def note(change: Change, quantity: Quantity = SELF) -> str:
     return ", ".join(filter(None, parts))
 
 
+def _inlining_text(change: Change, quantities: list[Quantity]) -> str:
+    """Names the frames that a failed one shares code with, and says how much all of them grew."""
+    own = [quantity for quantity in quantities if quantity.part == "self"]
+    others = [each for each in change.inlining_group if each is not change]
+    if not own or not others:
+        return ""
+    growths = []
+    for quantity in own:
+        growth = sum(each.delta(quantity) for each in change.inlining_group)
+        sign = "-" if growth < 0 else "+"
+        growths.append(f"{quantity.name} {sign}{amount(abs(growth), change.unit_of(quantity))}")
+    others.sort(key=lambda each: -abs(each.delta(own[0])))
+    names = ", ".join(short_name(each.frame.name) for each in others[:_MOST_NAMED_FRAMES])
+    if len(others) > _MOST_NAMED_FRAMES:
+        names += f" and {len(others) - _MOST_NAMED_FRAMES} more"
+    together = f"together they have {', '.join(growths)}"
+    return f"; inlining moved code between it and {names}, so the cause may be in any: {together}"
+
+
 def failure_text(change: Change) -> str:
     """Returns the sentence that says which gates a change broke, and by how much."""
     gates = change.broken_gates
@@ -92,7 +113,8 @@ def failure_text(change: Change) -> str:
         growths += [f"{name} {_change_text(change, quantity)}", _corrected_text(change, quantity)]
     place = f" in '{change.job}'" if str(change.job) else ""
     broken = " and ".join(gate.text for gate in gates)
-    return f"{change.frame.name}{place} breaks {broken}: {', '.join(filter(None, growths))}"
+    text = f"{change.frame.name}{place} breaks {broken}: {', '.join(filter(None, growths))}"
+    return text + _inlining_text(change, [quantities[name] for name in sorted(quantities)])
 
 
 def failure_texts(comparison: Comparison) -> list[str]:
@@ -202,5 +224,5 @@ def left_out_text(rows: Rows) -> str:
     if rows.shown:
         return f"... and {', and '.join(parts)}" if parts else ""
     if parts:
-        return f"No single frame stands out, with {parts[0]}."
+        return f"No single {'count' if rows.omits_times else 'frame'} stands out, with {parts[0]}."
     return "No count changed." if rows.omits_times else "Nothing changed."
