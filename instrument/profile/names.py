@@ -11,6 +11,8 @@ _CLONE = re.compile(r"( \[clone [^]]*\])+$|(\.(part|cold|isra|constprop|lto_priv
 _PIECE = re.compile(r"\.(part|cold)\b")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _QUALIFIERS = re.compile(r"( const| volatile| &&?)+$")
+# Those of the method around a lambda or a local class.
+_SCOPE_QUALIFIERS = re.compile(r"( const| volatile| &&?)+(?=::)")
 # Brackets that are part of a name, and so do not open or close anything.
 _LITERAL = re.compile(r"\(anonymous namespace\)|operator(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
 _BRACKET = re.compile(r"([(<{)>}])")
@@ -65,6 +67,7 @@ def _without_signature(name: str) -> str:
     if end < 1 or not masked.endswith(")"):
         return name
     # The return type ends at the last space, unless that is in a name such as `operator new`.
+    masked = _SCOPE_QUALIFIERS.sub(lambda match: "_" * len(match[0]), masked)
     search_end = masked.find("operator ")
     if search_end < 0:
         search_end = end - 1

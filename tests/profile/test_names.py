@@ -24,3 +24,10 @@ from instrument.profile.names import short_name, spellings
 def test_short_spellings(name, shortest, brief):
     assert spellings(name)[-1] == shortest
     assert short_name(name) == (brief or shortest)
+
+
+@pytest.mark.parametrize("start", ["", "auto "])
+@pytest.mark.parametrize("qualifiers", ["", " const", " const &"])
+def test_a_lambda_keeps_the_method_that_it_is_in(start, qualifiers):
+    name = f"Queue::size(){qualifiers}::{{lambda(int)#1}}::operator()"
+    assert short_name(f"{start}{name}(int) const") == name
