@@ -201,7 +201,7 @@ def test_the_page_of_a_report_and_of_a_comparison(source):
     after = profiles.stored(profiles.with_metrics(150), "after.json")
     with page_of_diff(source, after, "--fail-on=allocs:+10%", status=1) as page:
         assert [grid(page)[0][key] for key in ("name", "note")] == ["fast", "FAILS allocs:+10%"]
-        assert "allocs 125 +50 / +40.0%" in text_of(page, "#panel")
+        assert "allocs before 125 after 175 change +50 / +40.0%" in text_of(page, "#panel")
         page.locator("#measure").select_option("allocs")
         assert [grid(page)[0][key] for key in ("after", "change")] == ["175", "+50 / +40.0%"]
         assert "--grew" in box(page, "fast").get_attribute("style")
