@@ -48,6 +48,11 @@ def amount(value: float, unit: str) -> str:
     return f"{value:,.0f} {printable(unit)}"
 
 
+def signed_amount(change: float, unit: str) -> str:
+    """Returns a change as amount() does, after its sign."""
+    return ("-" if change < 0 else "+") + amount(abs(change), unit)
+
+
 def byte_size(size: int) -> str:
     """Writes a number of bytes, such as "1.5 MiB"."""
     if not size:
@@ -83,6 +88,14 @@ def plural(number: int, noun: str) -> str:
     if noun.endswith("s"):
         return f"{number:,} {noun}es"
     return f"{number:,} {noun}s"
+
+
+def first_of(names: Sequence[str], total: int) -> str:
+    """Lists the first few of `total` names, and says how many more there are."""
+    text = ", ".join(names)
+    if total > len(names):
+        text += f" and {total - len(names):,} more"
+    return text
 
 
 def align(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:

@@ -162,7 +162,7 @@ class Change:
 
     def is_comparable(self, quantity: Quantity) -> bool:
         """Says whether both sides measured a quantity in the same way."""
-        return quantity == CALLS or self.judge.can_compare(self.unit_of(quantity))
+        return self.judge.can_compare(self.unit_of(quantity))
 
     def is_worth_judging(self, quantity: Quantity) -> bool:
         """Says whether a figure differs at all, and is not too short a time to tell from noise."""

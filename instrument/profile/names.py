@@ -66,8 +66,8 @@ def _without_signature(name: str) -> str:
     end = masked.rfind("(")
     if end < 1 or not masked.endswith(")"):
         return name
-    # The return type ends at the last space, unless that is in a name such as `operator new`.
     masked = _SCOPE_QUALIFIERS.sub(lambda match: "_" * len(match[0]), masked)
+    # The return type ends at the last space, unless that is in a name such as `operator new`.
     search_end = masked.find("operator ")
     if search_end < 0:
         search_end = end - 1

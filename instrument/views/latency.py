@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from instrument.base.formatting import align, amount, count, plural, printable, share
+from instrument.base.formatting import align, amount, count, first_of, plural, printable, share
 from instrument.profile.latency import (
     PERCENTILES,
     SAMPLED_ON_CPU,
@@ -142,10 +142,8 @@ def in_order(latencies: Mapping[str, Latency]) -> list[str]:
 
 
 def _some_names(profile: Profile, frame_ids: Sequence[str], layout: Layout) -> str:
-    text = ", ".join(layout.name_of(profile.frames[key]) for key in frame_ids[:_NAMED_FRAMES])
-    if len(frame_ids) > _NAMED_FRAMES:
-        text += f" and {len(frame_ids) - _NAMED_FRAMES:,} more"
-    return text
+    names = [layout.name_of(profile.frames[key]) for key in frame_ids[:_NAMED_FRAMES]]
+    return first_of(names, len(frame_ids))
 
 
 def _unseen_end_lines(

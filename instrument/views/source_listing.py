@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from instrument.base.formatting import align, clipped, plural, printable
+from instrument.base.formatting import align, clipped, first_of, plural, printable
 from instrument.profile.function_lines import FunctionLines, functions_named
 from instrument.profile.line_totals import summed, total_of
 from instrument.profile.lines import Place
@@ -194,10 +194,7 @@ def hosts_text(function: FunctionLines) -> str:
     if not hosts:
         return ""
     text = "inlined in " if function.frame.is_inlined else "with its copies inlined in "
-    text += ", ".join(hosts[:_MOST_NAMED_HOSTS])
-    if len(hosts) > _MOST_NAMED_HOSTS:
-        text += f" and {len(hosts) - _MOST_NAMED_HOSTS} more"
-    return text
+    return text + first_of(hosts[:_MOST_NAMED_HOSTS], len(hosts))
 
 
 def _heading(function: FunctionLines, summary: Summary, layout: Layout) -> list[str]:

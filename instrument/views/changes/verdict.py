@@ -1,6 +1,6 @@
 """Puts the verdict of a comparison into words."""
 
-from instrument.base.formatting import amount, plural
+from instrument.base.formatting import plural, signed_amount
 from instrument.comparison.evidence import FALSE_ALARM_RATE
 from instrument.comparison.model import CALLS, SELF, Comparison
 from instrument.comparison.verdict import Outcome, Verdict, verdicts
@@ -19,7 +19,7 @@ def _subject(verdict: Verdict, comparison: Comparison) -> str:
 def _size(verdict: Verdict, change: float) -> str:
     if verdict.before:
         return f"{max(change / verdict.before, -1):+.1%}"
-    return ("-" if change < 0 else "+") + amount(abs(change), verdict.unit)
+    return signed_amount(change, verdict.unit)
 
 
 def _certainty(verdict: Verdict) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from instrument.base.formatting import amount, plural, printable
+from instrument.base.formatting import amount, first_of, plural, printable, signed_amount
 from instrument.comparison.model import CALLS, SELF, Change, Comparison, Quantity, Side, Status
 from instrument.comparison.verdict import cause_of
 from instrument.profile.heap import MINOR_METRICS
@@ -38,8 +38,7 @@ def _change_text(change: Change, quantity: Quantity) -> str:
     delta, before = change.delta(quantity), change.before.figures[quantity].median
     if not delta:
         return "0"
-    sign = "+" if delta > 0 else "-"
-    text = sign + amount(abs(delta), change.unit_of(quantity))
+    text = signed_amount(delta, change.unit_of(quantity))
     if before:
         text += f" / {delta / before:+.1%}"
     return text
@@ -94,12 +93,10 @@ def _inlining_text(change: Change, quantities: list[Quantity]) -> str:
     growths = []
     for quantity in own:
         growth = sum(each.delta(quantity) for each in change.inlining_group)
-        sign = "-" if growth < 0 else "+"
-        growths.append(f"{quantity.name} {sign}{amount(abs(growth), change.unit_of(quantity))}")
+        growths.append(f"{quantity.name} {signed_amount(growth, change.unit_of(quantity))}")
     others.sort(key=lambda each: -abs(each.delta(own[0])))
-    names = ", ".join(short_name(each.frame.name) for each in others[:_MOST_NAMED_FRAMES])
-    if len(others) > _MOST_NAMED_FRAMES:
-        names += f" and {len(others) - _MOST_NAMED_FRAMES} more"
+    largest = [short_name(each.frame.name) for each in others[:_MOST_NAMED_FRAMES]]
+    names = first_of(largest, len(others))
     together = f"together they have {', '.join(growths)}"
     return f"; inlining moved code between it and {names}, so the cause may be in any: {together}"
 
